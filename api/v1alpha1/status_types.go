@@ -1,0 +1,134 @@
+package v1alpha1
+
+import (
+	"github.com/fluxcd/pkg/apis/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// Bounds of the status. They repeat the markers below.
+const (
+	MaxListedTargets = 100
+	MaxMessageLength = 1024
+	MaxSubjectLength = 256
+)
+
+// CAInjectionStatus is what the controller last saw.
+type CAInjectionStatus struct {
+	meta.ReconcileRequestStatus `json:",inline"`
+
+	// ObservedGeneration is the generation that this status describes.
+	// +optional
+	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
+
+	// LastMatchedGeneration is the last generation that matched a target. It
+	// tells a mistyped selector from one whose targets were removed.
+	// +optional
+	LastMatchedGeneration int64 `json:"lastMatchedGeneration,omitempty"`
+
+	// Conditions follow Flux's conventions.
+	// +kubebuilder:validation:MaxItems=16
+	// +listType=map
+	// +listMapKey=type
+	// +optional
+	Conditions []metav1.Condition `json:"conditions,omitempty"`
+
+	// Bundle is the last good bundle. The targets keep it while a source is
+	// missing or bad.
+	// +optional
+	Bundle *BundleStatus `json:"bundle,omitempty"`
+
+	// Totals counts all targets, listed or not.
+	// +optional
+	Totals *TargetTotals `json:"totals,omitempty"`
+
+	// Targets lists up to 100 targets, problems first.
+	// +kubebuilder:validation:MaxItems=100
+	// +listType=atomic
+	// +optional
+	Targets []TargetStatus `json:"targets,omitempty"`
+}
+
+// BundleStatus describes a bundle.
+type BundleStatus struct {
+	// Digest is the SHA-256 of PEM.
+	// +kubebuilder:validation:MaxLength=71
+	Digest string `json:"digest"`
+
+	// LastChangeTime is when the bundle got this digest.
+	LastChangeTime metav1.MicroTime `json:"lastChangeTime"`
+
+	// NearestExpiry is when the first of the sources' certificates expires.
+	NearestExpiry metav1.Time `json:"nearestExpiry"`
+
+	// Certificates describes each certificate, in the order of PEM.
+	// +kubebuilder:validation:MaxItems=2048
+	// +listType=atomic
+	Certificates []CertificateStatus `json:"certificates"`
+
+	// PEM is the value that the slots get.
+	// +kubebuilder:validation:MaxLength=262144
+	PEM string `json:"pem"`
+}
+
+// CertificateStatus describes one certificate of a bundle.
+type CertificateStatus struct {
+	// Fingerprint is the SHA-256 of the certificate, in hexadecimal.
+	// +kubebuilder:validation:MaxLength=64
+	Fingerprint string `json:"fingerprint"`
+
+	// Subject is the certificate's distinguished name.
+	// +kubebuilder:validation:MaxLength=256
+	Subject string `json:"subject"`
+
+	// NotAfter is when the certificate expires.
+	NotAfter metav1.Time `json:"notAfter"`
+}
+
+// TargetTotals counts targets. Those still being written are in no state.
+type TargetTotals struct {
+	// Targets is the number of all selected targets.
+	Targets int32 `json:"targets"`
+	// Injected is the number of targets in that state.
+	Injected int32 `json:"injected"`
+	// Skipped is the number of targets in that state.
+	Skipped int32 `json:"skipped"`
+	// Failed is the number of targets in that state.
+	Failed int32 `json:"failed"`
+}
+
+// TargetStatus is the state of one target.
+type TargetStatus struct {
+	// Kind is empty for a missing target whose entry names no kind.
+	// +kubebuilder:validation:MaxLength=63
+	// +optional
+	Kind string `json:"kind,omitempty"`
+
+	// Name is the target's name.
+	// +kubebuilder:validation:MaxLength=253
+	Name string `json:"name"`
+
+	// State is the outcome for this target.
+	State TargetState `json:"state"`
+
+	// Reason says in one word why the target is not injected.
+	// +kubebuilder:validation:MaxLength=63
+	// +optional
+	Reason string `json:"reason,omitempty"`
+
+	// Message says why the target is not injected, and what to do.
+	// +kubebuilder:validation:MaxLength=1024
+	// +optional
+	Message string `json:"message,omitempty"`
+}
+
+// TargetState is the outcome for a target.
+//
+// +kubebuilder:validation:Enum=Injected;Skipped;Failed
+type TargetState string
+
+// The states of a target.
+const (
+	TargetInjected TargetState = "Injected"
+	TargetSkipped  TargetState = "Skipped"
+	TargetFailed   TargetState = "Failed"
+)
