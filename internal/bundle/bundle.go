@@ -1,0 +1,124 @@
+// Package bundle turns the bytes of CA sources into one canonical set of
+// certificates. It knows nothing of Kubernetes.
+package bundle
+
+import (
+	"crypto/sha256"
+	"crypto/x509"
+	"encoding/hex"
+	"encoding/pem"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+)
+
+// MaxSize bounds both the sources together and the encoded bundle.
+const MaxSize = 256 << 10
+
+// Certificate is a parsed X.509 certificate.
+type Certificate struct {
+	Fingerprint string // SHA-256, in hexadecimal
+	Subject     string
+	NotAfter    time.Time
+
+	pem string
+}
+
+func parseCertificate(der []byte) (Certificate, error) {
+	parsed, err := x509.ParseCertificate(der)
+	if err != nil {
+		return Certificate{}, err
+	}
+	return newCertificate(parsed), nil
+}
+
+func newCertificate(c *x509.Certificate) Certificate {
+	return Certificate{
+		Fingerprint: sha256Hex(c.Raw),
+		Subject:     c.Subject.String(),
+		NotAfter:    c.NotAfter,
+		pem:         string(pem.EncodeToMemory(&pem.Block{Type: certificateLabel, Bytes: c.Raw})),
+	}
+}
+
+// Expired reports whether the certificate is past its end. One that is not
+// valid yet is welcome: the next CA should be trusted before it is used.
+func (c Certificate) Expired(now time.Time) bool {
+	return now.After(c.NotAfter)
+}
+
+// Bundle is an immutable set of certificates. The zero value is empty.
+type Bundle struct {
+	certs []Certificate
+	pem   string
+}
+
+// New returns the set of certs, ordered by fingerprint so that equal sets
+// have equal bytes.
+func New(certs ...Certificate) Bundle {
+	distinct := make(map[string]Certificate, len(certs))
+	for _, c := range certs {
+		distinct[c.Fingerprint] = c
+	}
+	var b Bundle
+	var encoded strings.Builder
+	for _, fingerprint := range slices.Sorted(maps.Keys(distinct)) {
+		b.certs = append(b.certs, distinct[fingerprint])
+		encoded.WriteString(distinct[fingerprint].pem)
+	}
+	b.pem = encoded.String()
+	return b
+}
+
+// Empty reports whether the bundle has no certificate.
+func (b Bundle) Empty() bool { return len(b.certs) == 0 }
+
+// Certificates returns the certificates in the order of PEM.
+func (b Bundle) Certificates() []Certificate { return slices.Clone(b.certs) }
+
+// PEM returns the value for a caBundle field.
+func (b Bundle) PEM() string { return b.pem }
+
+// Digest identifies the set.
+func (b Bundle) Digest() string { return "sha256:" + sha256Hex([]byte(b.pem)) }
+
+// NearestExpiry returns when the first certificate expires, or the zero time
+// for an empty bundle.
+func (b Bundle) NearestExpiry() time.Time {
+	if b.Empty() {
+		return time.Time{}
+	}
+	return slices.MinFunc(b.certs, func(x, y Certificate) int { return x.NotAfter.Compare(y.NotAfter) }).NotAfter
+}
+
+// HeldBy reports whether a caBundle value holds exactly these certificates,
+// in any order or layout that the API server reads.
+func (b Bundle) HeldBy(value string) bool {
+	if value == b.pem {
+		return true
+	}
+	held, clean := Trusted(value)
+	return clean && held.pem == b.pem
+}
+
+// Trusted returns what the API server would trust, given a caBundle value.
+// Unlike Parse it forgives nothing. clean is false if the value also has a
+// block that the API server would pass over.
+func Trusted(value string) (b Bundle, clean bool) {
+	var certs []Certificate
+	for block, rest := pem.Decode([]byte(value)); block != nil; block, rest = pem.Decode(rest) {
+		if block.Type != certificateLabel || len(block.Headers) > 0 {
+			continue
+		}
+		if c, err := parseCertificate(block.Bytes); err == nil {
+			certs = append(certs, c)
+		}
+	}
+	return New(certs...), len(certs) == strings.Count(value, "-----BEGIN")
+}
+
+func sha256Hex(data []byte) string {
+	sum := sha256.Sum256(data)
+	return hex.EncodeToString(sum[:])
+}

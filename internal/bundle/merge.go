@@ -1,0 +1,68 @@
+package bundle
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"cagraft.dev/cagraft/internal/text"
+)
+
+// Input is the content of one source.
+type Input struct {
+	Name string // for messages
+	Data []byte
+}
+
+// Merge returns the unexpired certificates of all inputs, and a warning for
+// whatever it left out. One bad input fails the whole: a partial bundle would
+// withdraw a CA that is still in use.
+func Merge(inputs []Input, now time.Time) (Bundle, []string, error) {
+	size := 0
+	for _, in := range inputs {
+		if size += len(in.Data); size > MaxSize {
+			return Bundle{}, nil, tooLarge(in.Name)
+		}
+	}
+
+	var valid []Certificate
+	var warnings, expiries []string
+	for _, in := range inputs {
+		parsed, err := Parse(in.Data)
+		if err != nil {
+			return Bundle{}, nil, fmt.Errorf("%s: %w", in.Name, err)
+		}
+		if parsed.PrivateKey {
+			warnings = append(warnings, in.Name+" also holds a private key, which was left out; move it to a key of its own")
+		}
+		var expired []Certificate
+		for _, c := range parsed.Certificates {
+			if c.Expired(now) {
+				expired = append(expired, c)
+			} else {
+				valid = append(valid, c)
+			}
+		}
+		if len(expired) > 0 {
+			expiry := fmt.Sprintf("%s holds %s (%q ended %s)", in.Name, text.Count(len(expired), "expired certificate"),
+				text.Line(expired[0].Subject, 80), expired[0].NotAfter.UTC().Format(time.RFC3339))
+			expiries = append(expiries, expiry)
+			warnings = append(warnings, expiry+", left out of the bundle")
+		}
+	}
+
+	merged := New(valid...)
+	switch {
+	case len(inputs) == 0:
+		return Bundle{}, nil, errors.New("there is no source; add one")
+	case merged.Empty():
+		return Bundle{}, nil, fmt.Errorf("no source has a valid certificate: %s; renew the CA", text.List(expiries))
+	case len(merged.pem) > MaxSize: // DER grows when it is encoded
+		return Bundle{}, nil, tooLarge(inputs[len(inputs)-1].Name)
+	}
+	return merged, warnings, nil
+}
+
+func tooLarge(name string) error {
+	return fmt.Errorf("%s takes the sources past %d KiB in all; list only the CAs that sign the serving certificates", name, MaxSize>>10)
+}

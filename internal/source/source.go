@@ -1,0 +1,126 @@
+// Package source turns the sources of a CAInjection into a bundle.
+package source
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"cagraft.dev/cagraft/api/v1alpha1"
+	"cagraft.dev/cagraft/internal/bundle"
+	"cagraft.dev/cagraft/internal/text"
+)
+
+// The kinds of object that a source may be.
+const (
+	Secret    = "Secret"
+	ConfigMap = "ConfigMap"
+)
+
+// Ref names an object that a source is read from.
+type Ref struct {
+	Kind string
+	client.ObjectKey
+}
+
+func (r Ref) String() string { return r.Kind + " " + r.Name }
+
+// Loader reads sources from the API server.
+type Loader struct {
+	// Client must not be a cache: no Secret is to stay in memory.
+	Client client.Reader
+}
+
+// Loaded is the outcome of reading all sources of a CAInjection.
+type Loaded struct {
+	Bundle   bundle.Bundle
+	Warnings []string
+	// Versions changes whenever an object that was read does.
+	Versions []string
+}
+
+// Load reads and merges sources. It calls watch before it reads an object, so
+// that the caller misses no later change of it. Any error is an *Error.
+func (l Loader) Load(ctx context.Context, namespace string, sources []v1alpha1.Source, now time.Time, watch func(Ref)) (Loaded, error) {
+	if err := checkInline(sources); err != nil {
+		return Loaded{}, err
+	}
+	r := reading{client: l.Client, namespace: namespace, watch: watch}
+	inputs := make([]bundle.Input, len(sources))
+	for i, s := range sources {
+		var err error
+		if inputs[i], err = r.input(ctx, i, s); err != nil {
+			return Loaded{}, err
+		}
+	}
+	merged, warnings, err := bundle.Merge(inputs, now)
+	if err != nil {
+		return Loaded{}, &Error{Reason: v1alpha1.InvalidBundleReason, Err: err, Permanent: len(r.versions) == 0}
+	}
+	return Loaded{Bundle: merged, Warnings: warnings, Versions: r.versions}, nil
+}
+
+// reading is the state of one Load.
+type reading struct {
+	client    client.Reader
+	namespace string
+	watch     func(Ref)
+	versions  []string
+}
+
+func (r *reading) input(ctx context.Context, index int, s v1alpha1.Source) (bundle.Input, error) {
+	switch {
+	case s.Secret != nil:
+		var secret corev1.Secret
+		ref, err := r.get(ctx, Secret, s.Secret.Name, &secret)
+		if err != nil {
+			return bundle.Input{}, err
+		}
+		return pick(ref, secret.Data, s.Secret.Key)
+
+	case s.ConfigMap != nil:
+		var configMap corev1.ConfigMap
+		ref, err := r.get(ctx, ConfigMap, s.ConfigMap.Name, &configMap)
+		if err != nil {
+			return bundle.Input{}, err
+		}
+		data := map[string][]byte{}
+		maps.Copy(data, configMap.BinaryData)
+		for key, value := range configMap.Data {
+			data[key] = []byte(value)
+		}
+		return pick(ref, data, s.ConfigMap.Key)
+
+	default:
+		return bundle.Input{Name: inlineName(index), Data: []byte(s.Inline)}, nil
+	}
+}
+
+func (r *reading) get(ctx context.Context, kind, name string, into client.Object) (Ref, error) {
+	ref := Ref{kind, client.ObjectKey{Namespace: r.namespace, Name: name}}
+	r.watch(ref)
+	if err := r.client.Get(ctx, ref.ObjectKey, into); err != nil {
+		return ref, readError(ref, err)
+	}
+	r.versions = append(r.versions, into.GetResourceVersion())
+	return ref, nil
+}
+
+func pick(ref Ref, data map[string][]byte, key string) (bundle.Input, error) {
+	key = cmp.Or(key, v1alpha1.DefaultKey)
+	value, ok := data[key]
+	if !ok {
+		keys := cmp.Or(text.List(slices.Sorted(maps.Keys(data))), "none")
+		return bundle.Input{}, failure(v1alpha1.InvalidBundleReason,
+			"%s has no key %s (its keys: %s); add it, or set the source's key", ref, key, keys)
+	}
+	return bundle.Input{Name: fmt.Sprintf("%s (key %s)", ref, key), Data: value}, nil
+}
+
+func inlineName(index int) string { return fmt.Sprintf("spec.sources[%d].inline", index) }

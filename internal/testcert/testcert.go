@@ -1,0 +1,85 @@
+// Package testcert makes throwaway certificates for tests and the demo. It
+// panics where it would otherwise return an error that cannot happen.
+package testcert
+
+import (
+	"crypto/ecdsa"
+	"crypto/elliptic"
+	"crypto/rand"
+	"crypto/tls"
+	"crypto/x509"
+	"crypto/x509/pkix"
+	"encoding/pem"
+	"net"
+	"time"
+)
+
+// Cert is a certificate with its key.
+type Cert struct {
+	*x509.Certificate
+
+	key *ecdsa.PrivateKey
+}
+
+// NewCA returns a CA that is valid for a year.
+func NewCA(name string) Cert { return NewCAUntil(name, time.Now().AddDate(1, 0, 0)) }
+
+// NewCAUntil returns a CA that expires at the given time.
+func NewCAUntil(name string, notAfter time.Time) Cert {
+	return sign(&x509.Certificate{
+		Subject:               pkix.Name{CommonName: name},
+		NotAfter:              notAfter,
+		IsCA:                  true,
+		BasicConstraintsValid: true,
+		KeyUsage:              x509.KeyUsageCertSign,
+	}, nil)
+}
+
+// SelfSigned returns a serving certificate that is its own issuer, and no CA.
+func SelfSigned(dnsNames ...string) Cert { return sign(serving(dnsNames), nil) }
+
+// Issue returns a serving certificate for loopback and the given names.
+func (c Cert) Issue(dnsNames ...string) Cert { return sign(serving(dnsNames), &c) }
+
+// PEM returns the certificate alone.
+func (c Cert) PEM() string {
+	return string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: c.Raw}))
+}
+
+// KeyPEM returns the private key.
+func (c Cert) KeyPEM() string {
+	return string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: must(x509.MarshalPKCS8PrivateKey(c.key))}))
+}
+
+// TLS returns the pair for a server.
+func (c Cert) TLS() tls.Certificate {
+	return tls.Certificate{Certificate: [][]byte{c.Raw}, PrivateKey: c.key}
+}
+
+func serving(dnsNames []string) *x509.Certificate {
+	return &x509.Certificate{
+		Subject:     pkix.Name{CommonName: "webhook"},
+		NotAfter:    time.Now().AddDate(1, 0, 0),
+		DNSNames:    dnsNames,
+		IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)},
+		KeyUsage:    x509.KeyUsageDigitalSignature,
+		ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth},
+	}
+}
+
+func sign(template *x509.Certificate, issuer *Cert) Cert {
+	key := must(ecdsa.GenerateKey(elliptic.P256(), rand.Reader))
+	template.NotBefore = time.Date(2020, 1, 1, 0, 0, 0, 0, time.UTC)
+	if issuer == nil {
+		issuer = &Cert{template, key}
+	}
+	der := must(x509.CreateCertificate(rand.Reader, template, issuer.Certificate, key.Public(), issuer.key))
+	return Cert{must(x509.ParseCertificate(der)), key}
+}
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
