@@ -1,0 +1,92 @@
+// Package ssa is the only code that writes a target. It applies a caBundle
+// with Flux's resource manager and then gives up the claim on it, because a
+// field that nobody owns blocks no upgrade.
+package ssa
+
+import (
+	"slices"
+
+	"cagraft.dev/cagraft/api/v1alpha1"
+	"cagraft.dev/cagraft/internal/bundle"
+	"cagraft.dev/cagraft/internal/target"
+)
+
+// FieldManager is the name under which cagraft writes.
+const FieldManager = "cagraft"
+
+// Policy says how to treat the other field managers of a slot. Flux's
+// resource manager always forces ownership, so conflicts are decided here.
+type Policy struct {
+	TakeOverFrom []string
+	OnConflict   v1alpha1.ConflictPolicy
+}
+
+// Decision is what to do with one slot.
+type Decision struct {
+	Slot target.Slot
+	// Write is the value to write. It is empty if the value stays.
+	Write bundle.Bundle
+	// Evict lists the managers whose claims are to be removed.
+	Evict []string
+	// YieldTo lists the managers for whose sake a wrong value stays.
+	YieldTo []string
+	// Blockers are the claims that will still block the deployer afterwards.
+	Blockers []target.Claim
+}
+
+// Decide returns what to do so that the slot holds want. With an empty bundle
+// it decides about claims alone.
+func (p Policy) Decide(slot target.Slot, want bundle.Bundle) Decision {
+	d := Decision{Slot: slot}
+	var owners []string
+	for _, claim := range slot.Claims {
+		if claim.Manager == FieldManager {
+			continue // released whatever the policy
+		}
+		evicted := claim.Removable() && slices.Contains(p.TakeOverFrom, claim.Manager)
+		if evicted {
+			d.Evict = appendNew(d.Evict, claim.Manager)
+		} else if claim.Bundle {
+			owners = appendNew(owners, claim.Manager)
+		}
+		if claim.Blocks && (!evicted || claim.Other) {
+			d.Blockers = append(d.Blockers, claim)
+		}
+	}
+	switch {
+	case want.Empty() || want.HeldBy(slot.Value()):
+	case len(owners) > 0 && p.OnConflict == v1alpha1.Yield:
+		d.YieldTo = owners
+	default:
+		d.Write = want
+	}
+	return d
+}
+
+// Plan has the decisions for slots of one target, in their live order.
+type Plan []Decision
+
+// Writes reports whether the plan changes a value.
+func (p Plan) Writes() bool { return len(p.writes()) > 0 }
+
+// Evicts reports whether the plan removes another manager's claim.
+func (p Plan) Evicts() bool {
+	return slices.ContainsFunc(p, func(d Decision) bool { return len(d.Evict) > 0 })
+}
+
+// Done reports whether the plan needs no request.
+func (p Plan) Done() bool { return !p.Writes() && !p.Evicts() }
+
+func (p Plan) writes() Plan {
+	return slices.DeleteFunc(slices.Clone(p), func(d Decision) bool { return d.Write.Empty() })
+}
+
+// Claimed reports whether cagraft still has a claim on the target.
+func Claimed(t *target.Target) bool { return slices.Contains(t.Managers, FieldManager) }
+
+func appendNew(list []string, s string) []string {
+	if slices.Contains(list, s) {
+		return list
+	}
+	return append(list, s)
+}

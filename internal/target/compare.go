@@ -1,0 +1,35 @@
+package target
+
+import (
+	"maps"
+	"reflect"
+	"slices"
+)
+
+// SameAs reports whether two versions of a target differ in nothing that a
+// decision rests on.
+func (t *Target) SameAs(other *Target) bool {
+	return t.SameValuesAs(other) &&
+		t.Skip == other.Skip &&
+		t.DeletionTimestamp.Equal(other.DeletionTimestamp) &&
+		maps.Equal(t.Labels, other.Labels) &&
+		maps.Equal(t.Annotations, other.Annotations) &&
+		slices.EqualFunc(t.Slots, other.Slots, func(a, b Slot) bool {
+			return reflect.DeepEqual(a.Config, b.Config) && sameClaims(a.Claims, b.Claims)
+		})
+}
+
+// SameValuesAs reports whether two versions of a target have the same slots
+// with the same bundles.
+func (t *Target) SameValuesAs(other *Target) bool {
+	return t.UID == other.UID &&
+		slices.EqualFunc(t.Slots, other.Slots, func(a, b Slot) bool { return a.Name == b.Name && a.value == b.value })
+}
+
+// sameClaims ignores order, since the API server sorts managedFields by time.
+func sameClaims(a, b []Claim) bool {
+	within := func(some, all []Claim) bool {
+		return !slices.ContainsFunc(some, func(c Claim) bool { return !slices.Contains(all, c) })
+	}
+	return within(a, b) && within(b, a)
+}

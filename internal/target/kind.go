@@ -1,0 +1,104 @@
+// Package target describes the objects that take a caBundle: their slots, who
+// claims those, and which of them a CAInjection selects and may write.
+package target
+
+import (
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"cagraft.dev/cagraft/api/v1alpha1"
+)
+
+// Kind says where one kind of target keeps its slots.
+type Kind struct {
+	Name     string
+	Resource schema.GroupVersionResource
+
+	// List is the list whose named entries are the slots. Without one, the
+	// object is its only slot.
+	List string
+	// Config is the path, within a slot, to the map that has the caBundle.
+	Config []string
+
+	// betaConfig replaces Config in managedFields written through v1beta1.
+	betaConfig []string
+	// noSlot is why an object of this kind has no slot.
+	noSlot Skip
+	// refuses tells why a config takes no caBundle, if it does not.
+	refuses func(config map[string]any) *Skip
+}
+
+// Skip is why a target, or part of it, takes no bundle.
+type Skip struct {
+	Reason  string
+	Message string
+}
+
+// The kinds of target.
+var (
+	CRD = &Kind{
+		Name:       "CustomResourceDefinition",
+		Resource:   v1("apiextensions.k8s.io", "customresourcedefinitions"),
+		Config:     []string{"spec", "conversion", "webhook", "clientConfig"},
+		betaConfig: []string{"spec", "conversion", "webhookClientConfig"},
+		noSlot:     Skip{v1alpha1.NoConversionWebhookReason, "it has no conversion webhook"},
+	}
+	Validating = webhookConfiguration("ValidatingWebhookConfiguration")
+	Mutating   = webhookConfiguration("MutatingWebhookConfiguration")
+	APIService = &Kind{
+		Name:     "APIService",
+		Resource: v1("apiregistration.k8s.io", "apiservices"),
+		Config:   []string{"spec"},
+		refuses:  apiServiceRefuses,
+	}
+
+	Kinds = []*Kind{CRD, Validating, Mutating, APIService}
+)
+
+func webhookConfiguration(name string) *Kind {
+	return &Kind{
+		Name:     name,
+		Resource: v1("admissionregistration.k8s.io", strings.ToLower(name)+"s"),
+		List:     "webhooks",
+		Config:   []string{"clientConfig"},
+		noSlot:   Skip{v1alpha1.WebhookNotFoundReason, "it has no webhooks"},
+	}
+}
+
+func apiServiceRefuses(spec map[string]any) *Skip {
+	switch {
+	case spec["service"] == nil:
+		return &Skip{v1alpha1.LocalAPIServiceReason, "it calls no Service"}
+	case spec["insecureSkipTLSVerify"] == true:
+		return &Skip{v1alpha1.InsecureAPIServiceReason, "it sets insecureSkipTLSVerify, which rules out a caBundle"}
+	}
+	return nil
+}
+
+func v1(group, resource string) schema.GroupVersionResource {
+	return schema.GroupVersionResource{Group: group, Version: "v1", Resource: resource}
+}
+
+// KindNamed returns the kind of that name, or nil.
+func KindNamed(name string) *Kind {
+	for _, k := range Kinds {
+		if k.Name == name {
+			return k
+		}
+	}
+	return nil
+}
+
+// GVK returns the kind with its group and version.
+func (k *Kind) GVK() schema.GroupVersionKind {
+	return k.Resource.GroupVersion().WithKind(k.Name)
+}
+
+// New returns an empty object of this kind.
+func (k *Kind) New() *unstructured.Unstructured {
+	u := &unstructured.Unstructured{}
+	u.SetGroupVersionKind(k.GVK())
+	return u
+}

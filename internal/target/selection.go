@@ -1,0 +1,104 @@
+package target
+
+import (
+	"slices"
+
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
+
+	"cagraft.dev/cagraft/api/v1alpha1"
+	"cagraft.dev/cagraft/internal/text"
+)
+
+// Selection is what a Selector makes of one target.
+type Selection struct {
+	// Slots are selected and may be written. They are in their live order.
+	Slots []Slot
+	// Denied are asked for by the target's exact name, but fail the access rule.
+	Denied []Slot
+	// Skip is set if something that was asked for takes no bundle.
+	Skip *Skip
+}
+
+// Empty reports whether the target is of no concern to the selector.
+func (s Selection) Empty() bool {
+	return len(s.Slots) == 0 && len(s.Denied) == 0 && s.Skip == nil
+}
+
+// Has reports whether the slot is selected and may be written.
+func (s Selection) Has(slot Slot) bool {
+	return slices.ContainsFunc(s.Slots, func(own Slot) bool { return own.Index == slot.Index })
+}
+
+// Select applies the selector and the access rule to a target.
+func (s Selector) Select(t *Target) Selection {
+	var entries []*entry
+	for i := range s.entries {
+		if e := &s.entries[i]; e.matchesName(t) && e.labels.Matches(labels.Set(t.Labels)) {
+			entries = append(entries, e)
+		}
+	}
+	if len(entries) == 0 {
+		return Selection{}
+	}
+
+	var selection Selection
+	for _, slot := range t.Slots {
+		var wanted, named bool
+		for _, e := range entries {
+			if s.matchesSlot(e, slot) {
+				wanted, named = true, named || e.exact()
+			}
+		}
+		switch {
+		case wanted && s.Tenant.MayWrite(t, slot):
+			selection.Slots = append(selection.Slots, slot)
+		case named:
+			selection.Denied = append(selection.Denied, slot)
+		}
+	}
+	selection.Skip = s.skip(t, entries, len(selection.Slots) > 0)
+
+	if t.DeletionTimestamp != nil && !selection.Empty() {
+		return Selection{Skip: &Skip{v1alpha1.TerminatingReason, "it is being deleted"}}
+	}
+	return selection
+}
+
+func (s Selector) matchesSlot(e *entry, slot Slot) bool {
+	return (e.Service == "" || slot.Service == types.NamespacedName{Namespace: s.Tenant.Namespace, Name: e.Service}) &&
+		(len(e.Webhooks) == 0 || slices.Contains(e.Webhooks, slot.Name))
+}
+
+// skip finds what the entries ask for in vain.
+func (s Selector) skip(t *Target, entries []*entry, anySelected bool) *Skip {
+	if len(t.Slots) == 0 {
+		// Without a slot, nothing ties the target to a Service.
+		if slices.ContainsFunc(entries, func(e *entry) bool { return e.exact() || e.Service == "" }) {
+			return &t.Skip
+		}
+		return nil
+	}
+	// The webhooks of a wildcard or selector may be spread over its targets,
+	// and the targets of other tenants are none of its business.
+	reportable := !anySelected && slices.ContainsFunc(t.Slots, func(slot Slot) bool { return s.Tenant.MayWrite(t, slot) })
+	var gone []string
+	for _, e := range entries {
+		if !e.exact() && (!reportable || e.Service != "") {
+			continue
+		}
+		for _, name := range e.Webhooks {
+			if !slices.ContainsFunc(t.Slots, func(slot Slot) bool { return slot.Name == name }) && !slices.Contains(gone, name) {
+				gone = append(gone, name)
+			}
+		}
+	}
+	if len(gone) == 0 {
+		return nil
+	}
+	message := "it has no webhook named " + text.List(gone)
+	if anySelected {
+		message += "; the other selected webhooks hold the bundle"
+	}
+	return &Skip{v1alpha1.WebhookNotFoundReason, message}
+}

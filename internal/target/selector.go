@@ -1,0 +1,126 @@
+package target
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"cagraft.dev/cagraft/api/v1alpha1"
+)
+
+// Selector is a compiled spec.targets. The zero value selects nothing.
+type Selector struct {
+	Tenant  Tenant
+	entries []entry
+}
+
+type entry struct {
+	v1alpha1.TargetSelector
+
+	pattern *regexp.Regexp // nil unless Name has a wildcard
+	labels  labels.Selector
+}
+
+// NewSelector compiles spec.targets. It repeats the CRD's CEL rules, which
+// old API servers ignore.
+func NewSelector(tenant Tenant, targets []v1alpha1.TargetSelector) (Selector, error) {
+	s := Selector{Tenant: tenant}
+	for i, spec := range targets {
+		e, err := compile(spec)
+		if err != nil {
+			return Selector{}, fmt.Errorf("spec.targets[%d]: %w", i, err)
+		}
+		s.entries = append(s.entries, e)
+	}
+	return s, nil
+}
+
+func compile(spec v1alpha1.TargetSelector) (entry, error) {
+	e := entry{TargetSelector: spec, labels: labels.Everything()}
+	kind := KindNamed(spec.Kind)
+	switch {
+	case spec.Service == "" && spec.Name == "" && spec.LabelSelector == nil:
+		return e, errors.New("set at least one of service, name and labelSelector")
+	case spec.Name != "" && strings.Trim(spec.Name, "*") == "":
+		return e, errors.New("a bare * would select every target; add part of the name, or use service or labelSelector")
+	case kind != nil && kind.List == "" && len(spec.Webhooks) > 0:
+		return e, errors.New("only webhook configurations have named webhooks; remove webhooks or change kind")
+	}
+
+	var err error
+	if strings.Contains(spec.Name, "*") {
+		if e.pattern, err = regexp.Compile("^" + strings.ReplaceAll(regexp.QuoteMeta(spec.Name), `\*`, ".*") + "$"); err != nil {
+			return e, fmt.Errorf("name: %w", err)
+		}
+	}
+	if spec.LabelSelector != nil {
+		if e.labels, err = compileLabels(spec.LabelSelector); err != nil {
+			return e, fmt.Errorf("correct the labelSelector: %w", err)
+		}
+		if e.labels.Empty() {
+			return e, errors.New("an empty selector would select every target; add matchLabels or matchExpressions")
+		}
+	}
+	return e, nil
+}
+
+func compileLabels(spec *v1alpha1.LabelSelector) (labels.Selector, error) {
+	var all []metav1.LabelSelectorRequirement
+	for key, value := range spec.MatchLabels {
+		all = append(all, metav1.LabelSelectorRequirement{Key: key, Operator: metav1.LabelSelectorOpIn, Values: []string{string(value)}})
+	}
+	// A fixed order makes the error the same each time.
+	slices.SortFunc(all, func(a, b metav1.LabelSelectorRequirement) int { return strings.Compare(a.Key, b.Key) })
+	for _, r := range spec.MatchExpressions {
+		requirement := metav1.LabelSelectorRequirement{Key: r.Key, Operator: r.Operator}
+		for _, value := range r.Values {
+			requirement.Values = append(requirement.Values, string(value))
+		}
+		all = append(all, requirement)
+	}
+	return metav1.LabelSelectorAsSelector(&metav1.LabelSelector{MatchExpressions: all})
+}
+
+func (e *entry) exact() bool { return e.Name != "" && e.pattern == nil }
+
+func (e *entry) matchesName(t *Target) bool {
+	switch {
+	case e.Kind != "" && e.Kind != t.Kind.Name, len(e.Webhooks) > 0 && t.Kind.List == "":
+		return false
+	case e.pattern != nil:
+		return e.pattern.MatchString(t.Name)
+	default:
+		return e.Name == "" || e.Name == t.Name
+	}
+}
+
+// Names reports whether an entry asks for the target by its exact name.
+func (s Selector) Names(t *Target) bool {
+	for i := range s.entries {
+		if e := &s.entries[i]; e.exact() && e.matchesName(t) {
+			return true
+		}
+	}
+	return false
+}
+
+// Missing returns the entries whose exact name no target has.
+func (s Selector) Missing(lookup func(Ref) *Target) []v1alpha1.TargetSelector {
+	var missing []v1alpha1.TargetSelector
+	for _, e := range s.entries {
+		exists := func(k *Kind) bool {
+			t := lookup(Ref{k, e.Name})
+			return t != nil && e.matchesName(t)
+		}
+		listed := func(m v1alpha1.TargetSelector) bool { return m.Kind == e.Kind && m.Name == e.Name }
+		if e.exact() && !slices.ContainsFunc(Kinds, exists) && !slices.ContainsFunc(missing, listed) {
+			missing = append(missing, e.TargetSelector)
+		}
+	}
+	return missing
+}

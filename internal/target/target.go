@@ -1,0 +1,156 @@
+package target
+
+import (
+	"encoding/base64"
+	"fmt"
+	"maps"
+	"strconv"
+	"unique"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+
+	"cagraft.dev/cagraft/api/v1alpha1"
+)
+
+// BundleField is the one field that cagraft writes.
+const BundleField = "caBundle"
+
+// keptAnnotations are the only ones that a Target has. Others can be as large
+// as the object.
+var keptAnnotations = []string{v1alpha1.AllowedNamespacesAnnotation}
+
+// Ref names a target.
+type Ref struct {
+	Kind *Kind
+	Name string
+}
+
+func (r Ref) String() string { return r.Kind.Name + "/" + r.Name }
+
+// Target is what selection and the policy need of one object. It is never
+// changed once made.
+type Target struct {
+	metav1.ObjectMeta
+
+	Kind  *Kind
+	Slots []Slot
+	// Skip says why there are no slots.
+	Skip Skip
+	// Managers has the manager of each managedFields entry, in order.
+	Managers []string
+}
+
+// Slot is one place that takes a caBundle.
+type Slot struct {
+	Kind *Kind
+	// Name and Index are those of the list entry, if the kind has a list.
+	Name  string
+	Index int
+	// Service is the one that the slot calls. It is zero for a URL.
+	Service types.NamespacedName
+	// Config is the map around the caBundle, without it.
+	Config map[string]any
+	Claims []Claim
+
+	// Many slots hold the same bundle, so they share one copy.
+	value unique.Handle[string]
+}
+
+// Value returns the slot's caBundle, decoded.
+func (s Slot) Value() string {
+	if s.value == (unique.Handle[string]{}) {
+		return ""
+	}
+	return s.value.Value()
+}
+
+// Describe names the slot within its target.
+func (s Slot) Describe() string {
+	if s.Kind.List == "" {
+		return "the " + BundleField
+	}
+	return "the " + BundleField + " of webhook " + strconv.Quote(s.Name)
+}
+
+// Ref returns the target's kind and name.
+func (t *Target) Ref() Ref { return Ref{t.Kind, t.Name} }
+
+// GetObjectKind lets an informer store a Target.
+func (t *Target) GetObjectKind() schema.ObjectKind { return schema.EmptyObjectKind }
+
+// DeepCopyObject needs no copy of what never changes.
+func (t *Target) DeepCopyObject() runtime.Object { return t }
+
+// From reduces an object from the API server to a Target.
+func From(u *unstructured.Unstructured) (*Target, error) {
+	kind := KindNamed(u.GetKind())
+	if kind == nil {
+		return nil, fmt.Errorf("%s is no kind of target", u.GetKind())
+	}
+	t := &Target{Kind: kind, ObjectMeta: metav1.ObjectMeta{
+		Name:              u.GetName(),
+		UID:               u.GetUID(),
+		ResourceVersion:   u.GetResourceVersion(),
+		DeletionTimestamp: u.GetDeletionTimestamp(),
+		Labels:            u.GetLabels(),
+	}}
+	annotations := u.GetAnnotations()
+	for _, key := range keptAnnotations {
+		if value, ok := annotations[key]; ok {
+			metav1.SetMetaDataAnnotation(&t.ObjectMeta, key, value)
+		}
+	}
+	if err := t.readSlots(u.Object); err != nil {
+		return nil, fmt.Errorf("%s: %w", t.Ref(), err)
+	}
+	t.readClaims(u.GetManagedFields())
+	return t, nil
+}
+
+func (t *Target) readSlots(object map[string]any) error {
+	entries := []any{object}
+	if t.Kind.List != "" {
+		entries, _ = object[t.Kind.List].([]any)
+	}
+	for index, item := range entries {
+		entry, _ := item.(map[string]any)
+		found, _, _ := unstructured.NestedFieldNoCopy(entry, t.Kind.Config...)
+		config, ok := found.(map[string]any)
+		if !ok {
+			continue
+		}
+		if t.Kind.refuses != nil {
+			if skip := t.Kind.refuses(config); skip != nil {
+				t.Skip = *skip
+				return nil
+			}
+		}
+		value, err := base64.StdEncoding.DecodeString(stringAt(config, BundleField))
+		if err != nil {
+			return fmt.Errorf("%s is not base64: %w", BundleField, err)
+		}
+		slot := Slot{
+			Kind:    t.Kind,
+			Name:    stringAt(entry, "name"),
+			Index:   index,
+			Service: types.NamespacedName{Namespace: stringAt(config, "service", "namespace"), Name: stringAt(config, "service", "name")},
+			Config:  maps.Clone(config),
+			value:   unique.Make(string(value)),
+		}
+		delete(slot.Config, BundleField)
+		t.Slots = append(t.Slots, slot)
+	}
+	if len(t.Slots) == 0 {
+		t.Skip = t.Kind.noSlot
+	}
+	return nil
+}
+
+func stringAt(object map[string]any, path ...string) string {
+	s, _, _ := unstructured.NestedString(object, path...)
+	return s
+}
