@@ -1,0 +1,74 @@
+package controllers
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+
+	fluxcontroller "github.com/fluxcd/pkg/runtime/controller"
+	toolscache "k8s.io/client-go/tools/cache"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	runtimecontroller "sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"cagraft.dev/cagraft/internal/inventory"
+	"cagraft.dev/cagraft/internal/target"
+)
+
+// spareWorkers is how many workers a kind has for each place at the gate. The
+// spare ones sit out writes that hang.
+const spareWorkers = 4
+
+// Setup adds the loops to a manager whose cache has inventory.CacheOptions. It
+// returns a function that tells whether the caches have filled.
+func Setup(ctx context.Context, mgr ctrl.Manager, opts Options) (synced func() bool, err error) {
+	c := &controller{
+		Options:   opts,
+		roster:    newRoster(),
+		inventory: inventory.New(),
+		ledger:    &ledger{},
+		gate:      make(gate, opts.Concurrent),
+		targets:   map[*target.Kind]*trigger{},
+	}
+	informers, err := c.watch(ctx, mgr.GetCache())
+	if err != nil {
+		return nil, err
+	}
+
+	var errs []error
+	loop := func(name string, workers int, limits fluxcontroller.RateLimiterOptions, all func() []client.ObjectKey, r reconcile.Func) *trigger {
+		t := &trigger{all: all, synced: informers}
+		errs = append(errs, ctrl.NewControllerManagedBy(mgr).
+			Named(name).
+			WatchesRawSource(t).
+			WithOptions(runtimecontroller.Options{MaxConcurrentReconciles: workers, RateLimiter: fluxcontroller.GetRateLimiter(limits)}).
+			Complete(r))
+		return t
+	}
+
+	statusLimits := opts.RateLimiter
+	statusLimits.MaxRetryDelay = min(statusLimits.MaxRetryDelay, maxStatusRetryDelay)
+	c.bundles = loop("bundle", opts.Concurrent, opts.RateLimiter, c.roster.keys, c.reconcileBundle)
+	c.statuses = loop("status", opts.Concurrent, statusLimits, c.roster.keys, c.reconcileStatus)
+	for _, kind := range target.Kinds {
+		c.targets[kind] = loop(strings.ToLower(kind.Name), spareWorkers*opts.Concurrent, opts.RateLimiter,
+			func() []client.ObjectKey { return c.targetKeys(kind) },
+			func(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
+				return c.reconcileTarget(ctx, target.Ref{Kind: kind, Name: req.Name})
+			})
+	}
+
+	return func() bool {
+		return !slices.ContainsFunc(informers, func(hasSynced toolscache.InformerSynced) bool { return !hasSynced() })
+	}, errors.Join(errs...)
+}
+
+func (c *controller) targetKeys(kind *target.Kind) []client.ObjectKey {
+	var keys []client.ObjectKey
+	for _, e := range c.inventory.Filter(func(t *target.Target) bool { return t.Kind == kind }) {
+		keys = append(keys, client.ObjectKey{Name: e.Name})
+	}
+	return keys
+}

@@ -1,0 +1,109 @@
+package controllers
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/fluxcd/pkg/runtime/patch"
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	utilerrors "k8s.io/apimachinery/pkg/util/errors"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"cagraft.dev/cagraft/api/v1alpha1"
+	"cagraft.dev/cagraft/internal/ssa"
+)
+
+const (
+	// statusDelay gathers the outcomes of many targets into one pass.
+	statusDelay = 50 * time.Millisecond
+	// progressAfter is how long a status waits for pending writes before it
+	// says so. Most are done sooner, and cause a single update.
+	progressAfter = 10 * time.Second
+	// maxStatusRetryDelay is short because no watch tells when a webhook stops
+	// refusing our updates.
+	maxStatusRetryDelay = 30 * time.Second
+)
+
+// reconcileStatus reports on one CAInjection.
+func (c *controller) reconcileStatus(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
+	key := req.NamespacedName
+	in := c.roster.get(key)
+	switch {
+	case in == nil:
+		c.pendingSince.delete(key)
+		return reconcile.Result{}, nil
+	case in.suspended:
+		c.pendingSince.delete(key)
+		return reconcile.Result{}, c.updateStatus(ctx, in, setSuspended)
+	case in.resolved() == nil:
+		return reconcile.Result{}, nil // the bundle loop wakes us
+	}
+
+	res, r := in.resolved(), c.report(in)
+	if wait := c.holdBack(key, r.pending > 0); wait > 0 {
+		return reconcile.Result{RequeueAfter: wait}, nil
+	}
+	return reconcile.Result{}, c.updateStatus(ctx, in, func(obj *v1alpha1.CAInjection) {
+		if stored := digestOf(obj.Status.Bundle); stored != res.stored && stored != res.bundle.Digest() {
+			c.bundles.add(key) // another replica may know newer sources
+			return
+		}
+		setStatus(obj, res, r)
+	})
+}
+
+// holdBack returns how much longer the status is to wait for pending writes.
+// While they go on, it lets one update through in each period.
+func (c *controller) holdBack(key client.ObjectKey, pending bool) time.Duration {
+	since, waiting := c.pendingSince.get(key)
+	if pending && !waiting {
+		since = time.Now()
+		c.pendingSince.set(key, since)
+	}
+	if wait := progressAfter - time.Since(since); pending && wait > 0 {
+		return wait
+	}
+	c.pendingSince.delete(key)
+	return 0
+}
+
+func (c *controller) updateStatus(ctx context.Context, in *injection, set func(*v1alpha1.CAInjection)) error {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	before, err := c.fetch(ctx, in)
+	if before == nil {
+		return err
+	}
+	after := before.DeepCopy()
+	set(after)
+	if equality.Semantic.DeepEqual(before.Status, after.Status) {
+		return nil
+	}
+	if err := c.patchStatus(ctx, before, after); err != nil {
+		return fmt.Errorf("cannot update the status: %w", err)
+	}
+	c.announce(ctx, in, before, after)
+	return nil
+}
+
+// patchStatus hands Flux's helper unstructured objects. A typed one gets its
+// conditions patched first, and would for a moment be Ready beside the old
+// generation and bundle.
+func (c *controller) patchStatus(ctx context.Context, before, after *v1alpha1.CAInjection) error {
+	gvk := v1alpha1.GroupVersion.WithKind(v1alpha1.CAInjectionKind)
+	before.SetGroupVersionKind(gvk)
+	after.SetGroupVersionKind(gvk)
+	old, err := patch.ToUnstructured(before)
+	if err != nil {
+		return err
+	}
+	updated, err := patch.ToUnstructured(after)
+	if err != nil {
+		return err
+	}
+	err = patch.NewSerialPatcher(old, c.Client).Patch(ctx, updated, patch.WithFieldOwner(ssa.FieldManager))
+	return utilerrors.FilterOut(err, apierrors.IsNotFound)
+}

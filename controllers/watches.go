@@ -1,0 +1,131 @@
+package controllers
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/fluxcd/pkg/apis/meta"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	toolscache "k8s.io/client-go/tools/cache"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"cagraft.dev/cagraft/api/v1alpha1"
+	"cagraft.dev/cagraft/internal/inventory"
+	"cagraft.dev/cagraft/internal/source"
+	"cagraft.dev/cagraft/internal/ssa"
+	"cagraft.dev/cagraft/internal/target"
+)
+
+// watch connects the informers to the loops, and returns how to tell that
+// their first lists have been handled.
+func (c *controller) watch(ctx context.Context, informers cache.Informers) ([]toolscache.InformerSynced, error) {
+	handlers := map[client.Object]toolscache.ResourceEventHandler{
+		&v1alpha1.CAInjection{}: onChange(c.injectionChanged),
+	}
+	for _, kind := range target.Kinds {
+		handlers[kind.New()] = onChange(c.targetChanged)
+	}
+	for _, kind := range []string{source.Secret, source.ConfigMap} {
+		metadata := &metav1.PartialObjectMetadata{}
+		metadata.SetGroupVersionKind(corev1.SchemeGroupVersion.WithKind(kind))
+		handlers[metadata] = c.sourceHandler(kind)
+	}
+
+	var synced []toolscache.InformerSynced
+	for example, handler := range handlers {
+		informer, err := informers.GetInformer(ctx, example, cache.BlockUntilSynced(false))
+		if err != nil {
+			return nil, fmt.Errorf("cannot watch %T: %w", example, err)
+		}
+		registration, err := informer.AddEventHandler(handler)
+		if err != nil {
+			return nil, fmt.Errorf("cannot watch %T: %w", example, err)
+		}
+		synced = append(synced, registration.HasSynced)
+	}
+	return synced, nil
+}
+
+// onChange calls changed with nil as old for a new object, and as current for
+// a deleted one.
+func onChange[T any](changed func(old, current *T)) toolscache.ResourceEventHandler {
+	typed := func(object any) *T {
+		if tombstone, ok := object.(toolscache.DeletedFinalStateUnknown); ok {
+			object = tombstone.Obj
+		}
+		t, _ := object.(*T)
+		return t
+	}
+	return toolscache.ResourceEventHandlerFuncs{
+		AddFunc:    func(current any) { changed(nil, typed(current)) },
+		UpdateFunc: func(old, current any) { changed(typed(old), typed(current)) },
+		DeleteFunc: func(old any) { changed(typed(old), nil) },
+	}
+}
+
+func (c *controller) injectionChanged(old, current *v1alpha1.CAInjection) {
+	var replaced, next *injection
+	switch {
+	case current == nil:
+		replaced, current = c.roster.remove(client.ObjectKeyFromObject(old)), old
+	case old == nil || versionOf(old) != versionOf(current):
+		next = compile(current, c.TrustedNamespaces)
+		replaced = c.roster.put(next)
+	case old.Annotations[meta.ReconcileRequestAnnotation] == current.Annotations[meta.ReconcileRequestAnnotation]:
+		return
+	}
+	c.bundles.add(client.ObjectKeyFromObject(current))
+
+	// Other CAInjections may have won or lost these targets.
+	for _, in := range []*injection{replaced, next} {
+		if in != nil {
+			for _, e := range c.selectedBy(in) {
+				c.wakeTarget(e.Ref())
+			}
+		}
+	}
+}
+
+func (c *controller) targetChanged(old, current *target.Target) {
+	if current == nil {
+		c.inventory.Forget(old.Ref())
+		current = old
+	} else {
+		c.inventory.Observe(current)
+		if old != nil && old.SameAs(current) && ssa.Claimed(old) == ssa.Claimed(current) {
+			return
+		}
+	}
+	c.wakeTarget(current.Ref())
+	if old != nil {
+		// The target loop knows only those who select the target now.
+		for _, b := range c.roster.bids(old) {
+			c.wakeStatus(b.key)
+		}
+	}
+}
+
+func (c *controller) sourceHandler(kind string) toolscache.ResourceEventHandler {
+	return onChange(func(old, current *metav1.PartialObjectMetadata) {
+		if current == nil {
+			current = old
+		}
+		for _, key := range c.roster.readersOf(source.Ref{Kind: kind, ObjectKey: client.ObjectKeyFromObject(current)}) {
+			c.bundles.add(key)
+		}
+	})
+}
+
+func (c *controller) selectedBy(in *injection) []inventory.Entry {
+	return c.inventory.Filter(func(t *target.Target) bool { return !in.selector.Select(t).Empty() })
+}
+
+func (c *controller) wakeTarget(ref target.Ref) {
+	c.targets[ref.Kind].add(client.ObjectKey{Name: ref.Name})
+}
+
+func (c *controller) wakeStatus(key client.ObjectKey) {
+	c.statuses.addAfter(key, statusDelay)
+}

@@ -1,0 +1,157 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand"
+	"net/http"
+	"time"
+
+	fluxcontroller "github.com/fluxcd/pkg/runtime/controller"
+	"github.com/fluxcd/pkg/runtime/events"
+	"github.com/fluxcd/pkg/runtime/leaderelection"
+	"github.com/fluxcd/pkg/runtime/logger"
+	"github.com/fluxcd/pkg/runtime/probes"
+	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/leaderelection/resourcelock"
+	"k8s.io/utils/clock"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
+
+	"cagraft.dev/cagraft/api/v1alpha1"
+	"cagraft.dev/cagraft/controllers"
+	"cagraft.dev/cagraft/internal/inventory"
+	"cagraft.dev/cagraft/internal/kube"
+	"cagraft.dev/cagraft/internal/ssa"
+)
+
+// leaseName must never change: two releases with different locks would both
+// lead during an upgrade.
+const leaseName = "cagraft-leader-election"
+
+func newRunCommand() *cobra.Command {
+	var o runOptions
+	cmd := &cobra.Command{
+		Use:   "run",
+		Short: "Run the controller",
+		Args:  cobra.NoArgs,
+		RunE:  func(cmd *cobra.Command, _ []string) error { return o.run(cmd.Context()) },
+	}
+	o.bind(cmd.Flags())
+	return cmd
+}
+
+func (o *runOptions) run(ctx context.Context) error {
+	//nolint:gosec // jitter needs no secrecy
+	if err := errors.Join(o.validate(), o.jitter.SetGlobalJitter(rand.New(sharedSource{}))); err != nil {
+		return err
+	}
+	logger.SetLogger(logger.NewLogger(o.log))
+	log := ctrl.Log.WithName("setup")
+
+	config, namespace, err := o.connect(ctx)
+	if err != nil {
+		return err
+	}
+	options, err := o.managerOptions(namespace)
+	if err != nil {
+		return err
+	}
+	direct, err := kube.NewClient(config)
+	if err != nil {
+		return err
+	}
+	if err := kube.Preflight(ctx, direct, o.watchedNamespace(namespace)); err != nil {
+		return err
+	}
+	mgr, err := ctrl.NewManager(config, options)
+	if err != nil {
+		return err
+	}
+
+	recorder, err := events.NewRecorder(ctrl.Log, o.eventsAddr, ssa.FieldManager, events.WithManager(mgr))
+	if err != nil {
+		return err
+	}
+	synced, err := controllers.Setup(ctx, mgr, controllers.Options{
+		Client:            direct,
+		Writer:            &ssa.Writer{Client: direct},
+		Events:            recorder,
+		Clock:             clock.RealClock{},
+		TrustedNamespaces: o.trustedNamespaces,
+		Concurrent:        o.concurrent,
+		RateLimiter:       o.rateLimiter,
+	})
+	if err != nil {
+		return err
+	}
+
+	probes.SetupChecks(mgr, log)
+	err = mgr.AddReadyzCheck("caches", func(*http.Request) error {
+		if !synced() {
+			return errors.New("the caches are still filling")
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+
+	log.Info("Starting cagraft", "version", currentVersion(), "namespace", namespace, "leaderElection", o.election.Enable)
+	return mgr.Start(ctx)
+}
+
+// watchedNamespace is empty for all namespaces.
+func (o *runOptions) watchedNamespace(own string) string {
+	if o.watch.AllNamespaces {
+		return ""
+	}
+	return own
+}
+
+func (o *runOptions) managerOptions(namespace string) (ctrl.Options, error) {
+	shard, err := fluxcontroller.GetWatchSelector(o.watch)
+	if err != nil {
+		return ctrl.Options{}, fmt.Errorf("correct --watch-label-selector: %w", err)
+	}
+	lease := leaseName
+	if o.watch.LabelSelector != "" {
+		lease = leaderelection.GenerateID(lease, o.watch.LabelSelector)
+	}
+
+	caches := inventory.CacheOptions()
+	caches.ByObject = map[client.Object]cache.ByObject{&v1alpha1.CAInjection{}: {Label: shard}}
+	if watched := o.watchedNamespace(namespace); watched != "" {
+		caches.DefaultNamespaces = map[string]cache.Config{watched: {}}
+	}
+
+	return ctrl.Options{
+		Scheme:                  kube.Scheme(),
+		MapperProvider:          func(*rest.Config, *http.Client) (meta.RESTMapper, error) { return kube.Mapper(), nil },
+		Cache:                   caches,
+		Metrics:                 metricsserver.Options{BindAddress: o.metricsAddr},
+		HealthProbeBindAddress:  o.healthAddr,
+		GracefulShutdownTimeout: new(ssa.ShutdownGrace + 5*time.Second),
+
+		LeaderElection:                o.election.Enable,
+		LeaderElectionID:              lease,
+		LeaderElectionNamespace:       namespace,
+		LeaderElectionResourceLock:    resourcelock.LeasesResourceLock,
+		LeaderElectionReleaseOnCancel: o.election.ReleaseOnCancel,
+		LeaseDuration:                 &o.election.LeaseDuration,
+		RenewDeadline:                 &o.election.RenewDeadline,
+		RetryPeriod:                   &o.election.RetryPeriod,
+	}, nil
+}
+
+// sharedSource is safe for concurrent workers, which the source that Flux's
+// jitter makes for itself is not.
+type sharedSource struct{}
+
+func (sharedSource) Int63() int64 { return rand.Int63() } //nolint:gosec // jitter needs no secrecy
+func (sharedSource) Seed(int64)   {}

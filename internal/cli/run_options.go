@@ -1,0 +1,86 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"net/url"
+	"slices"
+	"strings"
+
+	fluxclient "github.com/fluxcd/pkg/runtime/client"
+	fluxcontroller "github.com/fluxcd/pkg/runtime/controller"
+	"github.com/fluxcd/pkg/runtime/jitter"
+	"github.com/fluxcd/pkg/runtime/leaderelection"
+	"github.com/fluxcd/pkg/runtime/logger"
+	"github.com/spf13/pflag"
+	"k8s.io/apimachinery/pkg/util/validation"
+)
+
+// runOptions are the flags of cagraft run.
+type runOptions struct {
+	kubeconfig        string
+	metricsAddr       string
+	healthAddr        string
+	eventsAddr        string
+	concurrent        int
+	trustedNamespaces []string
+
+	client      fluxclient.Options
+	election    leaderelection.Options
+	jitter      jitter.IntervalOptions
+	log         logger.Options
+	rateLimiter fluxcontroller.RateLimiterOptions
+	watch       fluxcontroller.WatchOptions
+}
+
+func (o *runOptions) bind(flags *pflag.FlagSet) {
+	flags.StringVar(&o.kubeconfig, "kubeconfig", "", "The kubeconfig file. By default KUBECONFIG, ~/.kube/config or the pod's service account.")
+	flags.StringVar(&o.metricsAddr, "metrics-addr", ":8080", "The address of the metrics endpoint; 0 turns it off.")
+	flags.StringVar(&o.healthAddr, "health-addr", ":9440", "The address of the health probes; 0 turns them off.")
+	flags.StringVar(&o.eventsAddr, "events-addr", "", "The URL of Flux's notification-controller, which then gets each event too.")
+	flags.IntVar(&o.concurrent, "concurrent", 4, "How many targets are written at a time.")
+	flags.StringSliceVar(&o.trustedNamespaces, "trusted-namespaces", nil, "The namespaces whose CAInjections may write any slot.")
+
+	o.client.BindFlags(flags)
+	o.jitter.BindFlags(flags)
+	o.log.BindFlags(flags)
+	o.rateLimiter.BindFlags(flags)
+
+	o.election.BindFlags(flags)
+	o.election.Enable = true
+	flags.Lookup("enable-leader-election").DefValue = "true"
+
+	// Flux's third watch flag asks for a label on sources, which need none here.
+	watchFlags := pflag.NewFlagSet("watch", pflag.ContinueOnError)
+	o.watch.BindFlags(watchFlags)
+	flags.AddFlag(watchFlags.Lookup("watch-all-namespaces"))
+	flags.AddFlag(watchFlags.Lookup("watch-label-selector"))
+}
+
+func (o *runOptions) validate() error {
+	var errs []error
+	refuseIf := func(wrong bool, format string, args ...any) {
+		if wrong {
+			errs = append(errs, fmt.Errorf(format, args...))
+		}
+	}
+	refuseIf(o.concurrent < 1, "--concurrent is %d; set it to 1 or more", o.concurrent)
+	for i, namespace := range o.trustedNamespaces {
+		o.trustedNamespaces[i] = strings.TrimSpace(namespace)
+		refuseIf(len(validation.IsDNS1123Label(o.trustedNamespaces[i])) > 0,
+			"--trusted-namespaces has %q, which is no namespace name; list exact names, separated by commas", namespace)
+	}
+	// Flux's logger would fall back to its defaults in silence.
+	refuseIf(!slices.Contains([]string{"trace", "debug", "info", "error"}, o.log.LogLevel),
+		"--log-level is %q; use trace, debug, info or error", o.log.LogLevel)
+	refuseIf(!slices.Contains([]string{"json", "console"}, o.log.LogEncoding),
+		"--log-encoding is %q; use json or console", o.log.LogEncoding)
+	refuseIf(o.rateLimiter.MinRetryDelay <= 0 || o.rateLimiter.MaxRetryDelay < o.rateLimiter.MinRetryDelay,
+		"set --min-retry-delay above 0, and --max-retry-delay no lower than it")
+	if o.eventsAddr != "" {
+		u, err := url.Parse(o.eventsAddr)
+		refuseIf(err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https",
+			"--events-addr is %q; give a URL such as http://notification-controller.flux-system/", o.eventsAddr)
+	}
+	return errors.Join(errs...)
+}

@@ -1,0 +1,49 @@
+// Package kube connects to the API server without discovery, which an
+// APIService that lacks its bundle can break.
+package kube
+
+import (
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"cagraft.dev/cagraft/api/v1alpha1"
+	"cagraft.dev/cagraft/internal/source"
+	"cagraft.dev/cagraft/internal/target"
+)
+
+// The namespaced kinds that cagraft watches.
+var (
+	CAInjection = v1alpha1.GroupVersion.WithKind(v1alpha1.CAInjectionKind)
+	Secret      = corev1.SchemeGroupVersion.WithKind(source.Secret)
+	ConfigMap   = corev1.SchemeGroupVersion.WithKind(source.ConfigMap)
+)
+
+// Scheme has the kinds that are read as Go types. Targets are unstructured.
+func Scheme() *runtime.Scheme {
+	scheme := runtime.NewScheme()
+	utilruntime.Must(corev1.AddToScheme(scheme))
+	utilruntime.Must(v1alpha1.AddToScheme(scheme))
+	return scheme
+}
+
+// Mapper knows every kind that cagraft touches.
+func Mapper() meta.RESTMapper {
+	mapper := meta.NewDefaultRESTMapper(nil)
+	for _, gvk := range []schema.GroupVersionKind{CAInjection, Secret, ConfigMap} {
+		mapper.Add(gvk, meta.RESTScopeNamespace)
+	}
+	for _, kind := range target.Kinds {
+		mapper.Add(kind.GVK(), meta.RESTScopeRoot)
+	}
+	return mapper
+}
+
+// NewClient returns a client without a cache.
+func NewClient(config *rest.Config) (client.WithWatch, error) {
+	return client.NewWithWatch(config, client.Options{Scheme: Scheme(), Mapper: Mapper()})
+}
