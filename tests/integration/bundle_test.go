@@ -1,0 +1,88 @@
+package integration
+
+import (
+	"encoding/json"
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	. "github.com/onsi/gomega"
+
+	"cagraft.dev/cagraft/api/v1alpha1"
+	"cagraft.dev/cagraft/internal/target"
+	"cagraft.dev/cagraft/internal/testcert"
+	"cagraft.dev/cagraft/tests/kit"
+)
+
+func TestNoPrivateKeyLeavesASource(t *testing.T) {
+	s := suite.New(t)
+	key := s.CA.KeyPEM()
+	keyLine := strings.Split(key, "\n")[1]
+	s.Deploy(s.Target(target.Validating), s.Source(key+s.CA.PEM()), s.Injection())
+	controller := s.Run("--log-level=trace")
+
+	s.AwaitReady("private key")
+	s.AwaitBundle(s.CA.PEM(), target.Validating)
+	s.Eventually(s.Events).Should(ContainElement(And(HavePrefix("Warning BundleWarning"), ContainSubstring("Secret ca"))))
+
+	for value, cause := range map[string]string{
+		key: "no certificate",
+		strings.ReplaceAll(key, "PRIVATE KEY", "CERTIFICATE"): "no well-formed X.509",
+	} {
+		s.Deploy(s.Source(value))
+		s.AwaitFailure(v1alpha1.InvalidBundleReason, cause)
+	}
+	written, err := json.Marshal(controller.Writes())
+	s.Expect(err).NotTo(HaveOccurred())
+	s.Expect(string(written) + controller.Log()).NotTo(ContainSubstring(keyLine))
+}
+
+func TestTheLastGoodBundleOutlivesItsSource(t *testing.T) {
+	s := suite.New(t)
+	s.Deploy(s.Target(target.Validating), s.Source(s.CA.PEM()), s.Injection())
+	controller := s.Run()
+	s.AwaitReady()
+
+	for _, bad := range []struct{ value, cause string }{
+		{"", "it is empty"},
+		{"hello", "text without a certificate"},
+		{s.CA.PEM() + s.CA.PEM()[:200], "cut short"},
+		{testcert.NewCAUntil("old", time.Now().Add(-time.Hour)).PEM(), "no source has a valid certificate"},
+		{strings.Repeat(s.CA.PEM(), 600), "256 KiB"},
+	} {
+		s.Deploy(s.Source(bad.value))
+		s.AwaitFailure(v1alpha1.InvalidBundleReason, "Secret ca", bad.cause, "last good bundle")
+	}
+	s.Deploy(s.Injection("sources: [{secret: {name: ca, key: tls.crt}}]"))
+	s.AwaitFailure(v1alpha1.InvalidBundleReason, "no key tls.crt", "its keys: ca.crt")
+	s.Expect(controller.TargetWrites()).To(HaveLen(2), "only the first injection")
+
+	t.Log("after a restart, a wiped slot and a new target get it from the status")
+	controller.Shutdown()
+	s.Delete(s.Source(""))
+	s.Overwrite(target.Validating, "someone", "")
+	s.Deploy(s.Target(target.CRD))
+	s.Run()
+	s.AwaitBundle(s.CA.PEM(), target.Validating, target.CRD)
+	s.Expect(s.AwaitFailure(v1alpha1.SourceNotFoundReason).Status.Bundle.PEM).To(Equal(s.CA.PEM()))
+}
+
+func TestATargetThatWouldBeTooLargeFailsAlone(t *testing.T) {
+	s := suite.New(t)
+	var large strings.Builder
+	for i := 0; large.Len() < 200<<10; i++ {
+		large.WriteString(testcert.NewCA(fmt.Sprint(i)).PEM())
+	}
+	padded := strings.Replace(s.Target(target.CRD), "{type: object,", "{description: "+strings.Repeat("x", 1400<<10)+", type: object,", 1)
+	s.Deploy(s.Webhooks(target.Validating, "a", "b", "c", "d", "e", "f", "g", "h"), s.Webhooks(target.Mutating, "a"), padded,
+		s.Source(large.String()), s.Injection())
+	s.Run()
+
+	obj := s.AwaitFailure(v1alpha1.InjectionFailedReason, "1 more failed target")
+	s.Expect(obj.Status.Targets).To(HaveExactElements(
+		And(HaveField("Kind", target.CRD.Name), HaveField("Message", ContainSubstring("size limit"))),
+		And(HaveField("Kind", target.Validating.Name), HaveField("Message", ContainSubstring("size limit"))),
+		And(HaveField("Kind", target.Mutating.Name), HaveField("State", v1alpha1.TargetInjected))))
+	s.Expect(s.Managers(target.CRD)).To(ContainElement(kit.Deployer))
+}

@@ -1,0 +1,140 @@
+package integration
+
+import (
+	"fmt"
+	"net/http"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/fluxcd/pkg/apis/meta"
+	. "github.com/onsi/gomega"
+	appsv1 "k8s.io/api/apps/v1"
+	authorizationv1 "k8s.io/api/authorization/v1"
+	coordinationv1 "k8s.io/api/coordination/v1"
+	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"cagraft.dev/cagraft/internal/target"
+	"cagraft.dev/cagraft/tests/kit"
+)
+
+func shippedPod(s *kit.Scenario) corev1.PodSpec {
+	var deployment appsv1.Deployment
+	s.Expect(s.Cluster.Get(s.Ctx, client.ObjectKey{Namespace: kit.Namespace, Name: "cagraft"}, &deployment)).To(Succeed())
+	return deployment.Spec.Template.Spec
+}
+
+func TestThePodMeetsTheRestrictedLevel(t *testing.T) {
+	s := suite.New(t)
+	pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: kit.Namespace, Name: "cagraft"}, Spec: shippedPod(s)}
+	s.Expect(s.Cluster.Create(s.Ctx, pod.DeepCopy(), client.DryRunAll)).To(Succeed())
+
+	if since(23) { // the first to enforce the levels
+		pod.Spec.Containers[0].SecurityContext = nil
+		s.Expect(s.Cluster.Create(s.Ctx, pod, client.DryRunAll)).To(MatchError(ContainSubstring(`PodSecurity "restricted`)))
+	}
+}
+
+func TestTheRoleCannotMakeOrRemoveTargets(t *testing.T) {
+	s := suite.New(t)
+	allowed := func(verb, group, resource string) bool {
+		review := &authorizationv1.SubjectAccessReview{Spec: authorizationv1.SubjectAccessReviewSpec{
+			User:               "system:serviceaccount:" + kit.Namespace + ":cagraft",
+			ResourceAttributes: &authorizationv1.ResourceAttributes{Verb: verb, Group: group, Resource: resource},
+		}}
+		s.Expect(s.Cluster.Create(s.Ctx, review)).To(Succeed())
+		return review.Status.Allowed
+	}
+	for _, verb := range []string{"create", "update", "patch", "delete", "deletecollection"} {
+		for _, kind := range target.Kinds {
+			s.Expect(allowed(verb, kind.Resource.Group, kind.Resource.Resource)).To(Equal(verb == "patch"), verb+" "+kind.Name)
+		}
+		s.Expect(allowed(verb, "", "secrets")).To(BeFalse(), verb)
+		s.Expect(allowed(verb, "cagraft.dev", "cainjections")).To(BeFalse(), verb)
+	}
+
+	var editor rbacv1.ClusterRole
+	s.Expect(s.Cluster.Get(s.Ctx, client.ObjectKey{Name: "cagraft-editor"}, &editor)).To(Succeed())
+	s.Expect(editor.Labels).NotTo(HaveKey(ContainSubstring("aggregate-to")))
+}
+
+func TestTheSamplesTurnReady(t *testing.T) {
+	samples, err := filepath.Glob(kit.Root("config", "samples", "*.yaml"))
+	NewWithT(t).Expect(samples, err).NotTo(BeEmpty())
+	for _, sample := range samples {
+		t.Run(filepath.Base(sample), func(t *testing.T) {
+			s := suite.New(t)
+			s.Deploy(s.Targets(), s.Secret("webhook-tls", s.CA.PEM()),
+				fmt.Sprintf("apiVersion: v1\nkind: ConfigMap\nmetadata: {name: roots, namespace: %s}\ndata: {ca.pem: %q}", s.Namespace, s.CA.PEM()))
+			s.Run()
+
+			s.Kubectl("", "apply", "-f", sample)
+
+			s.Await("widgets", meta.ReadyCondition, meta.SucceededReason)
+			s.AwaitBundle(s.CA.PEM(), target.CRD)
+		})
+	}
+}
+
+func TestLeaderElectionIsOnByDefault(t *testing.T) {
+	s := suite.New(t)
+	s.Deploy(s.Target(target.Validating), s.Source(s.CA.PEM()), s.Injection())
+	controller := s.Launch(s.Account(kit.Namespace), nil)
+
+	s.AwaitReady()
+	var lease coordinationv1.Lease
+	s.Expect(s.Cluster.Get(s.Ctx, client.ObjectKey{Namespace: kit.Namespace, Name: "cagraft-leader-election"}, &lease)).To(Succeed())
+	s.Expect(lease.Spec.HolderIdentity).NotTo(HaveValue(BeEmpty()))
+	s.Expect(controller.Probe("/healthz")).To(Equal("ok"))
+	controller.Shutdown()
+	s.Expect(controller.Log()).NotTo(ContainSubstring("forbidden"))
+}
+
+func TestStartUpNamesWhatIsMissing(t *testing.T) {
+	s := suite.New(t)
+	t.Run("the CRD", func(*testing.T) {
+		controller := s.Launch(s.Account(kit.Namespace), func(w http.ResponseWriter, r kit.Request, forward func(http.ResponseWriter)) {
+			if strings.HasPrefix(r.Path, "/apis/cagraft.dev/") {
+				http.Error(w, "404 page not found", http.StatusNotFound) // as for any unknown group
+				return
+			}
+			forward(w)
+		})
+		s.Expect(controller.ExitCode()).To(Equal(2))
+		s.Expect(controller.Log()).To(ContainSubstring("the CRD cainjections.cagraft.dev is not installed"))
+	})
+	t.Run("permissions", func(*testing.T) {
+		s.Kubectl("", "create", "serviceaccount", "cagraft")
+		s.Kubectl("", "create", "clusterrole", s.Name, "--verb=list", "--resource=secrets")
+		s.Kubectl("", "create", "clusterrolebinding", s.Name, "--clusterrole="+s.Name, "--serviceaccount="+s.Namespace+":cagraft")
+		controller := s.Launch(s.Account(s.Namespace), nil)
+		s.Expect(controller.ExitCode()).To(Equal(2))
+		s.Expect(controller.Log()).To(And(
+			ContainSubstring(`cannot watch resource "secrets"`), ContainSubstring(`cannot list resource "apiservices"`)))
+	})
+}
+
+func TestCommandLine(t *testing.T) {
+	g := NewWithT(t)
+	cagraft := func(args ...string) (string, error) {
+		cmd := exec.CommandContext(t.Context(), suite.Binary, args...)
+		cmd.Env = []string{"KUBECONFIG=" + filepath.Join(t.TempDir(), "none")}
+		return kit.Output(cmd)
+	}
+	g.Expect(cagraft("version")).To(MatchRegexp(`^cagraft \S+ \(go1`))
+	for flag, message := range map[string]string{
+		"--concurrent=0":                 "set it to 1 or more",
+		"--trusted-namespaces=*":         "no namespace name",
+		"--log-level=loud":               "use trace, debug, info or error",
+		"--events-addr=nowhere":          "give a URL",
+		"--watch-configs-label-selector": "unknown flag",
+		"--concurrent=1":                 "set --kubeconfig or KUBECONFIG",
+	} {
+		_, err := cagraft("run", flag)
+		g.Expect(err).To(MatchError(And(ContainSubstring("exit status 2"), ContainSubstring(message))))
+	}
+}

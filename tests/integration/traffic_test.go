@@ -1,0 +1,140 @@
+package integration
+
+import (
+	"fmt"
+	"net/http"
+	"strings"
+	"testing"
+
+	. "github.com/onsi/gomega"
+	"k8s.io/client-go/discovery"
+
+	"cagraft.dev/cagraft/internal/target"
+	"cagraft.dev/cagraft/internal/testcert"
+	"cagraft.dev/cagraft/tests/kit"
+)
+
+func TestRequestsPassOverTLSOnceTheBundleIsIn(t *testing.T) {
+	s := suite.New(t)
+	webhook := s.ServeWebhook()
+	s.Deploy(s.Target(target.CRD), s.Webhooks(target.Validating, "a"), s.Webhooks(target.Mutating, "a"))
+	s.StoreWidgets("one")
+	convert := func() error { _, err := s.Widgets("v2"); return err }
+	s.Eventually(s.Admit).Should(MatchError(ContainSubstring("x509")))
+	s.Expect(convert()).To(HaveOccurred())
+	s.Expect(webhook.Admissions.Load() + webhook.Conversions.Load()).To(BeZero())
+
+	s.Deploy(s.Source(s.CA.PEM()), s.Injection())
+	s.Run()
+
+	s.AwaitReady("into 3 targets")
+	s.Eventually(s.Admit).Should(Succeed())
+	s.Eventually(s.Widgets).WithArguments("v2").Should(ConsistOf("one"))
+	s.Expect(webhook.Admissions.Load()).To(BeNumerically(">=", 2))
+	s.Expect(webhook.Conversions.Load()).To(BeNumerically(">=", 1))
+
+	t.Log("no other issuer is trusted")
+	webhook.Serve(testcert.NewCA("stranger").Issue(s.DNSName()).TLS())
+	s.Expect(s.Admit()).To(MatchError(ContainSubstring("x509")))
+}
+
+func TestInjectionGoesOnWhileDiscoveryFails(t *testing.T) {
+	s := suite.New(t)
+	s.Deploy(s.Targets(), s.Source(s.CA.PEM()), s.Injection())
+	s.Eventually(func() error {
+		_, _, err := discovery.NewDiscoveryClientForConfigOrDie(s.Cluster.Config).ServerGroupsAndResources()
+		return err
+	}).Should(MatchError(ContainSubstring(s.Group())))
+
+	controller := s.Run()
+
+	s.AwaitReady("into 4 targets")
+	s.Expect(controller.Requests(func(r kit.Request) bool {
+		return strings.HasPrefix(r.Path, "/api") && strings.Count(r.Path, "/") <= 3 && !strings.HasPrefix(r.Path, "/api/v1/")
+	})).To(BeEmpty(), "no discovery at all")
+}
+
+// guard is a webhook that fails closed on the given resources of this scenario.
+func guard(s *kit.Scenario, clientConfig, selector, resources string) string {
+	return s.Header(target.Validating) + fmt.Sprintf(`webhooks:
+  - name: guard.widgets.example.com
+    clientConfig: {%s}
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    timeoutSeconds: 30
+    %s
+    rules: [{apiGroups: ["*"], apiVersions: ["*"], resources: [%s], operations: [CREATE, UPDATE]}]
+`, clientConfig, selector, resources)
+}
+
+func inNamespace(s *kit.Scenario) string {
+	return "namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: " + s.Namespace + "}}"
+}
+
+func isStatusUpdate(r kit.Request) bool {
+	return r.Method == http.MethodPatch && strings.HasSuffix(r.Path, "/status")
+}
+
+// awaitGuard waits until the API server has loaded a guard on Services.
+func awaitGuard(s *kit.Scenario) {
+	s.Eventually(func() error {
+		_, err := s.Cluster.Kubectl(s.Ctx, "", "-n", s.Namespace, "create", "service", "externalname", "probe",
+			"--external-name=localhost", "--dry-run=server", "--request-timeout=1s")
+		return err
+	}).Should(HaveOccurred())
+}
+
+func TestInjectionCuresTheWebhookThatRefusesOurStatus(t *testing.T) {
+	s := suite.New(t)
+	s.ServeWebhook()
+	s.Deploy(s.Injection(), guard(s, s.ViaService("/admit"), inNamespace(s), "cainjections/status, events, services"))
+	awaitGuard(s)
+	controller := s.Run()
+	s.Eventually(controller.Log).Should(MatchRegexp("cannot update the status.*x509"))
+
+	s.Deploy(s.Source(s.CA.PEM()))
+
+	s.AwaitReady()
+	s.Eventually(s.Events).Should(ContainElement(HavePrefix("Normal Succeeded")))
+}
+
+func TestInjectionGoesOnWhileOurStatusHangs(t *testing.T) {
+	s := suite.New(t)
+	s.ServeWebhook()
+	s.Deploy(s.Target(target.Mutating), s.Source(s.CA.PEM()), s.Injection(),
+		guard(s, s.WithBundle(s.CA.PEM()).ViaURL("/hang"), inNamespace(s), "cainjections/status, events, services"))
+	awaitGuard(s)
+	controller := s.Run("--concurrent=1")
+	s.Eventually(controller.Requests).WithArguments(isStatusUpdate).Should(HaveLen(1))
+
+	next := testcert.NewCA("next")
+	s.Deploy(s.Source(s.CA.PEM() + next.PEM()))
+	s.AwaitBundle(kit.PEM(s.CA, next), target.Mutating)
+
+	t.Log("the last good bundle is known though the status never took it")
+	s.Delete(s.Source(""))
+	s.Overwrite(target.Mutating, "someone", "")
+	s.AwaitBundle(kit.PEM(s.CA, next), target.Mutating)
+	s.Expect(controller.Log()).NotTo(ContainSubstring("cannot update the status"), "the first update is still hanging")
+	s.Expect(s.Get("main").Status.ObservedGeneration).To(BeEquivalentTo(-1))
+}
+
+func TestAWriteThatHangsHoldsUpNoOtherTarget(t *testing.T) {
+	s := suite.New(t)
+	s.Deploy(s.Target(target.Validating), s.Source(s.CA.PEM()), s.Injection())
+	release := make(chan struct{})
+	controller := s.RunWith(func(w http.ResponseWriter, r kit.Request, forward func(http.ResponseWriter)) {
+		if r.IsTargetWrite() && strings.Contains(r.Path, "validating") {
+			<-release
+		}
+		forward(w)
+	}, "--concurrent=1")
+	defer close(release)
+	s.Eventually(controller.TargetWrites).Should(HaveLen(1))
+
+	s.Deploy(s.Target(target.Mutating), s.Target(target.CRD))
+
+	s.AwaitBundle(s.CA.PEM(), target.Mutating, target.CRD)
+	s.Expect(controller.Log()).NotTo(ContainSubstring("deadline exceeded"), "the first write is still hanging")
+	s.Await("main", "Ready", "Progressing", "Injecting into 1 target")
+}

@@ -1,0 +1,125 @@
+// Package kit runs a real control plane and the programs around it, all on
+// loopback, for the tests and the demo.
+package kit
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"time"
+
+	"github.com/go-logr/logr"
+	"k8s.io/apimachinery/pkg/util/version"
+	"k8s.io/client-go/discovery"
+	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/envtest"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"cagraft.dev/cagraft/internal/kube"
+)
+
+// Root returns a path in the checkout.
+func Root(path ...string) string {
+	_, file, _, _ := runtime.Caller(0)
+	return filepath.Join(append([]string{filepath.Dir(file), "..", ".."}, path...)...)
+}
+
+// Cluster is etcd and kube-apiserver, with an administrator's access.
+type Cluster struct {
+	client.WithWatch
+
+	Config     *rest.Config
+	Kubeconfig string
+	Version    *version.Version
+	// Dir is removed when the cluster stops.
+	Dir string
+
+	assets string
+	env    *envtest.Environment
+}
+
+// StartCluster starts a control plane. Each flag is "name=value", for kube-apiserver.
+func StartCluster(ctx context.Context, flags ...string) (_ *Cluster, err error) {
+	log.SetLogger(logr.Discard())
+	c := &Cluster{}
+	if c.assets, err = Output(exec.CommandContext(ctx, Root("hack", "control-plane.sh"))); err != nil {
+		return nil, err
+	}
+	if c.Dir, err = os.MkdirTemp("", "cagraft-"); err != nil {
+		return nil, err
+	}
+	defer func() {
+		if err != nil {
+			err = errors.Join(err, c.Stop())
+		}
+	}()
+
+	etcd, apiServer := &envtest.Etcd{}, &envtest.APIServer{}
+	if etcd.Path, err = tether(c.Dir, filepath.Join(c.assets, "etcd")); err != nil {
+		return nil, err
+	}
+	if apiServer.Path, err = tether(c.Dir, filepath.Join(c.assets, "kube-apiserver")); err != nil {
+		return nil, err
+	}
+	for _, flag := range append([]string{"advertise-address=127.0.0.1", "endpoint-reconciler-type=none"}, flags...) {
+		name, value, _ := strings.Cut(flag, "=")
+		apiServer.Configure().Set(name, value)
+	}
+	c.env = &envtest.Environment{
+		ControlPlane:             envtest.ControlPlane{Etcd: etcd, APIServer: apiServer, KubectlPath: c.Tool("kubectl")},
+		UseExistingCluster:       new(false),
+		ControlPlaneStartTimeout: 2 * time.Minute,
+	}
+	if c.Config, err = c.env.Start(); err != nil {
+		return nil, fmt.Errorf("cannot start the control plane: %w", err)
+	}
+	c.Config.QPS = -1
+	c.Config.WarningHandler = rest.NoWarnings{}
+	return c, c.connect()
+}
+
+func (c *Cluster) connect() (err error) {
+	scheme := kube.Scheme()
+	if err := clientgoscheme.AddToScheme(scheme); err != nil {
+		return err
+	}
+	if c.WithWatch, err = client.NewWithWatch(c.Config, client.Options{Scheme: scheme}); err != nil {
+		return err
+	}
+	info, err := discovery.NewDiscoveryClientForConfigOrDie(c.Config).ServerVersion()
+	if err != nil {
+		return err
+	}
+	if c.Version, err = version.ParseGeneric(info.GitVersion); err != nil {
+		return err
+	}
+	c.Kubeconfig, err = c.WriteKubeconfig(c.Config)
+	return err
+}
+
+// Stop ends the control plane and removes its files.
+func (c *Cluster) Stop() error {
+	var err error
+	if c.env != nil {
+		err = c.env.Stop()
+	}
+	return errors.Join(err, os.RemoveAll(c.Dir))
+}
+
+// Tool returns the path of a program that came with the control plane.
+func (c *Cluster) Tool(name string) string { return filepath.Join(c.assets, name) }
+
+// Kubectl runs kubectl as the administrator.
+func (c *Cluster) Kubectl(ctx context.Context, stdin string, args ...string) (string, error) {
+	cmd := exec.CommandContext(ctx, c.Tool("kubectl"), args...)
+	cmd.Env = append(os.Environ(), "KUBECONFIG="+c.Kubeconfig, "KUBECACHEDIR="+filepath.Join(c.Dir, "cache"))
+	cmd.Stdin = strings.NewReader(stdin)
+	return Output(cmd)
+}

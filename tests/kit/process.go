@@ -1,0 +1,140 @@
+package kit
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+)
+
+// Output runs a command and returns its standard output. An error has its
+// standard error.
+func Output(cmd *exec.Cmd) (string, error) {
+	var stderr bytes.Buffer
+	cmd.Stderr = &stderr
+	out, err := cmd.Output()
+	if err != nil {
+		err = fmt.Errorf("%s: %w: %s", filepath.Base(cmd.Path), err, strings.TrimSpace(stderr.String()))
+	}
+	return strings.TrimSpace(string(out)), err
+}
+
+// tether wraps a program in a script that ends it when its parent is gone, as
+// after a panic or a timeout of the tests.
+func tether(dir, program string) (string, error) {
+	dir, err := os.MkdirTemp(dir, "tether-")
+	if err != nil {
+		return "", err
+	}
+	path := filepath.Join(dir, filepath.Base(program))
+	script := fmt.Sprintf(`#!/bin/sh
+(while kill -0 $$; do kill -0 $PPID || kill -9 $$; sleep 1; done) >/dev/null 2>&1 &
+exec '%s' "$@"
+`, program)
+	// A concurrent fork would inherit the open file, and make it busy to run.
+	syscall.ForkLock.RLock()
+	defer syscall.ForkLock.RUnlock()
+	return path, os.WriteFile(path, []byte(script), 0o700) //nolint:gosec // it is to be run
+}
+
+// FreeAddress returns a loopback address that nothing listens on.
+func FreeAddress(ctx context.Context) (string, error) {
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", "127.0.0.1:0")
+	if err != nil {
+		return "", err
+	}
+	return listener.Addr().String(), listener.Close()
+}
+
+// Process is a program that runs beside the cluster.
+type Process struct {
+	cmd  *exec.Cmd
+	log  lockedBuffer
+	done chan struct{}
+}
+
+// Start runs a program with further environment variables.
+func (c *Cluster) Start(program string, env []string, args ...string) (*Process, error) {
+	script, err := tether(c.Dir, program)
+	if err != nil {
+		return nil, err
+	}
+	p := &Process{cmd: exec.Command(script, args...), done: make(chan struct{})} //nolint:noctx // ended by Stop
+	p.cmd.Env = append(os.Environ(), env...)
+	p.cmd.Stdout, p.cmd.Stderr = &p.log, &p.log
+	if err := p.cmd.Start(); err != nil {
+		return nil, err
+	}
+	go func() {
+		_ = p.cmd.Wait() // ExitCode has the outcome
+		close(p.done)
+	}()
+	return p, nil
+}
+
+// StartCagraft runs the controller with no listeners, unless flags add them.
+func (c *Cluster) StartCagraft(binary, kubeconfig string, flags ...string) (*Process, error) {
+	env := []string{"KUBECONFIG=" + kubeconfig, "RUNTIME_NAMESPACE=" + Namespace, "GORACE=halt_on_error=1 atexit_sleep_ms=0"}
+	return c.Start(binary, env, append([]string{"run", "--metrics-addr=0", "--health-addr=0"}, flags...)...)
+}
+
+// Log returns all that the process has printed.
+func (p *Process) Log() string { return p.log.String() }
+
+// PID returns the process's id.
+func (p *Process) PID() int { return p.cmd.Process.Pid }
+
+// Done is closed when the process has ended.
+func (p *Process) Done() <-chan struct{} { return p.done }
+
+// ExitCode waits for the process to end. It is -1 after a fatal signal.
+func (p *Process) ExitCode() int {
+	<-p.done
+	return p.cmd.ProcessState.ExitCode()
+}
+
+// Signal sends a signal, unless the process has ended.
+func (p *Process) Signal(signal syscall.Signal) { _ = p.cmd.Process.Signal(signal) }
+
+// Kill ends the process as a crash would.
+func (p *Process) Kill() {
+	p.Signal(syscall.SIGKILL)
+	<-p.done
+}
+
+// Stop ends the process as the kubelet would.
+func (p *Process) Stop() error {
+	p.Signal(syscall.SIGTERM)
+	select {
+	case <-p.done:
+		return nil
+	case <-time.After(45 * time.Second):
+		p.Kill()
+		return errors.New("the process ignored SIGTERM")
+	}
+}
+
+type lockedBuffer struct {
+	mu     sync.Mutex
+	buffer bytes.Buffer
+}
+
+func (b *lockedBuffer) Write(data []byte) (int, error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.buffer.Write(data)
+}
+
+func (b *lockedBuffer) String() string {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.buffer.String()
+}

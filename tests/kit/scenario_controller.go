@@ -1,0 +1,124 @@
+package kit
+
+import (
+	"io"
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/onsi/gomega"
+	"k8s.io/client-go/rest"
+)
+
+// Controller is the real binary, behind a proxy of its own.
+type Controller struct {
+	*Process
+	*Proxy
+
+	s               *Scenario
+	health, metrics string
+}
+
+// Run starts the controller as the shipped ServiceAccount, without leader
+// election unless a flag turns it on, and waits until it is ready.
+func (s *Scenario) Run(flags ...string) *Controller {
+	s.T.Helper()
+	return s.RunWith(nil, flags...)
+}
+
+// RunWith is Run with a hook in the proxy from the first request on.
+func (s *Scenario) RunWith(hook Interceptor, flags ...string) *Controller {
+	s.T.Helper()
+	c := s.Launch(s.Account(Namespace), hook, append([]string{"--enable-leader-election=false"}, flags...)...)
+	c.AwaitReady()
+	return c
+}
+
+// Account connects as cagraft's ServiceAccount in that namespace.
+func (s *Scenario) Account(namespace string) *rest.Config {
+	s.T.Helper()
+	config, err := s.Cluster.ServiceAccount(s.Ctx, namespace)
+	s.Expect(err).NotTo(gomega.HaveOccurred())
+	return config
+}
+
+// Launch starts the controller with exactly these flags, and stops it at the
+// end of the test.
+func (s *Scenario) Launch(account *rest.Config, hook Interceptor, flags ...string) *Controller {
+	s.T.Helper()
+	c := &Controller{s: s}
+	var err error
+	c.Proxy, err = StartProxy(account)
+	s.Expect(err).NotTo(gomega.HaveOccurred())
+	c.Intercept(hook)
+	kubeconfig, err := s.Cluster.WriteKubeconfig(c.Config)
+	s.Expect(err).NotTo(gomega.HaveOccurred())
+	c.health, c.metrics = s.FreeAddress(), s.FreeAddress()
+
+	flags = slices.Concat([]string{"--health-addr=" + c.health, "--metrics-addr=" + c.metrics}, s.suite.Flags, flags)
+	c.Process, err = s.Cluster.StartCagraft(s.suite.Binary, kubeconfig, flags...)
+	s.Expect(err).NotTo(gomega.HaveOccurred())
+	s.T.Cleanup(func() {
+		c.Kill()
+		c.Close()
+		if s.T.Failed() {
+			s.T.Log("cagraft's log:\n" + c.Log())
+		}
+		s.Expect(c.Log()).NotTo(gomega.MatchRegexp("DATA RACE|panic|PRIVATE KEY"))
+	})
+	return c
+}
+
+// FreeAddress returns a loopback address that nothing listens on.
+func (s *Scenario) FreeAddress() string {
+	s.T.Helper()
+	address, err := FreeAddress(s.Ctx)
+	s.Expect(err).NotTo(gomega.HaveOccurred())
+	return address
+}
+
+// AwaitReady waits for the readiness probe to pass.
+func (c *Controller) AwaitReady() {
+	c.s.T.Helper()
+	c.s.Eventually(func() string { return c.Probe("/readyz") }).Should(gomega.Equal("ok"))
+}
+
+// Probe returns the answer of a health endpoint, or the error.
+func (c *Controller) Probe(path string) string { return c.fetch(c.health, path) }
+
+// Metrics returns the metrics page.
+func (c *Controller) Metrics() string { return c.fetch(c.metrics, "/metrics") }
+
+func (c *Controller) fetch(address, path string) string {
+	request, err := http.NewRequestWithContext(c.s.Ctx, http.MethodGet, "http://"+address+path, nil)
+	c.s.Expect(err).NotTo(gomega.HaveOccurred())
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		return err.Error()
+	}
+	defer response.Body.Close()
+	body, _ := io.ReadAll(response.Body) // a cut answer fails the caller's match
+	return string(body)
+}
+
+// Shutdown stops the controller, and expects a clean exit.
+func (c *Controller) Shutdown() {
+	c.s.T.Helper()
+	c.s.Expect(c.Stop()).To(gomega.Succeed())
+	c.s.Expect(c.ExitCode()).To(gomega.BeZero())
+}
+
+// Writes returns the recorded requests that changed something.
+func (c *Controller) Writes() []Request { return c.Requests(Request.IsWrite) }
+
+// TargetWrites returns the recorded requests that changed a target.
+func (c *Controller) TargetWrites() []Request { return c.Requests(Request.IsTargetWrite) }
+
+// AwaitQuiet waits for half a second without a write, and forgets the requests.
+func (c *Controller) AwaitQuiet() {
+	c.s.T.Helper()
+	c.s.Eventually(func() []Request {
+		defer c.Reset()
+		return c.Writes()
+	}).WithPolling(250 * time.Millisecond).MustPassRepeatedly(3).Should(gomega.BeEmpty())
+}

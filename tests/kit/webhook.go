@@ -1,0 +1,101 @@
+package kit
+
+import (
+	"crypto/tls"
+	"encoding/json"
+	"io"
+	"log"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"sync/atomic"
+
+	admissionv1 "k8s.io/api/admission/v1"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+)
+
+// Webhook is a TLS server that admits everything at /admit, converts at
+// /convert, and never answers at /hang.
+type Webhook struct {
+	Port                    int
+	Admissions, Conversions atomic.Int64
+
+	server *httptest.Server
+	cert   atomic.Pointer[tls.Certificate]
+	closed chan struct{}
+}
+
+// StartWebhook serves with the given certificate.
+func StartWebhook(cert tls.Certificate) *Webhook {
+	h := &Webhook{closed: make(chan struct{})}
+	h.Serve(cert)
+	mux := http.NewServeMux()
+	mux.Handle("POST /admit", review(h.admit))
+	mux.Handle("POST /convert", review(h.convert))
+	mux.Handle("POST /hang", review(func(*admissionv1.AdmissionReview) error {
+		<-h.closed
+		return http.ErrServerClosed
+	}))
+
+	h.server = httptest.NewUnstartedServer(mux)
+	h.server.Config.ErrorLog = log.New(io.Discard, "", 0)
+	// A handshake for each request, so that each one tests the bundle.
+	h.server.Config.SetKeepAlivesEnabled(false)
+	h.server.TLS = &tls.Config{GetConfigForClient: func(*tls.ClientHelloInfo) (*tls.Config, error) {
+		return &tls.Config{Certificates: []tls.Certificate{*h.cert.Load()}, SessionTicketsDisabled: true}, nil
+	}}
+	h.server.StartTLS()
+	if address, ok := h.server.Listener.Addr().(*net.TCPAddr); ok {
+		h.Port = address.Port
+	}
+	return h
+}
+
+// Serve switches to another certificate.
+func (h *Webhook) Serve(cert tls.Certificate) { h.cert.Store(&cert) }
+
+// Close stops the server.
+func (h *Webhook) Close() {
+	close(h.closed)
+	h.server.Close()
+}
+
+func (h *Webhook) admit(r *admissionv1.AdmissionReview) error {
+	h.Admissions.Add(1)
+	r.Request, r.Response = nil, &admissionv1.AdmissionResponse{UID: r.Request.UID, Allowed: true}
+	return nil
+}
+
+func (h *Webhook) convert(r *apiextensionsv1.ConversionReview) error {
+	h.Conversions.Add(1)
+	response := &apiextensionsv1.ConversionResponse{UID: r.Request.UID, Result: metav1.Status{Status: metav1.StatusSuccess}}
+	for _, raw := range r.Request.Objects {
+		u := &unstructured.Unstructured{}
+		if err := u.UnmarshalJSON(raw.Raw); err != nil {
+			return err
+		}
+		u.SetAPIVersion(r.Request.DesiredAPIVersion)
+		response.ConvertedObjects = append(response.ConvertedObjects, runtime.RawExtension{Object: u})
+	}
+	r.Request, r.Response = nil, response
+	return nil
+}
+
+func review[T any](answer func(*T) error) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		var body T
+		err := json.NewDecoder(r.Body).Decode(&body)
+		if err == nil {
+			err = answer(&body)
+		}
+		if err != nil {
+			http.Error(w, err.Error(), http.StatusBadRequest)
+			return
+		}
+		w.Header().Set("Content-Type", "application/json")
+		_ = json.NewEncoder(w).Encode(body) // the API server reports a cut reply
+	}
+}
