@@ -15,14 +15,19 @@ import (
 
 // No error of this file quotes its input, which may be a secret.
 
-const certificateLabel = "CERTIFICATE"
+const (
+	certificateLabel = "CERTIFICATE"
+	derSequence      = "\x30\x82" // how a certificate begins
+)
 
 var (
 	// boundary is not tied to the start of a line: encoding/pem is, and passes
 	// in silence over an indented, joined or damaged block.
 	boundary = regexp.MustCompile(`-----(BEGIN|END) ([A-Z0-9 #.]{1,40})-----`)
 	// brokenBoundary finds what is left of one that was cut or mistyped.
-	brokenBoundary = regexp.MustCompile(`-(BEGIN|END) [A-Z]|CERTIFICATE-|-----(B|BE|BEG|BEGI|BEGIN)\s*$`)
+	brokenBoundary = regexp.MustCompile(`--(BEGIN|END) [A-Z]|CERTIFICATE--|(BEGIN|END) CERTIFICATE-|-----(B|BE|BEG|BEGI|BEGIN)\s*$`)
+	// encodedBlock finds PEM or DER in base64.
+	encodedBlock = regexp.MustCompile(`LS0tLS1CRUdJT|MII[A-Za-z0-9+/]{60}`)
 
 	errBoundary = errors.New("a PEM block is cut short or has a damaged BEGIN or END line; copy the whole file again")
 )
@@ -77,6 +82,8 @@ func parsePEM(text string) (Parsed, error) {
 		return Parsed{}, errBoundary
 	}
 	var parsed Parsed
+	var around []string
+	done := 0
 	for i := 0; i < len(marks); i += 2 {
 		begin, end := marks[i], marks[i+1]
 		label := text[begin[4]:begin[5]]
@@ -86,6 +93,11 @@ func parsePEM(text string) (Parsed, error) {
 		if err := parsed.add(label, text[begin[1]:end[0]]); err != nil {
 			return Parsed{}, fmt.Errorf("PEM block %d is %w", i/2+1, err)
 		}
+		around, done = append(around, text[done:begin[0]]), end[1]
+	}
+	// Text around the blocks is passed over, but a further certificate must not be.
+	if rest := strings.Join(append(around, text[done:]), "\n"); strings.Contains(rest, derSequence) || encodedBlock.MatchString(rest) {
+		return Parsed{}, errors.New("it has DER or base64 outside its PEM blocks; convert that to PEM too, or remove it")
 	}
 	if len(parsed.Certificates) == 0 {
 		return Parsed{}, errors.New("it holds key material but no certificate; name the key that has the CA certificate")
