@@ -44,6 +44,11 @@ func assign(bids []bid, key client.ObjectKey) assignment {
 	return a
 }
 
+// active reports whether the injection is in a state to write.
+func (a assignment) active() bool {
+	return a.injection != nil && !a.suspended && a.resolved() != nil
+}
+
 func (in *injection) decide(slot target.Slot) ssa.Decision {
 	res := in.resolved()
 	if in.suspended || res == nil || res.bundle.Empty() {

@@ -30,7 +30,7 @@ type Options struct {
 	Client client.Client
 	Writer *ssa.Writer
 	Events events.Recorder
-	// Clock tells when certificates expire.
+	// Clock tells when certificates expire, and paces retries and repairs.
 	Clock clock.PassiveClock
 
 	TrustedNamespaces []string
@@ -46,13 +46,19 @@ type controller struct {
 
 	roster    *roster
 	inventory *inventory.Inventory
-	ledger    *ledger
+	ledger    ledger
+	news      news
+	outbox    outbox
 	gate      gate
+	started   time.Time
+	// disputed has the CAInjections whose Contested condition this process set.
+	disputed syncMap[client.ObjectKey, bool]
 	// pendingSince is when each status was first held back for a write.
 	pendingSince syncMap[client.ObjectKey, time.Time]
 
-	bundles  *trigger
-	statuses *trigger
+	bundles   *trigger
+	statuses  *trigger
+	deployers *trigger
 	// One queue for each kind: admission webhooks can stall the writes to CRDs,
 	// but never those to the webhook configuration that would cure them.
 	targets map[*target.Kind]*trigger

@@ -60,14 +60,3 @@ func (in *injection) resolved() *resolution {
 	}
 	return in.last
 }
-
-// byPrecedence puts first the injection that gets a slot which both select.
-func byPrecedence(a, b *injection) int {
-	if a.selector.Tenant.Trusted != b.selector.Tenant.Trusted {
-		if a.selector.Tenant.Trusted {
-			return -1
-		}
-		return 1
-	}
-	return cmp.Or(a.created.Compare(b.created), cmp.Compare(a.key.String(), b.key.String()))
-}

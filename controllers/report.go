@@ -21,6 +21,9 @@ type report struct {
 	matched bool
 	// blockers has a message for each claim that would block an upgrade.
 	blockers []string
+	disputes []dispute
+	// annotated is set if a target still asks cainjector for its bundle.
+	annotated bool
 }
 
 var stateOrder = []v1alpha1.TargetState{v1alpha1.TargetFailed, v1alpha1.TargetSkipped, v1alpha1.TargetInjected}
@@ -28,22 +31,34 @@ var stateOrder = []v1alpha1.TargetState{v1alpha1.TargetFailed, v1alpha1.TargetSk
 func (c *controller) report(in *injection) report {
 	var r report
 	for _, e := range c.selectedBy(in) {
-		a := assign(c.roster.bids(e.Target), in.key)
-		if a.injection != in {
-			r.pending++ // replaced meanwhile, which wakes the status loop again
-			continue
-		}
+		bids := c.roster.bids(e.Target)
+		// The roster may have moved on, which wakes the status loop again.
+		bids = append(slices.DeleteFunc(bids, func(b bid) bool { return b.key == in.key }), bid{in, in.selector.Select(e.Target)})
+		slices.SortFunc(bids, bid.precedes)
+		a := assign(bids, in.key)
 		r.matched = r.matched || len(a.Slots) > 0 || a.Skip != nil
-		failed := c.ledger.failureSince(e.Ref(), in.key, in.resolved().since)
-		unfinished := !a.plan.Done() || len(a.plan) > 0 && ssa.Claimed(e.Target)
-		if !unfinished {
-			failed = nil
-		} else if failed == nil {
+		r.annotated = r.annotated || e.InjectorAnnotation() != ""
+
+		h := c.ledger.history(e.Ref(), in.key)
+		fought := h.contest.epoch == epoch{in.version, in.resolved().request, e.UID} && h.contest.contested()
+		if fought {
+			reason, message := h.contest.rival.explain(e.Target)
+			r.disputes = append(r.disputes, dispute{reason, message})
+		}
+		var failed error
+		switch unfinished := !a.plan.Done() || len(a.plan) > 0 && ssa.Claimed(e.Target); {
+		case !unfinished:
+		case h.failure.err != nil && h.failure.revision == in.resolved().revision:
+			failed = h.failure.err
+		case fought && h.contest.settles(a.plan):
+			// Ready does not follow each blow of a fight.
+		default:
 			r.pending++
+			r.blockers = append(r.blockers, a.blockers(e.Ref(), true)...)
 			continue
 		}
-		r.add(e.Kind.Name, e.Name, a.outcome(failed))
-		r.blockers = append(r.blockers, a.blockers(e.Ref())...)
+		r.blockers = append(r.blockers, a.blockers(e.Ref(), false)...)
+		r.add(e.Kind.Name, e.Name, a.outcome(e.Target, failed))
 	}
 	for _, m := range in.selector.Missing(func(ref target.Ref) *target.Target { return c.inventory.Get(ref).Target }) {
 		r.add(m.Kind, m.Name, failedOutcome(v1alpha1.TargetNotFoundReason, "it does not exist; create it, or correct spec.targets"))
@@ -51,6 +66,7 @@ func (c *controller) report(in *injection) report {
 
 	r.totals.Targets = int32(len(r.targets) + r.pending) //nolint:gosec // no cluster has 2^31 targets
 	slices.Sort(r.blockers)
+	slices.SortFunc(r.disputes, func(a, b dispute) int { return cmp.Compare(a.message, b.message) })
 	slices.SortFunc(r.targets, func(a, b v1alpha1.TargetStatus) int {
 		return cmp.Or(
 			cmp.Compare(slices.Index(stateOrder, a.State), slices.Index(stateOrder, b.State)),
@@ -74,7 +90,7 @@ func (r *report) add(kind, name string, outcome v1alpha1.TargetStatus) {
 }
 
 // outcome is the state of a target on which no write is pending.
-func (a assignment) outcome(failed error) v1alpha1.TargetStatus {
+func (a assignment) outcome(t *target.Target, failed error) v1alpha1.TargetStatus {
 	yielded := slices.IndexFunc(a.plan, func(d ssa.Decision) bool { return len(d.YieldTo) > 0 })
 	res := a.resolved()
 	switch {
@@ -88,10 +104,12 @@ func (a assignment) outcome(failed error) v1alpha1.TargetStatus {
 			a.lost[0].Describe(), a.lost[0].winner)
 	case yielded >= 0:
 		return failedOutcome(v1alpha1.ConflictReason,
-			"field manager %s owns %s with another value; remove the field from its manifest, or set onConflict: Override",
-			text.List(a.plan[yielded].YieldTo), a.plan[yielded].Slot.Describe())
+			"field manager %s owns %s with another value; %s, or set onConflict: Override",
+			text.List(a.plan[yielded].YieldTo), a.plan[yielded].Slot.Describe(), t.PlaceholderRemedy())
 	case len(a.plan) > 0 && res.bundle.Empty():
 		return failedOutcome(res.err.Reason, "there is no bundle to inject yet; see the Ready condition")
+	case slices.ContainsFunc(a.plan, func(d ssa.Decision) bool { return res.spares(d.Slot) }):
+		return failedOutcome(res.err.Reason, "it holds other certificates, which stay until the sources can be read; see the Ready condition")
 	case a.Skip != nil:
 		return v1alpha1.TargetStatus{State: v1alpha1.TargetSkipped, Reason: a.Skip.Reason, Message: a.Skip.Message}
 	}
@@ -102,11 +120,12 @@ func failedOutcome(reason, format string, args ...any) v1alpha1.TargetStatus {
 	return v1alpha1.TargetStatus{State: v1alpha1.TargetFailed, Reason: reason, Message: fmt.Sprintf(format, args...)}
 }
 
-func (a assignment) blockers(ref target.Ref) []string {
+// blockers passes over our own claim while the write that made it is under way.
+func (a assignment) blockers(ref target.Ref, writing bool) []string {
 	var messages []string
 	for _, d := range a.plan {
 		for _, claim := range d.Slot.Claims {
-			if !claim.Blocks {
+			if !claim.Blocks || writing && claim.Manager == ssa.FieldManager {
 				continue
 			}
 			remedy := "add it to spec.fieldOwnership.takeOverFrom"

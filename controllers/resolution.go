@@ -35,11 +35,20 @@ type resolution struct {
 // bundleFor returns what the slot is to hold. It is empty if the slot is to
 // be left alone.
 func (r *resolution) bundleFor(slot target.Slot) bundle.Bundle {
-	if r.err != nil && r.err.Unread && slot.Value() != "" {
-		// Another replica may have read a newer bundle than our last one.
+	if r.spares(slot) {
 		return bundle.Bundle{}
 	}
 	return r.bundle
+}
+
+// spares reports whether the slot may hold a newer bundle than our last good
+// one, from a replica that can read the sources.
+func (r *resolution) spares(slot target.Slot) bool {
+	if r.err == nil || !r.err.Unread || r.bundle.HeldBy(slot.Value()) {
+		return false
+	}
+	held, clean := bundle.Trusted(slot.Value())
+	return clean && !held.Empty()
 }
 
 // goodBundle is a bundle that the sources once gave.

@@ -1,6 +1,7 @@
 package controllers
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"sync"
@@ -77,6 +78,17 @@ type bid struct {
 	target.Selection
 }
 
+// precedes puts first the bid that gets a slot which both select.
+func (b bid) precedes(other bid) int {
+	if b.selector.Tenant.Trusted != other.selector.Tenant.Trusted {
+		if b.selector.Tenant.Trusted {
+			return -1
+		}
+		return 1
+	}
+	return cmp.Or(b.created.Compare(other.created), cmp.Compare(b.key.String(), other.key.String()))
+}
+
 // bids returns the injections that select the target, by precedence.
 func (r *roster) bids(t *target.Target) []bid {
 	r.mu.RLock()
@@ -87,7 +99,7 @@ func (r *roster) bids(t *target.Target) []bid {
 			bids = append(bids, bid{in, selection})
 		}
 	}
-	slices.SortFunc(bids, func(a, b bid) int { return byPrecedence(a.injection, b.injection) })
+	slices.SortFunc(bids, bid.precedes)
 	return bids
 }
 

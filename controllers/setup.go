@@ -28,7 +28,8 @@ func Setup(ctx context.Context, mgr ctrl.Manager, opts Options) (synced func() b
 		Options:   opts,
 		roster:    newRoster(),
 		inventory: inventory.New(),
-		ledger:    &ledger{},
+		outbox:    outbox{opts.Events, make(chan event, outboxSize)},
+		started:   opts.Clock.Now(),
 		gate:      make(gate, opts.Concurrent),
 		targets:   map[*target.Kind]*trigger{},
 	}
@@ -37,7 +38,7 @@ func Setup(ctx context.Context, mgr ctrl.Manager, opts Options) (synced func() b
 		return nil, err
 	}
 
-	var errs []error
+	errs := []error{mgr.Add(c.outbox)}
 	loop := func(name string, workers int, limits fluxcontroller.RateLimiterOptions, all func() []client.ObjectKey, r reconcile.Func) *trigger {
 		t := &trigger{all: all, synced: informers}
 		errs = append(errs, ctrl.NewControllerManagedBy(mgr).
@@ -52,6 +53,7 @@ func Setup(ctx context.Context, mgr ctrl.Manager, opts Options) (synced func() b
 	statusLimits.MaxRetryDelay = min(statusLimits.MaxRetryDelay, maxStatusRetryDelay)
 	c.bundles = loop("bundle", opts.Concurrent, opts.RateLimiter, c.roster.keys, c.reconcileBundle)
 	c.statuses = loop("status", opts.Concurrent, statusLimits, c.roster.keys, c.reconcileStatus)
+	c.deployers = loop("kustomization", 1, opts.RateLimiter, func() []client.ObjectKey { return nil }, c.reconcileDeployer)
 	for _, kind := range target.Kinds {
 		c.targets[kind] = loop(strings.ToLower(kind.Name), spareWorkers*opts.Concurrent, opts.RateLimiter,
 			func() []client.ObjectKey { return c.targetKeys(kind) },

@@ -96,6 +96,7 @@ func setSuspended(obj *v1alpha1.CAInjection) {
 	obj.Status.LastHandledReconcileAt = cmp.Or(obj.Annotations[meta.ReconcileRequestAnnotation], obj.Status.LastHandledReconcileAt)
 	conditions.Delete(obj, meta.ReconcilingCondition)
 	conditions.Delete(obj, meta.StalledCondition)
+	conditions.Delete(obj, v1alpha1.ContestedCondition)
 	for i := range obj.Status.Conditions {
 		obj.Status.Conditions[i].ObservedGeneration = obj.Generation
 	}

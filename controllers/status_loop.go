@@ -13,6 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"cagraft.dev/cagraft/api/v1alpha1"
+	"cagraft.dev/cagraft/internal/metrics"
 	"cagraft.dev/cagraft/internal/ssa"
 )
 
@@ -34,6 +35,9 @@ func (c *controller) reconcileStatus(ctx context.Context, req reconcile.Request)
 	switch {
 	case in == nil:
 		c.pendingSince.delete(key)
+		c.disputed.delete(key)
+		c.news.take(key)
+		metrics.Forget(key)
 		return reconcile.Result{}, nil
 	case in.suspended:
 		c.pendingSince.delete(key)
@@ -46,13 +50,19 @@ func (c *controller) reconcileStatus(ctx context.Context, req reconcile.Request)
 	if wait := c.holdBack(key, r.pending > 0); wait > 0 {
 		return reconcile.Result{RequeueAfter: wait}, nil
 	}
-	return reconcile.Result{}, c.updateStatus(ctx, in, func(obj *v1alpha1.CAInjection) {
+	var result reconcile.Result
+	err := c.updateStatus(ctx, in, func(obj *v1alpha1.CAInjection) {
 		if stored := digestOf(obj.Status.Bundle); stored != res.stored && stored != res.bundle.Digest() {
 			c.bundles.add(key) // another replica may know newer sources
 			return
 		}
+		result.RequeueAfter = c.setContested(obj, res, r)
 		setStatus(obj, res, r)
 	})
+	if err != nil {
+		return reconcile.Result{}, err
+	}
+	return result, nil
 }
 
 // holdBack returns how much longer the status is to wait for pending writes.
@@ -79,11 +89,11 @@ func (c *controller) updateStatus(ctx context.Context, in *injection, set func(*
 	}
 	after := before.DeepCopy()
 	set(after)
-	if equality.Semantic.DeepEqual(before.Status, after.Status) {
-		return nil
-	}
-	if err := c.patchStatus(ctx, before, after); err != nil {
-		return fmt.Errorf("cannot update the status: %w", err)
+	metrics.Status(after)
+	if !equality.Semantic.DeepEqual(before.Status, after.Status) {
+		if err := c.patchStatus(ctx, before, after); err != nil {
+			return fmt.Errorf("cannot update the status: %w", err)
+		}
 	}
 	c.announce(ctx, in, before, after)
 	return nil

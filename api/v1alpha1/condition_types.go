@@ -4,6 +4,17 @@ package v1alpha1
 // the deployer from removing a selected slot. It does not affect Ready.
 const OwnershipReleasedCondition = "OwnershipReleased"
 
+// ContestedCondition is present, and True, while another writer keeps undoing
+// cagraft's work. It does not affect Ready.
+const ContestedCondition = "Contested"
+
+// Reasons of the Contested condition.
+const (
+	PlaceholderReason     = "Placeholder"
+	InjectorRunningReason = "InjectorRunning"
+	OverwrittenReason     = "Overwritten"
+)
+
 // Reasons of the Ready condition, beside Flux's Succeeded, Progressing and
 // Suspended. A failed target has one of them too.
 const (
@@ -31,6 +42,9 @@ const (
 	TerminatingReason         = "Terminating"
 )
 
-// BundleWarningReason is the reason of the event about something that was
-// left out of a bundle.
-const BundleWarningReason = "BundleWarning"
+// Reasons of events that repeat no condition.
+const (
+	BundleWarningReason = "BundleWarning"
+	RepairedReason      = "Repaired"
+	TookOverReason      = "TookOver"
+)

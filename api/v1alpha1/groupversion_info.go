@@ -14,8 +14,8 @@ const (
 	// CAInjectionKind is the kind of a CAInjection.
 	CAInjectionKind = "CAInjection"
 
-	// AllowedNamespacesAnnotation, on a target, lists the namespaces whose
-	// CAInjections may write it, separated by commas.
+	// AllowedNamespacesAnnotation lists the namespaces whose CAInjections may
+	// write the target that has it, separated by commas.
 	AllowedNamespacesAnnotation = "cagraft.dev/allowed-namespaces"
 )
 

@@ -4,5 +4,6 @@ resources:
   - service_account.yaml
   - targets.yaml
   - sources.yaml
+  - flux.yaml
   - leader_election.yaml
   - users.yaml

@@ -3,7 +3,6 @@ package cli
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"os"
 	"strings"
 	"time"
@@ -22,7 +21,7 @@ func (o *runOptions) connect(ctx context.Context) (*rest.Config, string, error) 
 	loader := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{})
 	config, err := loader.ClientConfig()
 	if err != nil {
-		return nil, "", fmt.Errorf("cannot find a cluster; set --kubeconfig or KUBECONFIG: %w", err)
+		return nil, "", noCluster(err)
 	}
 	config.UserAgent = userAgent()
 

@@ -3,22 +3,32 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/spf13/cobra"
 )
 
-// Exit codes. 1 is kept for findings.
 const (
-	exitOK    = 0
-	exitError = 2
+	exitOK       = 0
+	exitFindings = 1
+	exitError    = 2
 )
+
+// exitCode ends a command that has already said why.
+type exitCode int
+
+func (c exitCode) Error() string { return fmt.Sprintf("exit code %d", int(c)) }
 
 // Execute runs the command line in argv, and returns the exit code.
 func Execute(ctx context.Context, argv []string) int {
 	root := newRoot()
 	root.SetArgs(argv[1:])
-	if err := root.ExecuteContext(ctx); err != nil {
+	err := root.ExecuteContext(ctx)
+	if code, ok := errors.AsType[exitCode](err); ok {
+		return int(code)
+	}
+	if err != nil {
 		root.PrintErrln("error:", err)
 		return exitError
 	}
@@ -35,6 +45,6 @@ func newRoot() *cobra.Command {
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see '%s --help'", err, cmd.CommandPath())
 	})
-	root.AddCommand(newRunCommand(), newVersionCommand())
+	root.AddCommand(newRunCommand(), newCheckCommand(), newVersionCommand())
 	return root
 }

@@ -12,6 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"cagraft.dev/cagraft/api/v1alpha1"
+	"cagraft.dev/cagraft/internal/flux"
 	"cagraft.dev/cagraft/internal/source"
 	"cagraft.dev/cagraft/internal/target"
 )
@@ -34,7 +35,7 @@ func Scheme() *runtime.Scheme {
 // Mapper knows every kind that cagraft touches.
 func Mapper() meta.RESTMapper {
 	mapper := meta.NewDefaultRESTMapper(nil)
-	for _, gvk := range []schema.GroupVersionKind{CAInjection, Secret, ConfigMap} {
+	for _, gvk := range []schema.GroupVersionKind{CAInjection, Secret, ConfigMap, flux.KustomizationKind} {
 		mapper.Add(gvk, meta.RESTScopeNamespace)
 	}
 	for _, kind := range target.Kinds {

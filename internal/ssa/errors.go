@@ -2,6 +2,7 @@ package ssa
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -28,6 +29,16 @@ func checkSize(t *target.Target, plan Plan) error {
 	if after > maxBundleBytes && after > before {
 		return fmt.Errorf("its bundles would take %d KiB, and only %d KiB fit the API server's size limit; %s",
 			after>>10, maxBundleBytes>>10, sizeRemedy)
+	}
+	return nil
+}
+
+// checkKept looks at the reply to a write, which no other writer has touched yet.
+func checkKept(written *target.Target, plan Plan) error {
+	for _, d := range plan.writes() {
+		if !slices.ContainsFunc(written.Slots, func(s target.Slot) bool { return s.Name == d.Slot.Name && d.Write.HeldBy(s.Value()) }) {
+			return fmt.Errorf("the API server accepted %s but stored another value; look for a mutating webhook or policy that changes it", d.Slot.Describe())
+		}
 	}
 	return nil
 }

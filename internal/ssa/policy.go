@@ -30,8 +30,6 @@ type Decision struct {
 	Evict []string
 	// YieldTo lists the managers for whose sake a wrong value stays.
 	YieldTo []string
-	// Blockers are the claims that will still block the deployer afterwards.
-	Blockers []target.Claim
 }
 
 // Decide returns what to do so that the slot holds want. With an empty bundle
@@ -43,14 +41,10 @@ func (p Policy) Decide(slot target.Slot, want bundle.Bundle) Decision {
 		if claim.Manager == FieldManager {
 			continue // released whatever the policy
 		}
-		evicted := claim.Removable() && slices.Contains(p.TakeOverFrom, claim.Manager)
-		if evicted {
+		if claim.Removable() && slices.Contains(p.TakeOverFrom, claim.Manager) {
 			d.Evict = appendNew(d.Evict, claim.Manager)
 		} else if claim.Bundle {
 			owners = appendNew(owners, claim.Manager)
-		}
-		if claim.Blocks && (!evicted || claim.Other) {
-			d.Blockers = append(d.Blockers, claim)
 		}
 	}
 	switch {
@@ -67,11 +61,27 @@ func (p Policy) Decide(slot target.Slot, want bundle.Bundle) Decision {
 type Plan []Decision
 
 // Writes reports whether the plan changes a value.
-func (p Plan) Writes() bool { return len(p.writes()) > 0 }
+func (p Plan) Writes() bool {
+	return slices.ContainsFunc(p, func(d Decision) bool { return !d.Write.Empty() })
+}
+
+// Disagrees reports whether a slot holds a wrong value, written or not.
+func (p Plan) Disagrees() bool {
+	return p.Writes() || slices.ContainsFunc(p, func(d Decision) bool { return len(d.YieldTo) > 0 })
+}
 
 // Evicts reports whether the plan removes another manager's claim.
-func (p Plan) Evicts() bool {
-	return slices.ContainsFunc(p, func(d Decision) bool { return len(d.Evict) > 0 })
+func (p Plan) Evicts() bool { return len(p.Evicted()) > 0 }
+
+// Evicted returns the managers whose claims the plan removes.
+func (p Plan) Evicted() []string {
+	var managers []string
+	for _, d := range p {
+		for _, manager := range d.Evict {
+			managers = appendNew(managers, manager)
+		}
+	}
+	return managers
 }
 
 // Done reports whether the plan needs no request.

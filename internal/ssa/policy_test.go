@@ -53,8 +53,10 @@ func slotOf(tb testing.TB, u *unstructured.Unstructured) target.Slot {
 
 func summary(d Decision) string {
 	var blockers []string
-	for _, c := range d.Blockers {
-		blockers = append(blockers, c.Manager)
+	for _, c := range d.Slot.Claims {
+		if c.Blocks && c.Manager != FieldManager && (c.Other || !slices.Contains(d.Evict, c.Manager)) {
+			blockers = append(blockers, c.Manager)
+		}
 	}
 	return fmt.Sprintf("write=%t evict=%v yield=%v blockers=%v", !d.Write.Empty(), d.Evict, d.YieldTo, blockers)
 }

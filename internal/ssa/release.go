@@ -20,14 +20,24 @@ const (
 func (w *Writer) Release(ctx context.Context, t *target.Target) (*target.Target, error) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), releaseTimeout)
 	defer cancel()
-	return w.release(ctx, t)
+	return w.release(ctx, t, FieldManager)
+}
+
+// madeByWrite returns the managers whose entries a write to t creates. An apply
+// to an object without managedFields gives all that was there to a further
+// manager, which would then keep the deployer from removing anything.
+func madeByWrite(t *target.Target) []string {
+	if len(t.Managers) == 0 {
+		return []string{FieldManager, "before-first-apply"}
+	}
+	return []string{FieldManager}
 }
 
 // release retries by itself: each moment in a work queue is one in which the
 // claim can block an upgrade.
-func (w *Writer) release(ctx context.Context, t *target.Target) (*target.Target, error) {
+func (w *Writer) release(ctx context.Context, t *target.Target, managers ...string) (*target.Target, error) {
 	for attempt := 1; Claimed(t); attempt++ {
-		released, err := w.patch(ctx, t, releasePatch(t))
+		released, err := w.patch(ctx, t, releasePatch(t, managers))
 		if err == nil {
 			t = released
 		} else {
@@ -51,13 +61,13 @@ func (w *Writer) release(ctx context.Context, t *target.Target) (*target.Target,
 
 // releasePatch tests only that each entry is still ours, which loses fewer
 // races than a resource version would.
-func releasePatch(t *target.Target) []operation {
+func releasePatch(t *target.Target, managers []string) []operation {
 	var operations []operation
 	// Backwards, so that a removal moves no entry that is still to go.
 	for i, manager := range slices.Backward(t.Managers) {
-		if manager == FieldManager {
+		if slices.Contains(managers, manager) {
 			operations = append(operations,
-				operation{"test", entryPath(i) + "/manager", FieldManager},
+				operation{"test", entryPath(i) + "/manager", manager},
 				operation{Op: "remove", Path: entryPath(i)})
 		}
 	}

@@ -1,6 +1,7 @@
 package ssa
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"cagraft.dev/cagraft/internal/metrics"
 	"cagraft.dev/cagraft/internal/target"
 )
 
@@ -63,17 +65,19 @@ func (w *Writer) Inject(ctx context.Context, t *target.Target, plan Plan, pin Pi
 
 	// A write that is cancelled half-way may still land, and must be released.
 	ctx = context.WithoutCancel(ctx)
+	began := time.Now()
 	written, err := w.write(ctx, t, plan.writes(), pin)
-	if err == nil {
-		return w.Release(ctx, written)
-	}
-
-	// The reply may have been lost after the write succeeded.
 	ctx, cancel := context.WithTimeout(ctx, releaseTimeout)
 	defer cancel()
-	latest, err := w.diagnose(ctx, t, err)
-	latest, releaseErr := w.release(ctx, latest)
-	return latest, errors.Join(err, releaseErr)
+	if err != nil {
+		// The reply may have been lost after the write succeeded.
+		written, err = w.diagnose(ctx, t, err)
+		latest, releaseErr := w.release(ctx, written, madeByWrite(t)...)
+		return latest, errors.Join(err, releaseErr)
+	}
+	latest, err := w.release(ctx, written, madeByWrite(t)...)
+	metrics.ClaimHeld(time.Since(began))
+	return latest, cmp.Or(err, checkKept(written, plan))
 }
 
 func (w *Writer) write(ctx context.Context, t *target.Target, writes Plan, pin Pin) (*target.Target, error) {
@@ -88,7 +92,7 @@ func (w *Writer) write(ctx context.Context, t *target.Target, writes Plan, pin P
 // diagnose reads the target after a failed request. A failed precondition
 // looks like any other 409 or 422, so only a new version shows a lost race.
 func (w *Writer) diagnose(ctx context.Context, t *target.Target, cause error) (*target.Target, error) {
-	_, latest, err := w.read(ctx, t.Ref())
+	latest, err := w.Read(ctx, t.Ref())
 	switch {
 	case apierrors.IsNotFound(err), err == nil && latest.UID != t.UID:
 		return t, ErrGone
@@ -98,6 +102,12 @@ func (w *Writer) diagnose(ctx context.Context, t *target.Target, cause error) (*
 		return latest, fmt.Errorf("%w: %w", ErrStale, cause)
 	}
 	return latest, explain(cause)
+}
+
+// Read returns a target as it is now.
+func (w *Writer) Read(ctx context.Context, ref target.Ref) (*target.Target, error) {
+	_, t, err := w.read(ctx, ref)
+	return t, err
 }
 
 func (w *Writer) read(ctx context.Context, ref target.Ref) (*unstructured.Unstructured, *target.Target, error) {

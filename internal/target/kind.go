@@ -3,6 +3,7 @@
 package target
 
 import (
+	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -14,6 +15,7 @@ import (
 // Kind says where one kind of target keeps its slots.
 type Kind struct {
 	Name     string
+	Short    string
 	Resource schema.GroupVersionResource
 
 	// List is the list whose named entries are the slots. Without one, the
@@ -40,6 +42,7 @@ type Skip struct {
 var (
 	CRD = &Kind{
 		Name:       "CustomResourceDefinition",
+		Short:      "crd",
 		Resource:   v1("apiextensions.k8s.io", "customresourcedefinitions"),
 		Config:     []string{"spec", "conversion", "webhook", "clientConfig"},
 		betaConfig: []string{"spec", "conversion", "webhookClientConfig"},
@@ -49,6 +52,7 @@ var (
 	Mutating   = webhookConfiguration("MutatingWebhookConfiguration")
 	APIService = &Kind{
 		Name:     "APIService",
+		Short:    "apiservice",
 		Resource: v1("apiregistration.k8s.io", "apiservices"),
 		Config:   []string{"spec"},
 		refuses:  apiServiceRefuses,
@@ -60,6 +64,7 @@ var (
 func webhookConfiguration(name string) *Kind {
 	return &Kind{
 		Name:     name,
+		Short:    strings.ToLower(strings.TrimSuffix(name, "WebhookConfiguration")),
 		Resource: v1("admissionregistration.k8s.io", strings.ToLower(name)+"s"),
 		List:     "webhooks",
 		Config:   []string{"clientConfig"},
@@ -101,4 +106,10 @@ func (k *Kind) New() *unstructured.Unstructured {
 	u := &unstructured.Unstructured{}
 	u.SetGroupVersionKind(k.GVK())
 	return u
+}
+
+// AnswersTo reports whether a user could mean this kind by that name.
+func (k *Kind) AnswersTo(name string) bool {
+	name = strings.TrimSuffix(strings.ToLower(strings.TrimSpace(name)), "."+k.Resource.Group)
+	return slices.Contains([]string{k.Short, strings.ToLower(k.Name)}, strings.TrimSuffix(name, "s"))
 }

@@ -54,9 +54,7 @@ func compile(spec v1alpha1.TargetSelector) (entry, error) {
 
 	var err error
 	if strings.Contains(spec.Name, "*") {
-		if e.pattern, err = regexp.Compile("^" + strings.ReplaceAll(regexp.QuoteMeta(spec.Name), `\*`, ".*") + "$"); err != nil {
-			return e, fmt.Errorf("name: %w", err)
-		}
+		e.pattern = Wildcard(spec.Name)
 	}
 	if spec.LabelSelector != nil {
 		if e.labels, err = compileLabels(spec.LabelSelector); err != nil {
@@ -123,4 +121,10 @@ func (s Selector) Missing(lookup func(Ref) *Target) []v1alpha1.TargetSelector {
 		}
 	}
 	return missing
+}
+
+// Wildcard compiles a name in which * stands for any run of characters.
+func Wildcard(name string) *regexp.Regexp {
+	quoted := regexp.QuoteMeta(strings.ToValidUTF8(name, "\uFFFD"))
+	return regexp.MustCompile("^" + strings.ReplaceAll(quoted, `\*`, ".*") + "$")
 }

@@ -21,7 +21,11 @@ const BundleField = "caBundle"
 
 // keptAnnotations are the only ones that a Target has. Others can be as large
 // as the object.
-var keptAnnotations = []string{v1alpha1.AllowedNamespacesAnnotation}
+var keptAnnotations = []string{
+	v1alpha1.AllowedNamespacesAnnotation,
+	InjectFromCertificate, InjectFromSecret, InjectFromAPIServer,
+	helmName, helmNamespace, fluxForce,
+}
 
 // Ref names a target.
 type Ref struct {

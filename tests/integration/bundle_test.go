@@ -3,11 +3,13 @@ package integration
 import (
 	"encoding/json"
 	"fmt"
+	"net/http"
 	"strings"
 	"testing"
 	"time"
 
 	. "github.com/onsi/gomega"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"cagraft.dev/cagraft/api/v1alpha1"
 	"cagraft.dev/cagraft/internal/target"
@@ -85,4 +87,31 @@ func TestATargetThatWouldBeTooLargeFailsAlone(t *testing.T) {
 		And(HaveField("Kind", target.Validating.Name), HaveField("Message", ContainSubstring("size limit"))),
 		And(HaveField("Kind", target.Mutating.Name), HaveField("State", v1alpha1.TargetInjected))))
 	s.Expect(s.Managers(target.CRD)).To(ContainElement(kit.Deployer))
+}
+
+func TestASourceThatCannotBeRead(t *testing.T) {
+	s := suite.New(t)
+	newer := testcert.NewCA("newer").PEM()
+	s.Deploy(s.Target(target.Validating), s.Target(target.Mutating), s.Source(s.CA.PEM()), s.Injection())
+	controller := s.Run()
+	s.AwaitReady()
+	controller.Intercept(func(w http.ResponseWriter, r kit.Request, forward func(http.ResponseWriter)) {
+		if strings.HasSuffix(r.Path, "/secrets/ca") {
+			kit.Refuse(w, http.StatusForbidden, metav1.StatusReasonForbidden)
+		} else {
+			forward(w)
+		}
+	})
+
+	s.Overwrite(target.Mutating, "another-replica", newer)
+	s.Overwrite(target.Validating, "someone", "\n")
+
+	s.AwaitBundle(s.CA.PEM(), target.Validating)
+	s.AwaitFailure(v1alpha1.AccessDeniedReason, "cannot read Secret ca")
+	s.Eventually(func() []v1alpha1.TargetStatus { return s.Get("main").Status.Targets }).Should(HaveExactElements(
+		HaveField("Message", ContainSubstring("other certificates")), HaveField("State", v1alpha1.TargetInjected)))
+	s.Expect(s.Values(target.Mutating)).To(HaveEach(newer))
+
+	controller.Intercept(nil)
+	s.AwaitBundle(s.CA.PEM(), target.Mutating)
 }

@@ -3,7 +3,6 @@ package integration
 import (
 	"fmt"
 	"net/http"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -119,13 +118,8 @@ func TestStartUpNamesWhatIsMissing(t *testing.T) {
 }
 
 func TestCommandLine(t *testing.T) {
-	g := NewWithT(t)
-	cagraft := func(args ...string) (string, error) {
-		cmd := exec.CommandContext(t.Context(), suite.Binary, args...)
-		cmd.Env = []string{"KUBECONFIG=" + filepath.Join(t.TempDir(), "none")}
-		return kit.Output(cmd)
-	}
-	g.Expect(cagraft("version")).To(MatchRegexp(`^cagraft \S+ \(go1`))
+	s, none := suite.New(t), filepath.Join(t.TempDir(), "none")
+	s.Expect(s.Cagraft(none, "", "version").Stdout).To(MatchRegexp(`^cagraft \S+ \(go1`))
 	for flag, message := range map[string]string{
 		"--concurrent=0":                 "set it to 1 or more",
 		"--trusted-namespaces=*":         "no namespace name",
@@ -134,7 +128,6 @@ func TestCommandLine(t *testing.T) {
 		"--watch-configs-label-selector": "unknown flag",
 		"--concurrent=1":                 "set --kubeconfig or KUBECONFIG",
 	} {
-		_, err := cagraft("run", flag)
-		g.Expect(err).To(MatchError(And(ContainSubstring("exit status 2"), ContainSubstring(message))))
+		s.Expect(s.Cagraft(none, "", "run", flag)).To(And(HaveField("Code", 2), HaveField("Stderr", ContainSubstring(message))))
 	}
 }

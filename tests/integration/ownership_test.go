@@ -31,7 +31,7 @@ func TestTakeOverRemovesOnlyTheClaimOnTheBundle(t *testing.T) {
 			s.Expect(s.Cluster.Patch(s.Ctx, s.Live(kind), kit.Annotation("theirs", "yes"), client.FieldOwner("cainjector"))).To(Succeed())
 		},
 		"Apply": func(s *kit.Scenario, kind *target.Kind, value string) {
-			s.DeployAs("cainjector", strings.Replace(s.Injected(kind, value), "metadata:\n", "metadata:\n  annotations: {theirs: 'yes'}\n", 1))
+			s.DeployAs("cainjector", kit.WithMetadata(s.Injected(kind, value), "annotations: {theirs: 'yes'}"))
 		},
 	} {
 		for _, value := range []string{"right", "wrong"} {

@@ -3,7 +3,6 @@ package integration
 import (
 	"crypto/sha256"
 	"fmt"
-	"strings"
 	"testing"
 	"time"
 
@@ -67,7 +66,7 @@ func TestTheStatusDescribesTheBundle(t *testing.T) {
 func TestSkippedTargetsLeaveReadyAlone(t *testing.T) {
 	s := suite.New(t)
 	s.Deploy(s.CRD(""), s.APIService(s.ViaService("")+", insecureSkipTLSVerify: true"), s.Webhooks(target.Validating, "a"),
-		strings.Replace(s.Target(target.Mutating), "metadata:\n", "metadata:\n  finalizers: [example.com/hold]\n", 1),
+		kit.WithMetadata(s.Target(target.Mutating), "finalizers: [example.com/hold]"),
 		s.Source(s.CA.PEM()), s.Injection("targets:",
 			"  - name: "+s.Ref(target.CRD).Name,
 			"  - name: "+s.Ref(target.APIService).Name,
@@ -108,7 +107,7 @@ func TestMatchingNothingIsFineOnceSomethingHasMatched(t *testing.T) {
 func TestTheListOfTargetsIsCappedWithProblemsFirst(t *testing.T) {
 	s := suite.New(t)
 	for i := range v1alpha1.MaxListedTargets + 5 {
-		s.Create(strings.Replace(s.Webhooks(target.Mutating, "a"), "name: "+s.Name+"\n", fmt.Sprintf("name: %s-%d\n", s.Name, i), 1))
+		s.Create(s.Part(i).Webhooks(target.Mutating, "a"))
 	}
 	s.Deploy(s.Source(s.CA.PEM()), s.Injection("targets: [{service: widget-webhook}, {kind: ValidatingWebhookConfiguration, name: zzz}]"))
 	s.Run()

@@ -9,6 +9,7 @@ import (
 	. "github.com/onsi/gomega"
 	"k8s.io/client-go/discovery"
 
+	"cagraft.dev/cagraft/api/v1alpha1"
 	"cagraft.dev/cagraft/internal/target"
 	"cagraft.dev/cagraft/internal/testcert"
 	"cagraft.dev/cagraft/tests/kit"
@@ -122,6 +123,7 @@ func TestInjectionGoesOnWhileOurStatusHangs(t *testing.T) {
 func TestAWriteThatHangsHoldsUpNoOtherTarget(t *testing.T) {
 	s := suite.New(t)
 	s.Deploy(s.Target(target.Validating), s.Source(s.CA.PEM()), s.Injection())
+	s.DeployAs("cainjector", s.Injected(target.Validating, "old"))
 	release := make(chan struct{})
 	controller := s.RunWith(func(w http.ResponseWriter, r kit.Request, forward func(http.ResponseWriter)) {
 		if r.IsTargetWrite() && strings.Contains(r.Path, "validating") {
@@ -137,4 +139,5 @@ func TestAWriteThatHangsHoldsUpNoOtherTarget(t *testing.T) {
 	s.AwaitBundle(s.CA.PEM(), target.Mutating, target.CRD)
 	s.Expect(controller.Log()).NotTo(ContainSubstring("deadline exceeded"), "the first write is still hanging")
 	s.Await("main", "Ready", "Progressing", "Injecting into 1 target")
+	s.Await("main", v1alpha1.OwnershipReleasedCondition, v1alpha1.ClaimHeldReason, "cainjector")
 }

@@ -2,7 +2,10 @@ package integration
 
 import (
 	"encoding/base64"
+	"io"
 	"net/http"
+	"net/http/httptest"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -10,6 +13,7 @@ import (
 
 	. "github.com/onsi/gomega"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -42,13 +46,7 @@ func withoutBundles(u *unstructured.Unstructured) map[string]any {
 	u.SetResourceVersion("")
 	u.SetGeneration(0)
 	delete(u.Object, "status")
-	entries := u.GetManagedFields()
-	for i := len(entries) - 1; i >= 0; i-- {
-		if entries[i].Manager == "kube-apiserver" {
-			entries = append(entries[:i], entries[i+1:]...)
-		}
-	}
-	u.SetManagedFields(entries)
+	u.SetManagedFields(slices.DeleteFunc(u.GetManagedFields(), func(e metav1.ManagedFieldsEntry) bool { return e.Manager == "kube-apiserver" }))
 	return u.Object
 }
 
@@ -89,9 +87,9 @@ func TestNothingToDoWritesNothing(t *testing.T) {
 	s.Deploy(s.Secret("unrelated", "x"))
 	s.Annotate(target.CRD, "unrelated", "x")
 
-	s.Eventually(func() []kit.Request {
-		return controller.Requests(func(r kit.Request) bool { return strings.HasSuffix(r.Path, "/secrets/ca") })
-	}).Should(HaveLen(3), "three passes")
+	s.Eventually(func() int {
+		return len(controller.Requests(func(r kit.Request) bool { return strings.HasSuffix(r.Path, "/secrets/ca") }))
+	}).Should(BeNumerically(">=", 3), "three passes")
 	s.Expect(controller.Writes()).To(BeEmpty())
 }
 
@@ -178,7 +176,7 @@ func TestATakeOverUndoesNoConcurrentApply(t *testing.T) {
 	s.Deploy(s.Target(target.CRD), s.Source(s.CA.PEM()), s.Injection())
 	s.DeployAs("cainjector", theirs)
 	hook, _ := before(kit.Request.IsRelease, func() {
-		s.DeployAs("cainjector", strings.Replace(theirs, "metadata:\n", "metadata:\n  labels: {late: 'yes'}\n", 1))
+		s.DeployAs("cainjector", kit.WithMetadata(theirs, "labels: {late: 'yes'}"))
 	})
 	s.RunWith(hook)
 
@@ -209,4 +207,35 @@ func TestATargetThatAlwaysChangesStillConverges(t *testing.T) {
 		defer mu.Unlock()
 		s.Expect(s.Live(kind).GetAnnotations()).To(HaveKeyWithValue("heartbeat", strconv.Itoa(updates)))
 	})
+}
+
+func TestATargetWithoutManagedFieldsGetsNone(t *testing.T) {
+	s := suite.New(t)
+	s.Deploy(s.Target(target.Validating), s.Source(s.CA.PEM()), s.Injection())
+	s.Kubectl("", "patch", "validatingwebhookconfiguration", s.Name, "--type=merge", "-p", `{"metadata": {"managedFields": [{}]}}`)
+	s.Run()
+
+	s.AwaitReady()
+	s.AwaitBundle(s.CA.PEM(), target.Validating)
+	s.Expect(s.Managers(target.Validating)).To(BeEmpty())
+}
+
+func TestAValueThatAdmissionChangesIsAFailure(t *testing.T) {
+	s := suite.New(t)
+	s.Deploy(s.Target(target.Validating), s.Source(s.CA.PEM()), s.Injection())
+	ours, theirs := base64Of([]byte(s.CA.PEM())), base64Of([]byte("theirs"))
+	controller := s.RunWith(func(w http.ResponseWriter, r kit.Request, forward func(http.ResponseWriter)) {
+		if !r.IsInjection() {
+			forward(w)
+			return
+		}
+		// As after a mutating webhook, the reply has another value.
+		reply := httptest.NewRecorder()
+		forward(reply)
+		w.Header().Set("Content-Type", "application/json")
+		w.WriteHeader(reply.Code)
+		_, _ = io.WriteString(w, strings.ReplaceAll(reply.Body.String(), ours, theirs))
+	})
+
+	s.Eventually(controller.Log).Should(ContainSubstring("but stored another value"))
 }

@@ -87,8 +87,15 @@ func (a App) Conversion(clientConfig string) string {
 
 // Header is a manifest down to its metadata. Further metadata may follow.
 func (a App) Header(kind *target.Kind) string {
+	label, _, _ := strings.Cut(a.Name, "-")
 	return fmt.Sprintf("apiVersion: %s\nkind: %s\nmetadata:\n  name: %s\n  labels: {app: %s}\n",
-		kind.GVK().GroupVersion(), kind.Name, a.Ref(kind).Name, a.Name)
+		kind.GVK().GroupVersion(), kind.Name, a.Ref(kind).Name, label)
+}
+
+// Part returns an app with targets of its own, and the same Service and label.
+func (a App) Part(n int) App {
+	a.Name = fmt.Sprintf("%s-%d", a.Name, n)
+	return a
 }
 
 // CRD has two versions, and the given conversion block.
@@ -107,14 +114,14 @@ func (a App) CRD(conversion string) string {
 // Webhooks is a webhook configuration whose webhooks guard the app's Gadget:
 // a ConfigMap with the label gadget.
 func (a App) Webhooks(kind *target.Kind, shortNames ...string) string {
-	manifest := a.Header(kind)
-	if len(shortNames) > 0 {
-		manifest += "webhooks:\n"
+	if len(shortNames) == 0 {
+		return a.Header(kind)
 	}
-	for _, name := range shortNames {
-		manifest += a.Webhook(name, a.ViaService("/admit"))
+	entries := make([]string, len(shortNames))
+	for i, name := range shortNames {
+		entries[i] = a.Webhook(name, a.ViaService("/admit"))
 	}
-	return manifest
+	return a.Header(kind) + "webhooks:\n" + strings.Join(entries, "")
 }
 
 // Webhook is one entry of a webhook configuration.
@@ -184,4 +191,9 @@ func (a App) NamespaceManifest() string {
 
 func (a App) namespaced(apiVersion, kind, name string) string {
 	return fmt.Sprintf("apiVersion: %s\nkind: %s\nmetadata:\n  name: %s\n  namespace: %s\n", apiVersion, kind, name, a.Namespace)
+}
+
+// WithMetadata adds a line, such as "annotations: {a: b}", to a manifest's metadata.
+func WithMetadata(manifest, line string) string {
+	return strings.Replace(manifest, "metadata:\n", "metadata:\n  "+line+"\n", 1)
 }

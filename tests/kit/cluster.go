@@ -43,6 +43,8 @@ type Cluster struct {
 
 	assets string
 	env    *envtest.Environment
+	// processes are ended first, since their watches would keep the API server up.
+	processes []*Process
 }
 
 // StartCluster starts a control plane. Each flag is "name=value", for kube-apiserver.
@@ -106,6 +108,9 @@ func (c *Cluster) connect() (err error) {
 
 // Stop ends the control plane and removes its files.
 func (c *Cluster) Stop() error {
+	for _, p := range c.processes {
+		p.Kill()
+	}
 	var err error
 	if c.env != nil {
 		err = c.env.Stop()

@@ -15,6 +15,8 @@ import (
 	"time"
 )
 
+const raceOptions = "GORACE=halt_on_error=1 atexit_sleep_ms=0"
+
 // Output runs a command and returns its standard output. An error has its
 // standard error.
 func Output(cmd *exec.Cmd) (string, error) {
@@ -73,6 +75,7 @@ func (c *Cluster) Start(program string, env []string, args ...string) (*Process,
 	if err := p.cmd.Start(); err != nil {
 		return nil, err
 	}
+	c.processes = append(c.processes, p)
 	go func() {
 		_ = p.cmd.Wait() // ExitCode has the outcome
 		close(p.done)
@@ -82,7 +85,7 @@ func (c *Cluster) Start(program string, env []string, args ...string) (*Process,
 
 // StartCagraft runs the controller with no listeners, unless flags add them.
 func (c *Cluster) StartCagraft(binary, kubeconfig string, flags ...string) (*Process, error) {
-	env := []string{"KUBECONFIG=" + kubeconfig, "RUNTIME_NAMESPACE=" + Namespace, "GORACE=halt_on_error=1 atexit_sleep_ms=0"}
+	env := []string{"KUBECONFIG=" + kubeconfig, "RUNTIME_NAMESPACE=" + Namespace, raceOptions}
 	return c.Start(binary, env, append([]string{"run", "--metrics-addr=0", "--health-addr=0"}, flags...)...)
 }
 

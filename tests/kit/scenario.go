@@ -202,3 +202,10 @@ func (s *Scenario) Kubectl(stdin string, args ...string) string {
 	s.Expect(err).NotTo(gomega.HaveOccurred())
 	return out
 }
+
+// For returns the scenario with another app's manifests and targets.
+func (s *Scenario) For(app App) *Scenario {
+	view := *s
+	view.App = app
+	return &view
+}

@@ -47,20 +47,17 @@ func (s *Scenario) Account(namespace string) *rest.Config {
 func (s *Scenario) Launch(account *rest.Config, hook Interceptor, flags ...string) *Controller {
 	s.T.Helper()
 	c := &Controller{s: s}
-	var err error
-	c.Proxy, err = StartProxy(account)
-	s.Expect(err).NotTo(gomega.HaveOccurred())
+	var kubeconfig string
+	c.Proxy, kubeconfig = s.Proxied(account)
 	c.Intercept(hook)
-	kubeconfig, err := s.Cluster.WriteKubeconfig(c.Config)
-	s.Expect(err).NotTo(gomega.HaveOccurred())
 	c.health, c.metrics = s.FreeAddress(), s.FreeAddress()
 
 	flags = slices.Concat([]string{"--health-addr=" + c.health, "--metrics-addr=" + c.metrics}, s.suite.Flags, flags)
+	var err error
 	c.Process, err = s.Cluster.StartCagraft(s.suite.Binary, kubeconfig, flags...)
 	s.Expect(err).NotTo(gomega.HaveOccurred())
 	s.T.Cleanup(func() {
 		c.Kill()
-		c.Close()
 		if s.T.Failed() {
 			s.T.Log("cagraft's log:\n" + c.Log())
 		}

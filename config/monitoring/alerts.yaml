@@ -1,0 +1,39 @@
+# Example Prometheus rules. For the Prometheus operator, make this the spec of a PrometheusRule.
+groups:
+  - name: cagraft
+    rules:
+      - alert: CagraftAbsent
+        expr: absent(cagraft_claim_duration_seconds_count)
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: No cagraft process is being scraped, so bundles may not be kept current.
+      - alert: CAInjectionNotReady
+        expr: cagraft_condition{type="Ready"} == 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "CAInjection {{ $labels.name }} is not Ready; 'kubectl get cainj -A' gives the cause."
+      - alert: CAInjectionBlocksUpgrades
+        expr: cagraft_condition{type="OwnershipReleased"} == 0
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: "Another manager's claim on a slot of {{ $labels.name }} would block an upgrade; run 'cagraft check'."
+      - alert: CAInjectionContested
+        expr: cagraft_condition{type="Contested"} == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "Another writer keeps undoing CAInjection {{ $labels.name }}; its Contested condition gives the remedy."
+      - alert: CABundleExpiresSoon
+        expr: cagraft_bundle_expiry_timestamp_seconds - time() < 7 * 24 * 3600
+        for: 1h
+        labels: {severity: critical}
+        annotations:
+          summary: "A certificate of CAInjection {{ $labels.name }} expires within a week."
+      - alert: CagraftHoldsClaimsLong
+        expr: histogram_quantile(0.9, sum by (le) (rate(cagraft_claim_duration_seconds_bucket[1h]))) > 1
+        labels: {severity: info}
+        annotations:
+          summary: cagraft takes over a second to release its claims; lower --concurrent, or look at the API server.

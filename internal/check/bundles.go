@@ -1,0 +1,46 @@
+package check
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"cagraft.dev/cagraft/internal/bundle"
+	"cagraft.dev/cagraft/internal/target"
+	"cagraft.dev/cagraft/internal/text"
+)
+
+// bundleFindings judges each bundle as the API server would read it.
+func bundleFindings(t *target.Target, now time.Time, notice time.Duration) []Finding {
+	var findings []Finding
+	for _, slot := range t.Slots {
+		if problem, message := judgeBundle(slot, now, notice); problem != "" {
+			findings = append(findings, finding(t, slot, Warning, problem, message))
+		}
+	}
+	return findings
+}
+
+func judgeBundle(slot target.Slot, now time.Time, notice time.Duration) (Problem, string) {
+	trusted, clean := bundle.Trusted(slot.Value())
+	switch {
+	case slot.Value() == "" && slot.Service.Name == "":
+		return "", "" // a URL may have a public certificate
+	case slot.Value() == "":
+		return MissingBundle, "it calls Service " + slot.Service.String() + " but has no caBundle; inject one"
+	case trusted.Empty():
+		return InvalidBundle, "the caBundle has no certificate; inject one, and remove any placeholder from the manifest"
+	case !clean:
+		return InvalidBundle, "the caBundle has a block that is no certificate; replace it"
+	}
+
+	first := slices.MinFunc(trusted.Certificates(), func(a, b bundle.Certificate) int { return a.NotAfter.Compare(b.NotAfter) })
+	subject, date := text.Line(first.Subject, 80), first.NotAfter.UTC().Format(time.RFC3339)
+	switch {
+	case first.Expired(now):
+		return ExpiredBundle, fmt.Sprintf(`certificate "%s" expired %s; renew or remove it`, subject, date)
+	case first.Expired(now.Add(notice)):
+		return ExpiringBundle, fmt.Sprintf(`certificate "%s" expires %s; renew it`, subject, date)
+	}
+	return "", ""
+}

@@ -1,0 +1,92 @@
+// Package check finds, and removes, what would block an upgrade. It needs
+// neither the controller nor its CRD.
+package check
+
+import (
+	"cmp"
+	"slices"
+
+	"cagraft.dev/cagraft/internal/target"
+)
+
+// Problem is the kind of a finding.
+type Problem string
+
+// The problems. All but the first are warnings.
+const (
+	BlockingClaim  Problem = "BlockingClaim"
+	InvalidBundle  Problem = "InvalidBundle"
+	ExpiredBundle  Problem = "ExpiredBundle"
+	ExpiringBundle Problem = "ExpiringBundle"
+	MissingBundle  Problem = "MissingBundle"
+)
+
+// State is what became of a finding.
+type State string
+
+// The states.
+const (
+	Blocks   State = "Blocks"
+	WouldFix State = "WouldFix"
+	Fixed    State = "Fixed"
+	Warning  State = "Warning"
+)
+
+// Finding is one problem of one slot.
+type Finding struct {
+	State   State   `json:"state"`
+	Problem Problem `json:"problem"`
+	Kind    string  `json:"kind"`
+	Name    string  `json:"name"`
+	Webhook string  `json:"webhook,omitempty"`
+	Manager string  `json:"manager,omitempty"`
+	// DeployedBy is the Flux object or Helm release.
+	DeployedBy string `json:"deployedBy,omitempty"`
+	// DataLoss is set for a CRD that Flux would recreate when the claim blocks it.
+	DataLoss bool   `json:"dataLoss,omitempty"`
+	Message  string `json:"message"`
+}
+
+// Report is the outcome of a check.
+type Report struct {
+	// Checked counts the targets.
+	Checked  int       `json:"checked"`
+	Findings []Finding `json:"findings"`
+	// Notes qualify the findings.
+	Notes []string `json:"notes,omitempty"`
+	// Errors are what could not be checked or fixed.
+	Errors []string `json:"errors,omitempty"`
+}
+
+// Count returns the number of findings in these states.
+func (r *Report) Count(states ...State) int {
+	n := 0
+	for _, f := range r.Findings {
+		if slices.Contains(states, f.State) {
+			n++
+		}
+	}
+	return n
+}
+
+func (r *Report) sort() {
+	rank := func(f Finding) int {
+		switch {
+		case f.DataLoss:
+			return 0
+		case f.Problem == BlockingClaim:
+			return 1
+		}
+		return 2
+	}
+	slices.SortStableFunc(r.Findings, func(a, b Finding) int {
+		return cmp.Or(cmp.Compare(rank(a), rank(b)), cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Name, b.Name))
+	})
+}
+
+func finding(t *target.Target, slot target.Slot, state State, problem Problem, message string) Finding {
+	return Finding{
+		State: state, Problem: problem, Message: message,
+		Kind: t.Kind.Name, Name: t.Name, Webhook: slot.Name, DeployedBy: t.Origin().String(),
+	}
+}

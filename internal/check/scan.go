@@ -1,0 +1,103 @@
+package check
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"cagraft.dev/cagraft/internal/inventory"
+	"cagraft.dev/cagraft/internal/ssa"
+	"cagraft.dev/cagraft/internal/target"
+	"cagraft.dev/cagraft/internal/text"
+)
+
+// Options say what to check, and whether to fix it.
+type Options struct {
+	Kinds []*target.Kind
+	// Name is exact or has wildcards. Empty matches all.
+	Name     string
+	Selector labels.Selector
+	// ExpiryNotice is how long before its end a certificate is reported.
+	ExpiryNotice time.Duration
+	Fix, DryRun  bool
+	// Progress is told each step of the work.
+	Progress func(string)
+}
+
+// Checker checks one cluster.
+type Checker struct {
+	Client client.Client
+	Writer *ssa.Writer
+	Options
+}
+
+// run is the state of one check.
+type run struct {
+	Checker
+
+	report Report
+	// blocked are the only targets that are kept.
+	blocked []*target.Target
+	forcing map[target.Origin]bool
+}
+
+// Run checks all that it may, and reports the rest as errors.
+func (c Checker) Run(ctx context.Context) Report {
+	r := run{Checker: c, report: Report{Findings: []Finding{}}, forcing: map[target.Origin]bool{}}
+	for _, kind := range c.Kinds {
+		err := r.scan(ctx, kind)
+		if apierrors.IsForbidden(err) {
+			r.fail("%s was not checked; get the permission, or leave the kind out with --kind: %v", kind.Name, err)
+		} else if err != nil {
+			r.fail("cannot list %s: %v", kind.Name, err)
+			break
+		}
+	}
+	if r.report.Checked == 0 && len(r.report.Errors) == 0 && c.Name != "" && !strings.Contains(c.Name, "*") {
+		r.fail("no target is named %q; correct --name, --kind or --selector", c.Name)
+	}
+	r.settle(ctx)
+	r.report.sort()
+	return r.report
+}
+
+func (r *run) fail(format string, args ...any) {
+	r.report.Errors = append(r.report.Errors, fmt.Sprintf(format, args...))
+}
+
+func (r *run) scan(ctx context.Context, kind *target.Kind) error {
+	name := target.Wildcard(cmp.Or(r.Name, "*"))
+	options := &client.ListOptions{Limit: inventory.TargetPageSize, LabelSelector: r.Selector}
+	for {
+		r.Progress(fmt.Sprintf("Checked %s, now at %s", text.Count(r.report.Checked, "target"), kind.Resource.Resource))
+		page := &unstructured.UnstructuredList{}
+		page.SetGroupVersionKind(kind.GVK())
+		if err := r.Client.List(ctx, page, options); err != nil {
+			return err
+		}
+		for i := range page.Items {
+			if !name.MatchString(page.Items[i].GetName()) {
+				continue
+			}
+			t, err := target.From(&page.Items[i])
+			if err != nil {
+				return err
+			}
+			r.report.Checked++
+			r.report.Findings = append(r.report.Findings, bundleFindings(t, time.Now(), r.ExpiryNotice)...)
+			if len(blockers(t)) > 0 {
+				r.blocked = append(r.blocked, t)
+			}
+		}
+		if options.Continue = page.GetContinue(); options.Continue == "" {
+			return nil
+		}
+	}
+}

@@ -1,0 +1,110 @@
+package cli
+
+import (
+	"fmt"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"cagraft.dev/cagraft/internal/check"
+	"cagraft.dev/cagraft/internal/ssa"
+	"cagraft.dev/cagraft/internal/target"
+	"cagraft.dev/cagraft/internal/text"
+)
+
+type checkOptions struct {
+	check.Options
+
+	cluster  clusterFlags
+	kinds    []string
+	selector string
+	output   string
+	strict   bool
+}
+
+func newCheckCommand() *cobra.Command {
+	var o checkOptions
+	cmd := &cobra.Command{
+		Use:   "check",
+		Short: "Find, and remove, the claims on caBundle that would block an upgrade",
+		Long: `Find, and remove, the claims on caBundle that would block an upgrade.
+It needs no controller and no CRD, and never changes a value.
+
+It exits with 0 if nothing blocks, 1 if something does, and 2 on an error.`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return o.run(cmd) },
+	}
+	flags := cmd.Flags()
+	flags.BoolVar(&o.Fix, "fix", false, "Remove the blocking claims.")
+	flags.BoolVar(&o.DryRun, "dry-run", false, "Show what --fix would do.")
+	flags.BoolVar(&o.strict, "strict", false, "Exit with 1 on warnings about bundles too.")
+	flags.StringSliceVar(&o.kinds, "kind", nil, "Check only these kinds: crd, validating, mutating, apiservice, or their full names.")
+	flags.StringVar(&o.Name, "name", "", "Check only targets of this name, in which * is a wildcard.")
+	flags.StringVarP(&o.selector, "selector", "l", "", "Check only targets with these labels.")
+	flags.DurationVar(&o.ExpiryNotice, "expiry-notice", 30*24*time.Hour, "Warn of certificates that expire within this time.")
+	flags.StringVarP(&o.output, "output", "o", "table", "The format: table, json or yaml.")
+	o.cluster.bind(flags)
+	return cmd
+}
+
+func (o *checkOptions) complete() (err error) {
+	if !slices.Contains(check.Formats, o.output) {
+		return fmt.Errorf("--output is %q; use one of %s", o.output, text.List(check.Formats))
+	}
+	if o.Selector, err = labels.Parse(o.selector); err != nil {
+		return fmt.Errorf("correct --selector: %w", err)
+	}
+	o.Kinds, err = parseKinds(o.kinds)
+	return err
+}
+
+func parseKinds(names []string) ([]*target.Kind, error) {
+	if len(names) == 0 {
+		return target.Kinds, nil
+	}
+	var kinds []*target.Kind
+	for _, name := range names {
+		i := slices.IndexFunc(target.Kinds, func(k *target.Kind) bool { return k.AnswersTo(name) })
+		if i < 0 {
+			return nil, fmt.Errorf("--kind is %q; use crd, validating, mutating or apiservice", name)
+		}
+		if !slices.Contains(kinds, target.Kinds[i]) {
+			kinds = append(kinds, target.Kinds[i])
+		}
+	}
+	return kinds, nil
+}
+
+func (o *checkOptions) run(cmd *cobra.Command) error {
+	if err := o.complete(); err != nil {
+		return err
+	}
+	c, err := o.cluster.connect()
+	if err != nil {
+		return err
+	}
+
+	o.Progress = progressLine(os.Stderr)
+	report := check.Checker{Client: c, Writer: &ssa.Writer{Client: c}, Options: o.Options}.Run(cmd.Context())
+	o.Progress("")
+
+	if err := report.Print(cmd.OutOrStdout(), o.output); err != nil {
+		return err
+	}
+	for _, note := range report.Notes {
+		cmd.PrintErrln("note:", text.Line(note, maxLine))
+	}
+	for _, problem := range report.Errors {
+		cmd.PrintErrln("error:", text.Line(problem, maxLine))
+	}
+	switch {
+	case len(report.Errors) > 0:
+		return exitCode(exitError)
+	case report.Count(check.Blocks, check.WouldFix) > 0, o.strict && report.Count(check.Warning) > 0:
+		return exitCode(exitFindings)
+	}
+	return nil
+}

@@ -1,0 +1,46 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"os"
+
+	"github.com/go-logr/logr"
+	"github.com/spf13/pflag"
+	"k8s.io/cli-runtime/pkg/genericclioptions"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"cagraft.dev/cagraft/internal/kube"
+)
+
+// clusterFlags are kubectl's connection flags.
+type clusterFlags struct {
+	*genericclioptions.ConfigFlags
+}
+
+func (f *clusterFlags) bind(flags *pflag.FlagSet) {
+	f.ConfigFlags = genericclioptions.NewConfigFlags(false)
+	f.Namespace, f.CacheDir = nil, nil // targets are cluster-wide, and nothing is cached
+	f.AddFlags(flags)
+}
+
+func (f *clusterFlags) connect() (client.Client, error) {
+	log.SetLogger(logr.Discard())
+	loader := f.ToRawKubeConfigLoader()
+	// kubectl's loader would fall back to localhost:8080.
+	if raw, err := loader.RawConfig(); err == nil && len(raw.Clusters) == 0 && *f.APIServer == "" && os.Getenv("KUBERNETES_SERVICE_HOST") == "" {
+		return nil, noCluster(errors.New("the kubeconfig is missing or empty"))
+	}
+	config, err := loader.ClientConfig()
+	if err != nil {
+		return nil, noCluster(err)
+	}
+	config.UserAgent = userAgent()
+	config.QPS = -1 // one request at a time is limit enough
+	return kube.NewClient(config)
+}
+
+func noCluster(err error) error {
+	return fmt.Errorf("cannot find a cluster; set --kubeconfig or KUBECONFIG: %w", err)
+}

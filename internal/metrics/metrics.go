@@ -1,0 +1,79 @@
+// Package metrics defines what cagraft exports to Prometheus.
+package metrics
+
+import (
+	"time"
+
+	"github.com/fluxcd/pkg/apis/meta"
+	"github.com/fluxcd/pkg/runtime/conditions"
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	runtimemetrics "sigs.k8s.io/controller-runtime/pkg/metrics"
+
+	"cagraft.dev/cagraft/api/v1alpha1"
+	"cagraft.dev/cagraft/internal/target"
+)
+
+var (
+	factory = promauto.With(runtimemetrics.Registry)
+
+	condition = factory.NewGaugeVec(prometheus.GaugeOpts{
+		Name: "cagraft_condition", Help: "1 if the condition of a CAInjection is True, else 0.",
+	}, []string{"namespace", "name", "type"})
+	targets = factory.NewGaugeVec(prometheus.GaugeOpts{
+		Name: "cagraft_targets", Help: "The targets of a CAInjection, by state.",
+	}, []string{"namespace", "name", "state"})
+	expiry = factory.NewGaugeVec(prometheus.GaugeOpts{
+		Name: "cagraft_bundle_expiry_timestamp_seconds", Help: "When the first certificate of a CAInjection's sources expires.",
+	}, []string{"namespace", "name"})
+	repairs = factory.NewCounterVec(prometheus.CounterOpts{
+		Name: "cagraft_repairs_total", Help: "Writes that undid another writer's change to a slot.",
+	}, []string{"kind"})
+	claims = factory.NewHistogram(prometheus.HistogramOpts{
+		Name: "cagraft_claim_duration_seconds", Help: "The time from sending a write to the reply to its release, within which cagraft held a claim.",
+		Buckets: []float64{.005, .01, .015, .02, .03, .04, .05, .075, .1, .15, .25, .5, 1, 5, 30},
+	})
+
+	states         = []v1alpha1.TargetState{v1alpha1.TargetInjected, v1alpha1.TargetSkipped, v1alpha1.TargetFailed}
+	conditionTypes = []string{meta.ReadyCondition, v1alpha1.OwnershipReleasedCondition, v1alpha1.ContestedCondition}
+)
+
+func init() {
+	// A counter that appears with its first repair would hide that from increase().
+	for _, kind := range target.Kinds {
+		repairs.WithLabelValues(kind.Name)
+	}
+}
+
+// Status records the status of a CAInjection.
+func Status(obj *v1alpha1.CAInjection) {
+	for _, conditionType := range conditionTypes {
+		value := 0.0
+		if conditions.IsTrue(obj, conditionType) {
+			value = 1
+		}
+		condition.WithLabelValues(obj.Namespace, obj.Name, conditionType).Set(value)
+	}
+	if totals := obj.Status.Totals; totals != nil {
+		for i, count := range []int32{totals.Injected, totals.Skipped, totals.Failed} {
+			targets.WithLabelValues(obj.Namespace, obj.Name, string(states[i])).Set(float64(count))
+		}
+	}
+	if obj.Status.Bundle != nil {
+		expiry.WithLabelValues(obj.Namespace, obj.Name).Set(float64(obj.Status.Bundle.NearestExpiry.Unix()))
+	}
+}
+
+// Forget removes the series of a CAInjection.
+func Forget(key client.ObjectKey) {
+	for _, gauge := range []*prometheus.GaugeVec{condition, targets, expiry} {
+		gauge.DeletePartialMatch(prometheus.Labels{"namespace": key.Namespace, "name": key.Name})
+	}
+}
+
+// Repaired counts a repair.
+func Repaired(kind *target.Kind) { repairs.WithLabelValues(kind.Name).Inc() }
+
+// ClaimHeld records the time between a write and its release.
+func ClaimHeld(d time.Duration) { claims.Observe(d.Seconds()) }

@@ -1,0 +1,73 @@
+package target
+
+import "k8s.io/apimachinery/pkg/types"
+
+// The kinds of Origin.
+const (
+	Kustomization = "Kustomization"
+	HelmRelease   = "HelmRelease"
+	PlainHelm     = "Helm release"
+)
+
+const (
+	helmName      = "meta.helm.sh/release-name"
+	helmNamespace = "meta.helm.sh/release-namespace"
+	fluxForce     = "kustomize.toolkit.fluxcd.io/force"
+)
+
+// The annotations that make cert-manager's cainjector write a target.
+const (
+	InjectFromCertificate = "cert-manager.io/inject-ca-from"
+	InjectFromSecret      = "cert-manager.io/inject-ca-from-secret" //nolint:gosec // a name
+	InjectFromAPIServer   = "cert-manager.io/inject-apiserver-ca"
+)
+
+// Origin is what deploys a target. The zero value is unknown.
+type Origin struct {
+	Kind string
+	types.NamespacedName
+}
+
+func (o Origin) String() string {
+	if o.Kind == "" {
+		return ""
+	}
+	return o.Kind + " " + o.NamespacedName.String()
+}
+
+// Origin reads the marks that Flux and Helm leave on what they deploy.
+func (t *Target) Origin() Origin {
+	for _, o := range []Origin{
+		{HelmRelease, named(t.Labels, "helm.toolkit.fluxcd.io/namespace", "helm.toolkit.fluxcd.io/name")},
+		{Kustomization, named(t.Labels, "kustomize.toolkit.fluxcd.io/namespace", "kustomize.toolkit.fluxcd.io/name")},
+		{PlainHelm, named(t.Annotations, helmNamespace, helmName)},
+	} {
+		if o.Namespace != "" && o.Name != "" {
+			return o
+		}
+	}
+	return Origin{}
+}
+
+func named(marks map[string]string, namespaceKey, nameKey string) types.NamespacedName {
+	return types.NamespacedName{Namespace: marks[namespaceKey], Name: marks[nameKey]}
+}
+
+// Forced reports whether the target itself asks Flux to recreate it when an
+// apply is rejected.
+func (t *Target) Forced() bool {
+	return t.Labels[fluxForce] == "enabled" || t.Annotations[fluxForce] == "enabled"
+}
+
+// InjectorAnnotation returns the annotation that cainjector acts on, if any.
+func (t *Target) InjectorAnnotation() string {
+	for _, key := range []string{InjectFromSecret, InjectFromCertificate} {
+		if _, ok := t.Annotations[key]; ok {
+			return key
+		}
+	}
+	if t.Annotations[InjectFromAPIServer] == "true" {
+		return InjectFromAPIServer
+	}
+	return ""
+}

@@ -1,0 +1,110 @@
+package integration
+
+import (
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"regexp"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	eventv1 "github.com/fluxcd/pkg/apis/event/v1"
+	"github.com/fluxcd/pkg/apis/meta"
+	. "github.com/onsi/gomega"
+
+	"cagraft.dev/cagraft/api/v1alpha1"
+	"cagraft.dev/cagraft/internal/target"
+	"cagraft.dev/cagraft/tests/kit"
+)
+
+func TestEventsReachTheNotificationEndpoint(t *testing.T) {
+	s := suite.New(t)
+	received := make(chan eventv1.Event, 100)
+	endpoint := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		var event eventv1.Event
+		if json.NewDecoder(r.Body).Decode(&event) == nil {
+			received <- event
+		}
+		w.WriteHeader(http.StatusAccepted)
+	}))
+	defer endpoint.Close()
+	s.Deploy(s.Target(target.Validating), s.Injection())
+	s.Run("--events-addr=" + endpoint.URL)
+	event := func(severity, reason string) OmegaMatcher {
+		return Receive(And(HaveField("Severity", severity), HaveField("Reason", reason), HaveField("ReportingController", "cagraft"),
+			HaveField("InvolvedObject.Kind", "CAInjection"), HaveField("InvolvedObject.Namespace", s.Namespace)))
+	}
+
+	s.Eventually(received).Should(event(eventv1.EventSeverityError, v1alpha1.SourceNotFoundReason))
+	s.Deploy(s.Source(s.CA.PEM()))
+	s.Eventually(received).Should(event(eventv1.EventSeverityInfo, meta.SucceededReason))
+	s.RequestReconcile()
+	s.Consistently(received).ShouldNot(Receive())
+}
+
+func TestAnEndpointThatHangsHoldsUpNoStatus(t *testing.T) {
+	s := suite.New(t)
+	var calls atomic.Int64
+	release := make(chan struct{})
+	endpoint := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {
+		calls.Add(1)
+		<-release
+	}))
+	defer endpoint.Close()
+	defer close(release)
+	s.Deploy(s.Target(target.Validating), s.Injection())
+	s.Run("--events-addr=" + endpoint.URL)
+	s.Eventually(calls.Load).Should(BeEquivalentTo(1))
+
+	s.Deploy(s.Source(s.CA.PEM()))
+
+	s.AwaitReady()
+	s.Expect(calls.Load()).To(BeEquivalentTo(1), "the first event has not even been retried")
+}
+
+func TestMetrics(t *testing.T) {
+	s := suite.New(t)
+	s.Deploy(s.Target(target.Validating), s.CRD(""), s.Source(s.CA.PEM()), s.Injection("targets: [{labelSelector: {matchLabels: {app: "+s.Name+"}}}]"))
+	controller := s.Run()
+	s.AwaitReady()
+	s.Overwrite(target.Validating, "someone", "")
+	labels := `{name="main",namespace="` + s.Namespace + `"`
+
+	s.Eventually(func() []string { return strings.Split(controller.Metrics(), "\n") }).Should(ContainElements(
+		`cagraft_condition`+labels+`,type="Ready"} 1`,
+		`cagraft_condition`+labels+`,type="Contested"} 0`,
+		`cagraft_targets`+labels+`,state="Injected"} 1`,
+		`cagraft_targets`+labels+`,state="Skipped"} 1`,
+		`cagraft_targets`+labels+`,state="Failed"} 0`,
+		fmt.Sprintf(`cagraft_bundle_expiry_timestamp_seconds%s} %g`, labels, float64(s.CA.NotAfter.Unix())),
+		`cagraft_repairs_total{kind="ValidatingWebhookConfiguration"} 1`,
+		`cagraft_claim_duration_seconds_count 2`))
+
+	for _, file := range []string{"config/monitoring/alerts.yaml", "docs/operations.md"} {
+		content, err := os.ReadFile(kit.Root(file))
+		names := regexp.MustCompile(`cagraft_[a-z_]+`).FindAllString(string(content), -1)
+		s.Expect(names, err).NotTo(BeEmpty())
+		for _, name := range names {
+			s.Expect(controller.Metrics()).To(ContainSubstring("\n"+name), file)
+		}
+	}
+
+	s.Delete(s.Injection())
+	s.Eventually(controller.Metrics).ShouldNot(ContainSubstring(labels))
+}
+
+func TestATakeOverNeedsNoFlux(t *testing.T) {
+	s := suite.New(t)
+	s.Deploy(fromFlux(s.Target(target.CRD)), s.Source(s.CA.PEM()), s.Injection())
+	s.Overwrite(target.CRD, "cainjector", s.CA.PEM())
+	controller := s.Run()
+
+	s.AwaitReady()
+	s.Eventually(s.Events).Should(ContainElement("Normal TookOver: Removed the claim of cainjector from " + s.Ref(target.CRD).String()))
+	s.Eventually(controller.Requests).WithArguments(func(r kit.Request) bool { return strings.Contains(r.Path, "kustomizations") }).Should(HaveLen(1))
+	controller.Shutdown()
+	s.Expect(controller.Log()).NotTo(ContainSubstring(`"level":"error"`))
+}

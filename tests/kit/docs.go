@@ -1,0 +1,31 @@
+package kit
+
+import (
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/onsi/gomega"
+)
+
+var yamlBlock = regexp.MustCompile("(?s)```yaml\n(.*?)```")
+
+// Examples returns the YAML blocks of a Markdown file.
+func Examples(path string) ([]string, error) {
+	page, err := os.ReadFile(path)
+	var examples []string
+	for _, match := range yamlBlock.FindAllStringSubmatch(string(page), -1) {
+		examples = append(examples, match[1])
+	}
+	return examples, err
+}
+
+// Example returns the one YAML block of a page under docs that has the marker.
+func (s *Scenario) Example(page, marker string) string {
+	s.T.Helper()
+	examples, err := Examples(Root("docs", page))
+	examples = slices.DeleteFunc(examples, func(example string) bool { return !strings.Contains(example, marker) })
+	s.Expect(examples, err).To(gomega.HaveLen(1))
+	return examples[0]
+}
