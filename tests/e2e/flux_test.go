@@ -1,0 +1,185 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"fmt"
+	"net/http"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	. "github.com/onsi/gomega"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"sigs.k8s.io/yaml"
+
+	"cagraft.dev/cagraft/internal/target"
+	"cagraft.dev/cagraft/tests/kit"
+)
+
+// byName selects the app's targets of these kinds exactly.
+func byName(app kit.App, kinds ...*target.Kind) string {
+	var entries []string
+	for _, kind := range kinds {
+		entries = append(entries, fmt.Sprintf("{kind: %s, name: %s}", kind.Name, app.Ref(kind).Name))
+	}
+	return "targets: [" + strings.Join(entries, ", ") + "]"
+}
+
+func TestOneKustomizationTurnsReadyFromNothing(t *testing.T) {
+	s := suite.New(t)
+	s.ServeWebhook()
+	kinds := []*target.Kind{target.CRD, target.Validating, target.Mutating}
+	release := []string{s.Target(target.CRD), s.Target(target.Validating), s.Target(target.Mutating), s.Source(s.CA.PEM())}
+	// The last write is held back, to show that Ready waits for it.
+	open := make(chan struct{})
+	controller := s.RunWith(func(w http.ResponseWriter, r kit.Request, forward func(http.ResponseWriter)) {
+		if r.IsInjection() && strings.Contains(r.Path, "mutating") {
+			<-open
+		}
+		forward(w)
+	})
+	letThrough := sync.OnceFunc(func() { close(open) })
+	defer letThrough()
+
+	operator := newRepo(s, "operator", "wait: true").push(append(release, s.Injection(byName(s.App, kinds...)))...)
+	// Its ConfigMap passes the webhooks only once they are trusted.
+	users := newRepo(s, "users", "dependsOn: [{name: operator}]").push(s.Gadget())
+
+	users.awaitFailure("DependencyNotReady")
+	s.Eventually(controller.Requests).WithArguments(kit.Request.IsInjection).Should(HaveLen(3))
+	s.AwaitBundle(s.CA.PEM(), target.CRD, target.Validating)
+	s.Consistently(operator.ready).WithTimeout(6*time.Second).Should(HavePrefix("Unknown"), "longer than Flux's health poll")
+	letThrough()
+	operator.awaitReady()
+	s.AwaitBundle(s.CA.PEM(), kinds...)
+	users.awaitReady()
+
+	t.Log("suspending or pruning the CAInjection leaves the webhooks working")
+	s.StoreWidgets("one")
+	for _, manifests := range [][]string{append(slices.Clone(release), s.Injection(byName(s.App, kinds...), "suspend: true")), release} {
+		operator.push(manifests...).awaitReady()
+		s.Expect(s.Admit()).To(Or(Succeed(), MatchError(apierrors.IsAlreadyExists, "admitted")))
+		s.Expect(s.Widgets("v2")).To(ConsistOf("one"))
+		s.AwaitBundle(s.CA.PEM(), kinds...)
+	}
+	s.Eventually(s.Kubectl).WithArguments("", "get", "cainj").Should(BeEmpty())
+}
+
+func TestABadSourceFailsTheHealthCheck(t *testing.T) {
+	s := suite.New(t)
+	s.Run()
+
+	newRepo(s, "operator", "wait: true", "timeout: 30s").push(s.Target(target.Validating), s.Source("oops"), s.Injection()).
+		awaitFailure("HealthCheckFailed", "timeout", "CAInjection/"+s.Namespace+"/main")
+
+	s.Expect(s.Kubectl("", "get", "cainj")).To(ContainSubstring("Secret ca (key ca.crt): it is text without a certificate"))
+}
+
+// commit has one target for each upgrade, before or after it, and a
+// CAInjection for them all.
+func commit(s *kit.Scenario, upgrades []kit.Upgrade, after bool) []string {
+	manifests := []string{s.Source(s.CA.PEM()), s.Injection("targets: [{labelSelector: {matchLabels: {app: " + s.Name + "}}}]")}
+	for i, upgrade := range upgrades {
+		manifest := upgrade.Before
+		if after {
+			manifest = upgrade.After
+		}
+		manifests = append(manifests, manifest(s.Part(i)))
+	}
+	return manifests
+}
+
+func expectKept(s *kit.Scenario, upgrades []kit.Upgrade) {
+	s.T.Helper()
+	for i, upgrade := range upgrades {
+		kept := slices.DeleteFunc(s.For(s.Part(i)).Values(upgrade.Kind), func(value string) bool { return value != s.CA.PEM() })
+		s.Expect(kept).To(HaveLen(upgrade.Kept), upgrade.Name)
+	}
+}
+
+func TestUpgradesPassThroughFlux(t *testing.T) {
+	s, upgrades := suite.New(t), kit.Upgrades()
+	trusted := "--trusted-namespaces=" + s.Namespace
+	controller := s.Run(trusted)
+	git := newRepo(s, "operator", "wait: true").push(commit(s, upgrades, false)...).awaitReady()
+	s.AwaitReady(fmt.Sprintf("into %d targets", len(upgrades)))
+	controller.Shutdown()
+
+	git.push(commit(s, upgrades, true)...).awaitReady()
+	expectKept(s, upgrades)
+
+	controller = s.Run(trusted)
+	s.AwaitReady("skipped 4")
+	controller.AwaitQuiet()
+	versions := func() string {
+		return s.Kubectl("", "get", "crd,validatingwebhookconfigurations,mutatingwebhookconfigurations", "-l", "app="+s.Name,
+			"-o", "jsonpath={.items[*].metadata.resourceVersion}")
+	}
+	before, logged := versions(), len(kustomizeController.Log())
+	for range 10 {
+		git.reconcile().awaitReady()
+	}
+	s.Expect(versions()).To(Equal(before))
+	s.Expect(controller.Writes()).To(BeEmpty())
+	s.Expect(kustomizeController.Log()[logged:]).To(And(ContainSubstring("unchanged"), Not(ContainSubstring("configured"))))
+}
+
+func TestForceRecreatesACRDOnlyUnderAClaim(t *testing.T) {
+	dropConversion := func(s *kit.Scenario, inject func()) (sameCRD bool) {
+		s.ServeWebhook()
+		git := newRepo(s, "operator", "force: true").push(s.Target(target.CRD)).awaitReady()
+		inject()
+		s.StoreWidgets("one", "two")
+		uid := s.Live(target.CRD).GetUID()
+		git.push(s.CRD("")).awaitReady()
+		return s.Live(target.CRD).GetUID() == uid
+	}
+
+	t.Run("with cagraft", func(t *testing.T) {
+		s := suite.New(t)
+		s.Expect(dropConversion(s, func() {
+			s.Deploy(s.Source(s.CA.PEM()), s.Injection())
+			s.Run()
+			s.AwaitReady()
+		})).To(BeTrue())
+		s.Eventually(s.Widgets).WithArguments("v1").Should(ConsistOf("one", "two"))
+	})
+	t.Run("with an injector that keeps its claim", func(t *testing.T) {
+		s := suite.New(t)
+		s.Expect(dropConversion(s, func() {
+			s.Deploy(s.Target(target.APIService))
+			s.DeployAs("cainjector", s.Injected(target.CRD, s.CA.PEM()), s.Injected(target.APIService, s.CA.PEM()))
+			s.Expect(s.Check().Stdout).To(MatchRegexp(`^STATE.*\nBlocks +CustomResourceDefinition/.* Kustomization %s/operator +DATA LOSS.*\nBlocks +APIService`, s.Namespace))
+			s.Delete(s.Target(target.APIService))
+		})).To(BeFalse())
+		s.Eventually(s.Widgets).WithArguments("v1").Should(BeEmpty())
+	})
+}
+
+func TestConfigDefaultAppliesThroughAKustomization(t *testing.T) {
+	s := suite.New(t)
+	s.Kubectl("", "delete", "clusterrole", "cagraft-viewer")
+
+	git := newRepo(s, "cagraft", "path: ./default", "images: [{name: registry.invalid/cagraft, newName: example.com/cagraft, newTag: v1}]").
+		pushFS(os.DirFS(kit.Root("config"))).awaitReady()
+
+	s.Expect(s.Kubectl("", "-n", kit.Namespace, "get", "deployment", "cagraft", "-o", "jsonpath={..image}")).To(Equal("example.com/cagraft:v1"))
+	s.Expect(s.Kubectl("", "get", "crd,clusterrole", "-l", "kustomize.toolkit.fluxcd.io/name="+git.name, "-o", "name")).
+		To(And(ContainSubstring("cainjections.cagraft.dev"), ContainSubstring("cagraft-viewer")))
+}
+
+func TestAnAlertNeedsItsCRDPatched(t *testing.T) {
+	s := suite.New(t)
+	alert := kit.WithMetadata(s.Example("flux.md", "kind: Alert\n"), "namespace: "+s.Namespace)
+	s.Expect(s.TryDeploy(alert)).To(MatchError(ContainSubstring(`Unsupported value: "CAInjection"`)))
+
+	var kustomization struct{ Patches []struct{ Patch string } }
+	s.Expect(yaml.Unmarshal([]byte(s.Example("flux.md", "alerts.notification")), &kustomization)).To(Succeed())
+	s.Kubectl("", "patch", "crd", "alerts.notification.toolkit.fluxcd.io", "--type=json", "-p", kustomization.Patches[0].Patch)
+
+	s.Eventually(s.TryDeploy).WithArguments(alert).Should(Succeed())
+}

@@ -1,0 +1,118 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"net/http"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/fluxcd/pkg/runtime/conditions"
+	. "github.com/onsi/gomega"
+
+	"cagraft.dev/cagraft/api/v1alpha1"
+	"cagraft.dev/cagraft/internal/target"
+	"cagraft.dev/cagraft/internal/testcert"
+	"cagraft.dev/cagraft/tests/kit"
+)
+
+// holdRelease runs the controller up to the middle of its window on a target.
+// The function that it returns lets the release through.
+func holdRelease(s *kit.Scenario, kind *target.Kind) func() {
+	open := make(chan struct{})
+	s.RunWith(func(w http.ResponseWriter, r kit.Request, forward func(http.ResponseWriter)) {
+		if r.IsRelease() {
+			<-open
+		}
+		forward(w)
+	})
+	s.Eventually(s.Managers).WithArguments(kind).Should(ContainElement("cagraft"))
+	return sync.OnceFunc(func() { close(open) })
+}
+
+func TestAnUpgradeInTheWindowPassesOnRetry(t *testing.T) {
+	s := suite.New(t)
+	git := newRepo(s, "operator", "retryInterval: 1s").push(s.Target(target.Validating)).awaitReady()
+	s.Deploy(s.Source(s.CA.PEM()), s.Injection())
+	release := holdRelease(s, target.Validating)
+	defer release()
+
+	git.push(s.Webhooks(target.Validating, "a")).awaitFailure("Required value")
+	release()
+
+	git.awaitReady()
+	s.Expect(s.Values(target.Validating)).To(ConsistOf(s.CA.PEM()))
+}
+
+func TestAPlaceholderIsPatchedOut(t *testing.T) {
+	s := suite.New(t)
+	controller := s.Run()
+	app := s.WithBundle("\n")
+	// The patches in the docs are for these names.
+	names := strings.NewReplacer("widgets.example.com\n", s.Ref(target.CRD).Name+"\n", "validate.widgets.example.com,", kit.Hook("a")+",", "name: widgets\n", "name: "+s.Name+"\n")
+	git := newRepo(s, "operator").push(app.Webhooks(target.Validating, "a"), app.Target(target.CRD), s.Source(s.CA.PEM()), s.Injection()).awaitReady()
+	s.AwaitReady("into 2 targets")
+
+	git.reconcile().awaitReady()
+	contested := conditions.Get(s.Await("main", v1alpha1.ContestedCondition, v1alpha1.PlaceholderReason, "Kustomization "+s.Namespace+"/operator"), v1alpha1.ContestedCondition)
+	s.Expect(contested.Message).To(And(HavePrefix(target.Validating.Name), Not(ContainSubstring("more"))), "Flux strips an invalid one from a CRD")
+
+	git.configure(names.Replace(s.Example("flux.md", "# In the spec of the Kustomization")))
+	git.awaitReady()
+	s.AwaitBundle(s.CA.PEM(), target.Validating, target.CRD)
+	s.RequestReconcile()
+	s.AwaitNo(v1alpha1.ContestedCondition)
+	controller.AwaitQuiet()
+	git.reconcile().awaitReady()
+	s.Consistently(controller.Writes).Should(BeEmpty())
+
+	t.Log("kubectl cannot put the placeholder over a CRD's bundle")
+	s.Expect(s.TryDeploy(app.Target(target.CRD))).To(MatchError(ContainSubstring("unable to load root certificates")))
+}
+
+func TestIgnoringABundleGoesWrong(t *testing.T) {
+	s := suite.New(t)
+	other := testcert.NewCA("other")
+	only := func(hook string) string {
+		return "targets: [{service: widget-webhook, webhooks: [" + kit.Hook(hook) + "]}]"
+	}
+	s.Deploy(s.Source(s.CA.PEM()), s.Injection(only("a")), s.Secret("other", other.PEM()), s.CAInjection("other", "sources: [{secret: {name: other}}]\n"+only("b")))
+	app := s.WithBundle("\n")
+	git := newRepo(s, "operator", "ignore: [{paths: [/webhooks/0/clientConfig/caBundle, /webhooks/1/clientConfig/caBundle], target: {kind: ValidatingWebhookConfiguration}}]").
+		push(app.Webhooks(target.Validating, "a", "b")).awaitReady()
+	inject := func() {
+		controller := s.Run()
+		s.Eventually(s.Values).WithArguments(target.Validating).Should(ConsistOf(s.CA.PEM(), other.PEM()))
+		controller.Shutdown()
+	}
+	inject()
+
+	git.push(app.Webhooks(target.Validating, "b", "a")).awaitReady()
+	s.Expect(s.Slots(target.Validating)[0].Name).To(Equal(kit.Hook("b")))
+	s.Expect(s.Values(target.Validating)).To(Equal([]string{s.CA.PEM(), other.PEM()}), "each has the other's bundle")
+
+	git.push(app.Webhooks(target.Validating, "b")).awaitFailure("doc is missing path")
+
+	t.Log("the remedy is a manifest without the field")
+	git.configure()
+	git.push(s.Webhooks(target.Validating, "b")).awaitReady()
+	s.Run()
+	s.AwaitBundle(other.PEM(), target.Validating)
+}
+
+func TestASlotThatMovesToAPublicURL(t *testing.T) {
+	s := suite.New(t)
+	s.Run()
+	trust := kit.Docs(s.Source(s.CA.PEM()), s.Injection())
+	git := newRepo(s, "operator").push(s.Webhooks(target.Validating, "a"), trust).awaitReady()
+	s.AwaitReady("into 1 target")
+
+	git.push(s.Header(target.Validating)+"webhooks:\n"+s.Webhook("a", s.ViaURL("/admit")), trust).awaitReady()
+	s.AwaitReady("into 0 targets")
+	s.Expect(s.Values(target.Validating)).To(ConsistOf(s.CA.PEM()), "Git cannot remove it")
+
+	s.Kubectl("", "patch", "validatingwebhookconfiguration", s.Name, "--type=json", "-p", `[{"op": "remove", "path": "/webhooks/0/clientConfig/caBundle"}]`)
+	git.reconcile().awaitReady()
+	s.Consistently(s.Values).WithArguments(target.Validating).Should(ConsistOf(""))
+}
