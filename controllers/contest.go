@@ -95,8 +95,9 @@ func (c contest) observe(t *target.Target, plan ssa.Plan, res *resolution, now t
 		who := writerOf(d.Slot)
 		c.open, c.openedByDeployer = true, who.deployer
 		if returned >= 0 {
-			who = rival{manager: d.Evict[returned], annotated: t.InjectorAnnotation() != ""}
+			who = rival{manager: d.Evict[returned]}
 		}
+		who.annotated = slices.Contains(d.Evict, who.manager) && t.InjectorAnnotation() != ""
 		maybeReplica := who.manager == "" && d.Slot.Value() != "" && now.Sub(res.since) < replicaLag
 		if !wasOpen && !maybeReplica {
 			c = c.count(who, now)
@@ -181,7 +182,9 @@ func (c contest) settles(plan ssa.Plan) bool {
 }
 
 // futile reports whether the plan only removes a claim that will come back.
-func (c contest) futile(plan ssa.Plan) bool { return c.rival.annotated && !plan.Writes() }
+func (c contest) futile(plan ssa.Plan) bool {
+	return c.rival.annotated && !plan.Writes() && slices.Equal(plan.Evicted(), []string{c.rival.manager})
+}
 
 // nextRepair is the earliest time for a repair.
 func (c contest) nextRepair() time.Time {
@@ -209,7 +212,7 @@ func (c contest) expiry() time.Time {
 func (r rival) explain(t *target.Target) (reason, message string) {
 	switch {
 	case r.annotated:
-		return v1alpha1.InjectorRunningReason, fmt.Sprintf("%s: field manager %q takes its claim back, so cagraft has stopped removing it; %s",
+		return v1alpha1.InjectorRunningReason, fmt.Sprintf("%s: field manager %q takes its claim back each time; %s",
 			t.Ref(), r.manager, t.AnnotationRemedy())
 	case r.deployer:
 		return v1alpha1.PlaceholderReason, fmt.Sprintf("%s: its deployer %q overwrites the bundle; %s", t.Ref(), r.manager, t.PlaceholderRemedy())

@@ -129,7 +129,7 @@ func (p *pass) step(ctx context.Context, pin ssa.Pin) error {
 			return err
 		}
 		log.FromContext(ctx).Info("Injected the bundle", "digest", p.assignment.resolved().bundle.Digest())
-		p.noteRepair()
+		p.note(plan.Displaced())
 		p.contest = p.contest.wrote(plan, p.Clock.Now())
 
 	default:
@@ -138,24 +138,27 @@ func (p *pass) step(ctx context.Context, pin ssa.Pin) error {
 			return err
 		}
 		log.FromContext(ctx).Info("Removed claims", "managers", plan.Evicted())
-		if !p.noteRepair() {
-			p.news.add(p.key, v1alpha1.TookOverReason, "Removed the claim of "+text.List(plan.Evicted())+" from", p.ref)
-		}
+		p.note(plan.Evicted())
 		p.contest = p.contest.cleared(plan, p.Clock.Now())
-		p.wakeDeployer(p.target)
 	}
 	p.failure = failure{}
 	return nil
 }
 
-// noteRepair reports whether the step that was just taken undid a rival's work.
-func (p *pass) noteRepair() bool {
-	if !p.contest.open {
-		return false
+// note reports on a step, which removed the claims of these managers.
+func (p *pass) note(managers []string) {
+	if p.contest.open {
+		metrics.Repaired(p.ref.Kind)
 	}
-	metrics.Repaired(p.ref.Kind)
-	if !p.contest.contested() { // the condition has said it once and for all
+	if p.contest.contested() {
+		return // the condition has said it once and for all
+	}
+	if p.contest.open {
 		p.news.add(p.key, v1alpha1.RepairedReason, "Undid another writer's change to", p.ref)
+	} else if len(managers) > 0 {
+		p.news.add(p.key, v1alpha1.TookOverReason, "Removed the claim of "+text.List(managers)+" from", p.ref)
 	}
-	return true
+	if len(managers) > 0 {
+		p.wakeDeployer(p.target)
+	}
 }

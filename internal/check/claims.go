@@ -22,8 +22,7 @@ const (
 	reclaimWait = 2 * time.Second
 )
 
-// blocker is a claim on a caBundle, or the bare list key of one, that would
-// block the deployer.
+// blocker is a claim that would keep the deployer from removing a slot.
 type blocker struct {
 	slot target.Slot
 	target.Claim
@@ -34,7 +33,7 @@ func blockers(t *target.Target) []blocker {
 	for _, slot := range t.Slots {
 		for _, claim := range slot.Claims {
 			listed := slices.ContainsFunc(found, func(b blocker) bool { return b.slot.Index == slot.Index && b.Manager == claim.Manager })
-			if claim.Blocks && claim.Removable() && !listed {
+			if claim.Blocks && !listed {
 				found = append(found, blocker{slot, claim})
 			}
 		}
@@ -107,13 +106,16 @@ func (r *run) outcome(t *target.Target, b blocker, fixed, back bool) (State, str
 	state, message := Blocks, what+" blocks an upgrade that removes this slot; remove it with --fix"
 	switch {
 	case b.Other:
-		return Blocks, "it owns other fields of this webhook too, which --fix leaves; it must give those up itself"
+		return Blocks, "it has applied other fields of this webhook, which --fix leaves; it must give those up itself"
 	case back:
 		return Blocks, "it took its claim back at once; " + t.AnnotationRemedy() + ", then fix again"
 	case fixed:
 		state, message = Fixed, "removed "+what
 	case r.DryRun:
 		state, message = WouldFix, "would remove "+what
+	}
+	if t.Kind == target.APIService {
+		message += ". To turn local or insecure, it also needs the admission policy, or its caBundle removed"
 	}
 	if t.InjectorAnnotation() != "" {
 		message += ". A running cainjector will bring it back: " + t.AnnotationRemedy()

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -53,11 +54,13 @@ func (c Checker) Run(ctx context.Context) Report {
 	r := run{Checker: c, report: Report{Findings: []Finding{}}, forcing: map[target.Origin]bool{}}
 	for _, kind := range c.Kinds {
 		err := r.scan(ctx, kind)
-		if apierrors.IsForbidden(err) {
+		if code := apierrors.ReasonForError(err); err != nil && (code == metav1.StatusReasonUnknown || code == metav1.StatusReasonUnauthorized) {
+			r.fail("the check stopped at %s; see to the connection and the credentials: %v", kind.Name, err)
+			break
+		} else if apierrors.IsForbidden(err) {
 			r.fail("%s was not checked; get the permission, or leave the kind out with --kind: %v", kind.Name, err)
 		} else if err != nil {
-			r.fail("cannot list %s: %v", kind.Name, err)
-			break
+			r.fail("%s was not checked to the end; try again: %v", kind.Name, err)
 		}
 	}
 	if r.report.Checked == 0 && len(r.report.Errors) == 0 && c.Name != "" && !strings.Contains(c.Name, "*") {

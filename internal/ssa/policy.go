@@ -84,6 +84,20 @@ func (p Plan) Evicted() []string {
 	return managers
 }
 
+// Displaced returns the managers whose blocking claims go with the values that
+// the plan overwrites. A list key outlasts that.
+func (p Plan) Displaced() []string {
+	var managers []string
+	for _, d := range p.writes() {
+		for _, claim := range d.Slot.Claims {
+			if claim.Blocks && !claim.Key {
+				managers = appendNew(managers, claim.Manager)
+			}
+		}
+	}
+	return managers
+}
+
 // Done reports whether the plan needs no request.
 func (p Plan) Done() bool { return !p.Writes() && !p.Evicts() }
 

@@ -1,6 +1,10 @@
 package target
 
-import "k8s.io/apimachinery/pkg/types"
+import (
+	"strings"
+
+	"k8s.io/apimachinery/pkg/types"
+)
 
 // The kinds of Origin.
 const (
@@ -56,7 +60,7 @@ func named(marks map[string]string, namespaceKey, nameKey string) types.Namespac
 // Forced reports whether the target itself asks Flux to recreate it when an
 // apply is rejected.
 func (t *Target) Forced() bool {
-	return t.Labels[fluxForce] == "enabled" || t.Annotations[fluxForce] == "enabled"
+	return strings.EqualFold(t.Labels[fluxForce], "enabled") || strings.EqualFold(t.Annotations[fluxForce], "enabled")
 }
 
 // InjectorAnnotation returns the annotation that cainjector acts on, if any.

@@ -11,6 +11,7 @@ import (
 
 	. "github.com/onsi/gomega"
 
+	"cagraft.dev/cagraft/internal/target"
 	"cagraft.dev/cagraft/tests/kit"
 )
 
@@ -45,22 +46,43 @@ func TestKubectlApply(t *testing.T) {
 	}
 }
 
-func TestHelm(t *testing.T) {
-	s, chart := suite.New(t), t.TempDir()
-	s.Expect(os.Mkdir(filepath.Join(chart, "templates"), 0o750)).To(Succeed())
-	s.Expect(os.WriteFile(filepath.Join(chart, "Chart.yaml"), []byte("apiVersion: v2\nname: widgets\nversion: 1.0.0\n"), 0o600)).To(Succeed())
-
-	overInjectedTargets(s, func(manifests string) {
-		s.Expect(os.WriteFile(filepath.Join(chart, "templates", "all.yaml"), []byte(manifests), 0o600)).To(Succeed())
-		helm(s, "upgrade", "--install", "widgets", chart)
-	}, func(string) { helm(s, "rollback", "widgets", "1") })
+// chart returns a function that installs or upgrades a release of the manifests.
+func chart(s *kit.Scenario) func(manifests string) error {
+	dir := s.T.TempDir()
+	s.Expect(os.Mkdir(filepath.Join(dir, "templates"), 0o750)).To(Succeed())
+	s.Expect(os.WriteFile(filepath.Join(dir, "Chart.yaml"), []byte("apiVersion: v2\nname: widgets\nversion: 1.0.0\n"), 0o600)).To(Succeed())
+	return func(manifests string) error {
+		s.Expect(os.WriteFile(filepath.Join(dir, "templates", "all.yaml"), []byte(manifests), 0o600)).To(Succeed())
+		_, err := helm(s, "upgrade", "--install", "widgets", dir)
+		return err
+	}
 }
 
-func helm(s *kit.Scenario, args ...string) string {
-	s.T.Helper()
+func TestHelm(t *testing.T) {
+	s := suite.New(t)
+	release := chart(s)
+	overInjectedTargets(s,
+		func(manifests string) { s.Expect(release(manifests)).To(Succeed()) },
+		func(string) { s.Expect(helm(s, "rollback", "widgets", "1")).To(ContainSubstring("success")) })
+}
+
+func TestHelmCannotPutAPlaceholderOverACRDsBundle(t *testing.T) {
+	s := suite.New(t)
+	release, placeholder := chart(s), s.WithBundle("\n").Target(target.CRD)
+	s.Expect(release(placeholder)).To(Succeed())
+	s.Deploy(s.Source(s.CA.PEM()), s.Injection())
+	s.Run()
+	s.AwaitReady()
+	s.Kubectl("", "wait", "--for=condition=Established", "crd/"+s.Ref(target.CRD).Name)
+
+	s.Expect(release(placeholder)).To(MatchError(MatchRegexp("caBundle")))
+
+	s.Expect(release(s.Target(target.CRD))).To(Succeed())
+	s.AwaitBundle(s.CA.PEM(), target.CRD)
+}
+
+func helm(s *kit.Scenario, args ...string) (string, error) {
 	cmd := exec.CommandContext(s.Ctx, filepath.Join(fluxTools, "helm"), append([]string{"-n", s.Namespace}, args...)...)
 	cmd.Env = []string{"KUBECONFIG=" + s.Cluster.Kubeconfig, "HOME=" + s.T.TempDir()}
-	out, err := kit.Output(cmd)
-	s.Expect(err).NotTo(HaveOccurred())
-	return out
+	return kit.Output(cmd)
 }

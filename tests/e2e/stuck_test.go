@@ -11,6 +11,7 @@ import (
 
 	"cagraft.dev/cagraft/api/v1alpha1"
 	"cagraft.dev/cagraft/internal/target"
+	"cagraft.dev/cagraft/internal/testcert"
 	"cagraft.dev/cagraft/tests/kit"
 )
 
@@ -33,6 +34,7 @@ func cure(s *kit.Scenario) {
 func TestAStuckClusterHealsFromOneCommit(t *testing.T) {
 	for name, claim := range map[string]func(*kit.Scenario){
 		"an injector that writes by Update": func(s *kit.Scenario) { s.Overwrite(target.CRD, "cainjector", s.CA.PEM()) },
+		"an injector with an older CA":      func(s *kit.Scenario) { s.Overwrite(target.CRD, "cainjector", testcert.NewCA("old").PEM()) },
 		"a stopped cainjector":              func(s *kit.Scenario) { s.PlayCainjector(target.CRD)() },
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -147,3 +147,21 @@ func TestCheckRefusesBadArguments(t *testing.T) {
 	}
 	s.Expect(s.Cagraft(filepath.Join(t.TempDir(), "none"), "", "check").Stderr).To(ContainSubstring("set --kubeconfig or KUBECONFIG"))
 }
+
+func TestCheckKeepsReportingWhatItCannotFix(t *testing.T) {
+	s := suite.New(t)
+	s.Deploy(s.Webhooks(target.Validating, "a"))
+	s.DeployAs("tuner", s.Header(target.Validating)+"webhooks: [{name: "+kit.Hook("a")+", timeoutSeconds: 5, clientConfig: {caBundle: "+base64Of([]byte(s.CA.PEM()))+"}}]")
+
+	s.Expect(findings(s, 1, "--fix")).To(inState(check.Blocks, 1))
+	s.Expect(findings(s, 1)).To(ConsistOf(HaveField("Message", ContainSubstring("other fields"))))
+	s.Expect(s.TryDeploy(s.Webhooks(target.Validating))).To(rejectedIf(true))
+}
+
+func TestCheckSeesTheForceMarkOnACRD(t *testing.T) {
+	s := suite.New(t)
+	s.Deploy(kit.WithMetadata(fromFlux(s.Target(target.CRD)), "annotations: {kustomize.toolkit.fluxcd.io/force: Enabled}"))
+	s.Overwrite(target.CRD, "cainjector", s.CA.PEM())
+
+	s.Expect(findings(s, 1)).To(ConsistOf(HaveField("DataLoss", true)))
+}

@@ -144,3 +144,12 @@ func TestAClaimThatReturnsWithoutAnAnnotationIsPaced(t *testing.T) {
 	s.Await("main", contested, v1alpha1.OverwrittenReason, `"cainjector"`)
 	s.Consistently(func() int { return len(controller.TargetWrites()) }).WithTimeout(2 * time.Second).Should(BeNumerically("<=", 8))
 }
+
+func TestAnInjectorThatWritesAnotherBundleIsNamedWithItsAnnotation(t *testing.T) {
+	s := suite.New(t)
+	s.Deploy(kit.WithMetadata(s.Target(target.CRD), s.InjectorAnnotation()), s.Source(testcert.NewCA("ours").PEM()), s.Injection())
+	s.PlayCainjector(target.CRD)
+	s.Run()
+
+	s.Await("main", contested, v1alpha1.InjectorRunningReason, target.InjectFromSecret+"-")
+}
