@@ -1,8 +1,11 @@
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
 LDFLAGS := -s -w -X cagraft.dev/cagraft/internal/cli.version=$(VERSION)
 GOLANGCI_LINT ?= $$(hack/conda.sh lint golangci-lint=2.12.2)/golangci-lint
+K8S_VERSIONS ?= 1.21.2 1.22.4 1.25.3 1.29.4 1.31.4 1.34.3
+CLUSTER_TESTS := ./tests/integration ./tests/resilience
+FUZZTIME ?= 1m
 
-.PHONY: help build demo test e2e lint generate verify
+.PHONY: help build demo test test-versions test-no-apply e2e soak fuzz lint generate verify
 
 help: ## List the targets.
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-14s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -13,9 +16,26 @@ build: ## Build bin/cagraft.
 demo: ## Show cagraft on a local API server. KEEP=1 leaves it running.
 	@go run ./tests/demo $(if $(KEEP),-keep)
 
-test: ## Run the unit and integration tests with the race detector.
+test: ## Run the unit and integration tests with the race detector, in both write modes.
 	@hack/control-plane.sh >/dev/null
-	go test -race -count=1 -timeout 30m ./...
+	go test -race -count=1 -p 1 -timeout 30m ./...
+	SERVER_SIDE_APPLY=false go test -race -count=1 -p 1 -timeout 30m $(CLUSTER_TESTS)
+
+test-versions: test-no-apply ## Run the integration tests on each Kubernetes version. Needs micromamba.
+	for version in $(K8S_VERSIONS); do \
+		echo "Kubernetes $$version"; \
+		KUBEBUILDER_ASSETS= K8S_VERSION=$$version go test -count=1 -timeout 30m $(CLUSTER_TESTS) || exit; \
+	done
+
+test-no-apply: ## Test on Kubernetes 1.22.4 with server-side apply turned off. Needs micromamba.
+	KUBEBUILDER_ASSETS= K8S_VERSION=1.22.4 go test -tags e2e -count=1 ./tests/noapply
+
+soak: ## Race 1,000 upgrades against source changes, in both modes.
+	go test -tags e2e -count=1 -timeout 30m -v ./tests/soak $(TESTFLAGS)
+
+fuzz: ## Fuzz the bundle parser and the managedFields editor.
+	go test ./internal/bundle -run '^$$' -fuzz FuzzParse -fuzztime $(FUZZTIME)
+	go test ./internal/ssa -run '^$$' -fuzz FuzzEviction -fuzztime $(FUZZTIME)
 
 e2e: bin/kustomize-controller ## Run the tests under the real Flux and Helm. Needs micromamba.
 	@hack/conda.sh flux flux=2.8.8 kubernetes-helm=4.2.0 >/dev/null

@@ -24,6 +24,10 @@ import (
 // requestTimeout bounds one pass of the bundle loop or the status loop.
 const requestTimeout = 15 * time.Second
 
+// maxOutageDelay bounds the back-off after a failure that may pass by itself.
+// No watch tells when it has, and a webhook may be down until the retry.
+const maxOutageDelay = 30 * time.Second
+
 // Options configure the controller.
 type Options struct {
 	// Client must not read from a cache.

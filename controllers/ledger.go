@@ -4,6 +4,7 @@ import (
 	"time"
 
 	fluxcontroller "github.com/fluxcd/pkg/runtime/controller"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"cagraft.dev/cagraft/internal/target"
@@ -44,10 +45,18 @@ func (f failure) applies(t *target.Target, revision string) bool {
 // again returns the failure after one more attempt. The back-off is kept here
 // because the watch events of a failed write would bypass that of the queue.
 func (f failure) again(err error, t *target.Target, revision string, now time.Time, limits fluxcontroller.RateLimiterOptions) failure {
+	if !refused(err) {
+		limits.MaxRetryDelay = min(limits.MaxRetryDelay, maxOutageDelay)
+	}
 	return failure{
 		err: err, on: t, revision: revision, count: f.count + 1,
 		retryAt: now.Add(doubled(limits.MinRetryDelay, f.count, limits.MaxRetryDelay)),
 	}
+}
+
+// refused reports whether the API server answered, and said no.
+func refused(err error) bool {
+	return apierrors.IsInvalid(err) || apierrors.IsForbidden(err) || apierrors.IsBadRequest(err) || apierrors.IsRequestEntityTooLargeError(err)
 }
 
 // doubled returns base doubled n times, but at most limit.

@@ -39,7 +39,9 @@ func Setup(ctx context.Context, mgr ctrl.Manager, opts Options) (synced func() b
 	}
 
 	errs := []error{mgr.Add(c.outbox)}
-	loop := func(name string, workers int, limits fluxcontroller.RateLimiterOptions, all func() []client.ObjectKey, r reconcile.Func) *trigger {
+	limits := opts.RateLimiter
+	limits.MaxRetryDelay = min(limits.MaxRetryDelay, maxOutageDelay)
+	loop := func(name string, workers int, all func() []client.ObjectKey, r reconcile.Func) *trigger {
 		t := &trigger{all: all, synced: informers}
 		errs = append(errs, ctrl.NewControllerManagedBy(mgr).
 			Named(name).
@@ -49,13 +51,11 @@ func Setup(ctx context.Context, mgr ctrl.Manager, opts Options) (synced func() b
 		return t
 	}
 
-	statusLimits := opts.RateLimiter
-	statusLimits.MaxRetryDelay = min(statusLimits.MaxRetryDelay, maxStatusRetryDelay)
-	c.bundles = loop("bundle", opts.Concurrent, opts.RateLimiter, c.roster.keys, c.reconcileBundle)
-	c.statuses = loop("status", opts.Concurrent, statusLimits, c.roster.keys, c.reconcileStatus)
-	c.deployers = loop("kustomization", 1, opts.RateLimiter, func() []client.ObjectKey { return nil }, c.reconcileDeployer)
+	c.bundles = loop("bundle", opts.Concurrent, c.roster.keys, c.reconcileBundle)
+	c.statuses = loop("status", opts.Concurrent, c.roster.keys, c.reconcileStatus)
+	c.deployers = loop("kustomization", 1, func() []client.ObjectKey { return nil }, c.reconcileDeployer)
 	for _, kind := range target.Kinds {
-		c.targets[kind] = loop(strings.ToLower(kind.Name), spareWorkers*opts.Concurrent, opts.RateLimiter,
+		c.targets[kind] = loop(strings.ToLower(kind.Name), spareWorkers*opts.Concurrent,
 			func() []client.ObjectKey { return c.targetKeys(kind) },
 			func(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
 				return c.reconcileTarget(ctx, target.Ref{Kind: kind, Name: req.Name})

@@ -23,9 +23,6 @@ const (
 	// progressAfter is how long a status waits for pending writes before it
 	// says so. Most are done sooner, and cause a single update.
 	progressAfter = 10 * time.Second
-	// maxStatusRetryDelay is short because no watch tells when a webhook stops
-	// refusing our updates.
-	maxStatusRetryDelay = 30 * time.Second
 )
 
 // reconcileStatus reports on one CAInjection.

@@ -23,6 +23,7 @@ type checkOptions struct {
 	selector string
 	output   string
 	strict   bool
+	mode     ssa.Mode
 }
 
 func newCheckCommand() *cobra.Command {
@@ -46,6 +47,7 @@ It exits with 0 if nothing blocks, 1 if something does, and 2 on an error.`,
 	flags.StringVarP(&o.selector, "selector", "l", "", "Check only targets with these labels.")
 	flags.DurationVar(&o.ExpiryNotice, "expiry-notice", 30*24*time.Hour, "Warn of certificates that expire within this time.")
 	flags.StringVarP(&o.output, "output", "o", "table", "The format: table, json or yaml.")
+	bindMode(flags, &o.mode)
 	o.cluster.bind(flags)
 	return cmd
 }
@@ -88,7 +90,7 @@ func (o *checkOptions) run(cmd *cobra.Command) error {
 	}
 
 	o.Progress = progressLine(os.Stderr)
-	report := check.Checker{Client: c, Writer: &ssa.Writer{Client: c}, Options: o.Options}.Run(cmd.Context())
+	report := check.Checker{Client: c, Writer: &ssa.Writer{Client: c, Mode: o.mode}, Options: o.Options}.Run(cmd.Context())
 	o.Progress("")
 
 	if err := report.Print(cmd.OutOrStdout(), o.output); err != nil {

@@ -10,13 +10,11 @@ import (
 
 	fluxcontroller "github.com/fluxcd/pkg/runtime/controller"
 	"github.com/fluxcd/pkg/runtime/events"
-	"github.com/fluxcd/pkg/runtime/leaderelection"
 	"github.com/fluxcd/pkg/runtime/logger"
 	"github.com/fluxcd/pkg/runtime/probes"
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/client-go/rest"
-	"k8s.io/client-go/tools/leaderelection/resourcelock"
 	"k8s.io/utils/clock"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
@@ -29,10 +27,6 @@ import (
 	"cagraft.dev/cagraft/internal/kube"
 	"cagraft.dev/cagraft/internal/ssa"
 )
-
-// leaseName must never change: two releases with different locks would both
-// lead during an upgrade.
-const leaseName = "cagraft-leader-election"
 
 func newRunCommand() *cobra.Command {
 	var o runOptions
@@ -58,10 +52,12 @@ func (o *runOptions) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	options, err := o.managerOptions(namespace)
+	dog := watchdog{health: &inventory.Health{}, timeout: o.cacheSyncTimeout}
+	options, err := o.managerOptions(namespace, dog.health)
 	if err != nil {
 		return err
 	}
+	mayLead := o.elect(&options, config, namespace)
 	direct, err := kube.NewClient(config)
 	if err != nil {
 		return err
@@ -78,9 +74,9 @@ func (o *runOptions) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	synced, err := controllers.Setup(ctx, mgr, controllers.Options{
+	dog.synced, err = controllers.Setup(ctx, mgr, controllers.Options{
 		Client:            direct,
-		Writer:            &ssa.Writer{Client: direct},
+		Writer:            &ssa.Writer{Client: direct, Mode: o.mode},
 		Events:            recorder,
 		Clock:             clock.RealClock{},
 		TrustedNamespaces: o.trustedNamespaces,
@@ -92,18 +88,12 @@ func (o *runOptions) run(ctx context.Context) error {
 	}
 
 	probes.SetupChecks(mgr, log)
-	err = mgr.AddReadyzCheck("caches", func(*http.Request) error {
-		if !synced() {
-			return errors.New("the caches are still filling")
-		}
-		return nil
-	})
-	if err != nil {
+	if err := errors.Join(mgr.AddReadyzCheck("caches", dog.ready), mgr.AddReadyzCheck("leader-election", mayLead)); err != nil {
 		return err
 	}
 
-	log.Info("Starting cagraft", "version", currentVersion(), "namespace", namespace, "leaderElection", o.election.Enable)
-	return mgr.Start(ctx)
+	log.Info("Starting cagraft", "version", currentVersion(), "namespace", namespace, "leaderElection", o.election.Enable, "serverSideApply", o.mode)
+	return dog.supervise(ctx, mgr.Start)
 }
 
 // watchedNamespace is empty for all namespaces.
@@ -114,17 +104,12 @@ func (o *runOptions) watchedNamespace(own string) string {
 	return own
 }
 
-func (o *runOptions) managerOptions(namespace string) (ctrl.Options, error) {
+func (o *runOptions) managerOptions(namespace string, health *inventory.Health) (ctrl.Options, error) {
 	shard, err := fluxcontroller.GetWatchSelector(o.watch)
 	if err != nil {
 		return ctrl.Options{}, fmt.Errorf("correct --watch-label-selector: %w", err)
 	}
-	lease := leaseName
-	if o.watch.LabelSelector != "" {
-		lease = leaderelection.GenerateID(lease, o.watch.LabelSelector)
-	}
-
-	caches := inventory.CacheOptions()
+	caches := inventory.CacheOptions(health)
 	caches.ByObject = map[client.Object]cache.ByObject{&v1alpha1.CAInjection{}: {Label: shard}}
 	if watched := o.watchedNamespace(namespace); watched != "" {
 		caches.DefaultNamespaces = map[string]cache.Config{watched: {}}
@@ -137,15 +122,6 @@ func (o *runOptions) managerOptions(namespace string) (ctrl.Options, error) {
 		Metrics:                 metricsserver.Options{BindAddress: o.metricsAddr},
 		HealthProbeBindAddress:  o.healthAddr,
 		GracefulShutdownTimeout: new(ssa.ShutdownGrace + 5*time.Second),
-
-		LeaderElection:                o.election.Enable,
-		LeaderElectionID:              lease,
-		LeaderElectionNamespace:       namespace,
-		LeaderElectionResourceLock:    resourcelock.LeasesResourceLock,
-		LeaderElectionReleaseOnCancel: o.election.ReleaseOnCancel,
-		LeaseDuration:                 &o.election.LeaseDuration,
-		RenewDeadline:                 &o.election.RenewDeadline,
-		RetryPeriod:                   &o.election.RetryPeriod,
 	}, nil
 }
 

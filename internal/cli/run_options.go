@@ -6,6 +6,7 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"time"
 
 	fluxclient "github.com/fluxcd/pkg/runtime/client"
 	fluxcontroller "github.com/fluxcd/pkg/runtime/controller"
@@ -14,6 +15,8 @@ import (
 	"github.com/fluxcd/pkg/runtime/logger"
 	"github.com/spf13/pflag"
 	"k8s.io/apimachinery/pkg/util/validation"
+
+	"cagraft.dev/cagraft/internal/ssa"
 )
 
 // runOptions are the flags of cagraft run.
@@ -24,6 +27,8 @@ type runOptions struct {
 	eventsAddr        string
 	concurrent        int
 	trustedNamespaces []string
+	mode              ssa.Mode
+	cacheSyncTimeout  time.Duration
 
 	client      fluxclient.Options
 	election    leaderelection.Options
@@ -40,6 +45,8 @@ func (o *runOptions) bind(flags *pflag.FlagSet) {
 	flags.StringVar(&o.eventsAddr, "events-addr", "", "The URL of Flux's notification-controller, which then gets each event too.")
 	flags.IntVar(&o.concurrent, "concurrent", 4, "How many targets are written at a time.")
 	flags.StringSliceVar(&o.trustedNamespaces, "trusted-namespaces", nil, "The namespaces whose CAInjections may write any slot.")
+	flags.DurationVar(&o.cacheSyncTimeout, "cache-sync-timeout", 2*time.Minute, "How long the caches may take to fill, or a watch may keep failing, before the process exits.")
+	bindMode(flags, &o.mode)
 
 	o.client.BindFlags(flags)
 	o.jitter.BindFlags(flags)
@@ -57,6 +64,11 @@ func (o *runOptions) bind(flags *pflag.FlagSet) {
 	flags.AddFlag(watchFlags.Lookup("watch-label-selector"))
 }
 
+func bindMode(flags *pflag.FlagSet, mode *ssa.Mode) {
+	*mode = ssa.Auto
+	flags.Var(mode, "server-side-apply", "Whether to write by server-side apply. auto does, until the API server refuses it.")
+}
+
 func (o *runOptions) validate() error {
 	var errs []error
 	refuseIf := func(wrong bool, format string, args ...any) {
@@ -65,6 +77,7 @@ func (o *runOptions) validate() error {
 		}
 	}
 	refuseIf(o.concurrent < 1, "--concurrent is %d; set it to 1 or more", o.concurrent)
+	refuseIf(o.cacheSyncTimeout <= 0, "--cache-sync-timeout is %s; set it above 0", o.cacheSyncTimeout)
 	for i, namespace := range o.trustedNamespaces {
 		o.trustedNamespaces[i] = strings.TrimSpace(namespace)
 		refuseIf(len(validation.IsDNS1123Label(o.trustedNamespaces[i])) > 0,

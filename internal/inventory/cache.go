@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/watch"
 	toolscache "k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 
@@ -24,7 +25,7 @@ const (
 
 // CacheOptions returns options under which a cache's memory does not depend on
 // the size of the objects that it watches, not even at start-up.
-func CacheOptions() cache.Options {
+func CacheOptions(health *Health) cache.Options {
 	return cache.Options{
 		DefaultTransform: shrink,
 		NewInformer: func(lw toolscache.ListerWatcher, example runtime.Object, resync time.Duration, indexers toolscache.Indexers) toolscache.SharedIndexInformer {
@@ -32,9 +33,20 @@ func CacheOptions() cache.Options {
 			if _, isTarget := example.(*unstructured.Unstructured); isTarget {
 				pageSize = TargetPageSize
 			}
+			list, state := listInPages(toolscache.ToListerWithContext(lw), pageSize), &watchHealth{}
 			return toolscache.NewSharedIndexInformer(&toolscache.ListWatch{
-				ListWithContextFunc:  listInPages(toolscache.ToListerWithContext(lw), pageSize),
-				WatchFuncWithContext: toolscache.ToWatcherWithContext(lw).WatchWithContext,
+				ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+					all, err := list(ctx, options)
+					if err != nil {
+						health.report(state, err)
+					}
+					return all, err
+				},
+				WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
+					w, err := toolscache.ToWatcherWithContext(lw).WatchWithContext(ctx, options)
+					health.report(state, err)
+					return w, err
+				},
 			}, example, resync, indexers)
 		},
 	}

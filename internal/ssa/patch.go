@@ -35,8 +35,11 @@ func (w *Writer) patch(ctx context.Context, t *target.Target, operations []opera
 
 // valuePatch writes the values, provided that each slot is where it was, calls
 // what it called, and holds what it held.
-func valuePatch(t *target.Target, writes Plan) []operation {
+func valuePatch(t *target.Target, writes Plan, pin Pin) []operation {
 	operations := []operation{{"test", "/metadata/uid", t.UID}}
+	if pin == PinVersion {
+		operations = append(operations, operation{"test", "/metadata/resourceVersion", t.ResourceVersion})
+	}
 	for _, d := range writes {
 		entry := ""
 		if t.Kind.List != "" {
@@ -44,13 +47,14 @@ func valuePatch(t *target.Target, writes Plan) []operation {
 			operations = append(operations, operation{"test", entry + "/name", d.Slot.Name})
 		}
 		path := entry + "/" + strings.Join(t.Kind.Config, "/")
-		config := maps.Clone(d.Slot.Config)
-		if value := d.Slot.Value(); value != "" {
-			config[target.BundleField] = encode(value)
+		if pin == PinSlots {
+			config := maps.Clone(d.Slot.Config)
+			if value := d.Slot.Value(); value != "" {
+				config[target.BundleField] = encode(value)
+			}
+			operations = append(operations, operation{"test", path, config})
 		}
-		operations = append(operations,
-			operation{"test", path, config},
-			operation{"add", path + "/" + target.BundleField, encode(d.Write.PEM())})
+		operations = append(operations, operation{"add", path + "/" + target.BundleField, encode(d.Write.PEM())})
 	}
 	return operations
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync/atomic"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -39,6 +40,9 @@ var (
 type Writer struct {
 	// Client must not read from a cache.
 	Client client.Client
+	Mode   Mode
+
+	applyRefused atomic.Bool
 }
 
 // Pin says how much of a target must be as it was read for a write to pass.
@@ -78,15 +82,6 @@ func (w *Writer) Inject(ctx context.Context, t *target.Target, plan Plan, pin Pi
 	latest, err := w.release(ctx, written, madeByWrite(t)...)
 	metrics.ClaimHeld(time.Since(began))
 	return latest, cmp.Or(err, checkKept(written, plan))
-}
-
-func (w *Writer) write(ctx context.Context, t *target.Target, writes Plan, pin Pin) (*target.Target, error) {
-	ctx, cancel := context.WithTimeout(ctx, writeTimeout)
-	defer cancel()
-	if pin == PinSlots {
-		return w.patch(ctx, t, valuePatch(t, writes))
-	}
-	return w.apply(ctx, t, writes)
 }
 
 // diagnose reads the target after a failed request. A failed precondition

@@ -4,11 +4,9 @@ package e2e
 
 import (
 	"fmt"
-	"net/http"
 	"os"
 	"slices"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
@@ -35,15 +33,9 @@ func TestOneKustomizationTurnsReadyFromNothing(t *testing.T) {
 	kinds := []*target.Kind{target.CRD, target.Validating, target.Mutating}
 	release := []string{s.Target(target.CRD), s.Target(target.Validating), s.Target(target.Mutating), s.Source(s.CA.PEM())}
 	// The last write is held back, to show that Ready waits for it.
-	open := make(chan struct{})
-	controller := s.RunWith(func(w http.ResponseWriter, r kit.Request, forward func(http.ResponseWriter)) {
-		if r.IsInjection() && strings.Contains(r.Path, "mutating") {
-			<-open
-		}
-		forward(w)
-	})
-	letThrough := sync.OnceFunc(func() { close(open) })
-	defer letThrough()
+	valve := kit.NewValve().Shut()
+	defer valve.Open()
+	controller := s.RunWith(valve.OnRequests(func(r kit.Request) bool { return r.IsInjection() && strings.Contains(r.Path, "mutating") }))
 
 	operator := newRepo(s, "operator", "wait: true").push(append(release, s.Injection(byName(s.App, kinds...)))...)
 	// Its ConfigMap passes the webhooks only once they are trusted.
@@ -52,8 +44,9 @@ func TestOneKustomizationTurnsReadyFromNothing(t *testing.T) {
 	users.awaitFailure("DependencyNotReady")
 	s.Eventually(controller.Requests).WithArguments(kit.Request.IsInjection).Should(HaveLen(3))
 	s.AwaitBundle(s.CA.PEM(), target.CRD, target.Validating)
-	s.Consistently(operator.ready).WithTimeout(6*time.Second).Should(HavePrefix("Unknown"), "longer than Flux's health poll")
-	letThrough()
+	s.Consistently(func() []string { return []string{operator.ready(), users.ready()} }).WithTimeout(6*time.Second).
+		Should(HaveExactElements(HavePrefix("Unknown"), ContainSubstring("DependencyNotReady")), "longer than Flux's health poll")
+	valve.Open()
 	operator.awaitReady()
 	s.AwaitBundle(s.CA.PEM(), kinds...)
 	users.awaitReady()

@@ -3,9 +3,7 @@
 package e2e
 
 import (
-	"net/http"
 	"strings"
-	"sync"
 	"testing"
 
 	"github.com/fluxcd/pkg/runtime/conditions"
@@ -20,15 +18,10 @@ import (
 // holdRelease runs the controller up to the middle of its window on a target.
 // The function that it returns lets the release through.
 func holdRelease(s *kit.Scenario, kind *target.Kind) func() {
-	open := make(chan struct{})
-	s.RunWith(func(w http.ResponseWriter, r kit.Request, forward func(http.ResponseWriter)) {
-		if r.IsRelease() {
-			<-open
-		}
-		forward(w)
-	})
+	valve := kit.NewValve().Shut()
+	s.RunWith(valve.OnRequests(kit.Request.IsRelease))
 	s.Eventually(s.Managers).WithArguments(kind).Should(ContainElement("cagraft"))
-	return sync.OnceFunc(func() { close(open) })
+	return valve.Open
 }
 
 func TestAnUpgradeInTheWindowPassesOnRetry(t *testing.T) {

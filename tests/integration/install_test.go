@@ -11,7 +11,6 @@ import (
 	. "github.com/onsi/gomega"
 	appsv1 "k8s.io/api/apps/v1"
 	authorizationv1 "k8s.io/api/authorization/v1"
-	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -79,20 +78,6 @@ func TestTheSamplesTurnReady(t *testing.T) {
 	}
 }
 
-func TestLeaderElectionIsOnByDefault(t *testing.T) {
-	s := suite.New(t)
-	s.Deploy(s.Target(target.Validating), s.Source(s.CA.PEM()), s.Injection())
-	controller := s.Launch(s.Account(kit.Namespace), nil)
-
-	s.AwaitReady()
-	var lease coordinationv1.Lease
-	s.Expect(s.Cluster.Get(s.Ctx, client.ObjectKey{Namespace: kit.Namespace, Name: "cagraft-leader-election"}, &lease)).To(Succeed())
-	s.Expect(lease.Spec.HolderIdentity).NotTo(HaveValue(BeEmpty()))
-	s.Expect(controller.Probe("/healthz")).To(Equal("ok"))
-	controller.Shutdown()
-	s.Expect(controller.Log()).NotTo(ContainSubstring("forbidden"))
-}
-
 func TestStartUpNamesWhatIsMissing(t *testing.T) {
 	s := suite.New(t)
 	t.Run("the CRD", func(*testing.T) {
@@ -123,6 +108,7 @@ func TestCommandLine(t *testing.T) {
 	for flag, message := range map[string]string{
 		"--concurrent=0":                 "set it to 1 or more",
 		"--trusted-namespaces=*":         "no namespace name",
+		"--server-side-apply=maybe":      "use auto, true or false",
 		"--log-level=loud":               "use trace, debug, info or error",
 		"--events-addr=nowhere":          "give a URL",
 		"--watch-configs-label-selector": "unknown flag",

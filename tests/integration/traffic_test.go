@@ -1,7 +1,6 @@
 package integration
 
 import (
-	"fmt"
 	"net/http"
 	"strings"
 	"testing"
@@ -55,19 +54,6 @@ func TestInjectionGoesOnWhileDiscoveryFails(t *testing.T) {
 	})).To(BeEmpty(), "no discovery at all")
 }
 
-// guard is a webhook that fails closed on the given resources of this scenario.
-func guard(s *kit.Scenario, clientConfig, selector, resources string) string {
-	return s.Header(target.Validating) + fmt.Sprintf(`webhooks:
-  - name: guard.widgets.example.com
-    clientConfig: {%s}
-    admissionReviewVersions: [v1]
-    sideEffects: None
-    timeoutSeconds: 30
-    %s
-    rules: [{apiGroups: ["*"], apiVersions: ["*"], resources: [%s], operations: [CREATE, UPDATE]}]
-`, clientConfig, selector, resources)
-}
-
 func inNamespace(s *kit.Scenario) string {
 	return "namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: " + s.Namespace + "}}"
 }
@@ -88,7 +74,7 @@ func awaitGuard(s *kit.Scenario) {
 func TestInjectionCuresTheWebhookThatRefusesOurStatus(t *testing.T) {
 	s := suite.New(t)
 	s.ServeWebhook()
-	s.Deploy(s.Injection(), guard(s, s.ViaService("/admit"), inNamespace(s), "cainjections/status, events, services"))
+	s.Deploy(s.Injection(), s.Guard(s.ViaService("/admit"), inNamespace(s), "cainjections/status, events, services"))
 	awaitGuard(s)
 	controller := s.Run()
 	s.Eventually(controller.Log).Should(MatchRegexp("cannot update the status.*x509"))
@@ -103,7 +89,7 @@ func TestInjectionGoesOnWhileOurStatusHangs(t *testing.T) {
 	s := suite.New(t)
 	s.ServeWebhook()
 	s.Deploy(s.Target(target.Mutating), s.Source(s.CA.PEM()), s.Injection(),
-		guard(s, s.WithBundle(s.CA.PEM()).ViaURL("/hang"), inNamespace(s), "cainjections/status, events, services"))
+		s.Guard(s.WithBundle(s.CA.PEM()).ViaURL("/hang"), inNamespace(s), "cainjections/status, events, services"))
 	awaitGuard(s)
 	controller := s.Run("--concurrent=1")
 	s.Eventually(controller.Requests).WithArguments(isStatusUpdate).Should(HaveLen(1))
@@ -124,14 +110,9 @@ func TestAWriteThatHangsHoldsUpNoOtherTarget(t *testing.T) {
 	s := suite.New(t)
 	s.Deploy(s.Target(target.Validating), s.Source(s.CA.PEM()), s.Injection())
 	s.DeployAs("cainjector", s.Injected(target.Validating, "old"))
-	release := make(chan struct{})
-	controller := s.RunWith(func(w http.ResponseWriter, r kit.Request, forward func(http.ResponseWriter)) {
-		if r.IsTargetWrite() && strings.Contains(r.Path, "validating") {
-			<-release
-		}
-		forward(w)
-	}, "--concurrent=1")
-	defer close(release)
+	valve := kit.NewValve().Shut()
+	defer valve.Open()
+	controller := s.RunWith(valve.OnRequests(func(r kit.Request) bool { return r.IsTargetWrite() && strings.Contains(r.Path, "validating") }), "--concurrent=1")
 	s.Eventually(controller.TargetWrites).Should(HaveLen(1))
 
 	s.Deploy(s.Target(target.Mutating), s.Target(target.CRD))

@@ -135,6 +135,19 @@ func (a App) Webhook(shortName, clientConfig string) string {
 `, Hook(shortName), clientConfig, a.Name)
 }
 
+// Guard is a webhook configuration that fails closed on the given resources.
+func (a App) Guard(clientConfig, selector, resources string) string {
+	return a.Header(target.Validating) + fmt.Sprintf(`webhooks:
+  - name: guard.widgets.example.com
+    clientConfig: {%s}
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    timeoutSeconds: 30
+    %s
+    rules: [{apiGroups: ["*"], apiVersions: ["*"], resources: [%s], operations: [CREATE, UPDATE]}]
+`, clientConfig, selector, resources)
+}
+
 // APIService has the given further fields in its spec.
 func (a App) APIService(fields string) string {
 	return a.Header(target.APIService) +

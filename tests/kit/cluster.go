@@ -10,7 +10,9 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"strconv"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/go-logr/logr"
@@ -70,6 +72,7 @@ func StartCluster(ctx context.Context, flags ...string) (_ *Cluster, err error) 
 	if apiServer.Path, err = tether(c.Dir, filepath.Join(c.assets, "kube-apiserver")); err != nil {
 		return nil, err
 	}
+	apiServer.CertDir = c.Dir // or a restart would get new certificates
 	for _, flag := range append([]string{"advertise-address=127.0.0.1", "endpoint-reconciler-type=none"}, flags...) {
 		name, value, _ := strings.Cut(flag, "=")
 		apiServer.Configure().Set(name, value)
@@ -116,6 +119,28 @@ func (c *Cluster) Stop() error {
 		err = c.env.Stop()
 	}
 	return errors.Join(err, os.RemoveAll(c.Dir))
+}
+
+// RestartAPIServer ends the API server as a crash would, calls meanwhile, and
+// starts it again on the same port and data.
+func (c *Cluster) RestartAPIServer(meanwhile func()) error {
+	apiServer := c.env.ControlPlane.APIServer
+	recorded, err := os.ReadFile(apiServer.Path + pidSuffix)
+	if err != nil {
+		return err
+	}
+	pid, err := strconv.Atoi(strings.TrimSpace(string(recorded)))
+	if err != nil {
+		return err
+	}
+	if err := syscall.Kill(pid, syscall.SIGKILL); err != nil {
+		return err
+	}
+	for syscall.Kill(pid, 0) == nil {
+		time.Sleep(10 * time.Millisecond)
+	}
+	meanwhile()
+	return apiServer.Start()
 }
 
 // Tool returns the path of a program that came with the control plane.

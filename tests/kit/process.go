@@ -29,6 +29,9 @@ func Output(cmd *exec.Cmd) (string, error) {
 	return strings.TrimSpace(string(out)), err
 }
 
+// pidSuffix names the file, beside a tether, that has its process id.
+const pidSuffix = ".pid"
+
 // tether wraps a program in a script that ends it when its parent is gone, as
 // after a panic or a timeout of the tests.
 func tether(dir, program string) (string, error) {
@@ -39,8 +42,9 @@ func tether(dir, program string) (string, error) {
 	path := filepath.Join(dir, filepath.Base(program))
 	script := fmt.Sprintf(`#!/bin/sh
 (while kill -0 $$; do kill -0 $PPID || kill -9 $$; sleep 1; done) >/dev/null 2>&1 &
+echo $$ >"$0%s"
 exec '%s' "$@"
-`, program)
+`, pidSuffix, program)
 	// A concurrent fork would inherit the open file, and make it busy to run.
 	syscall.ForkLock.RLock()
 	defer syscall.ForkLock.RUnlock()
@@ -84,8 +88,8 @@ func (c *Cluster) Start(program string, env []string, args ...string) (*Process,
 }
 
 // StartCagraft runs the controller with no listeners, unless flags add them.
-func (c *Cluster) StartCagraft(binary, kubeconfig string, flags ...string) (*Process, error) {
-	env := []string{"KUBECONFIG=" + kubeconfig, "RUNTIME_NAMESPACE=" + Namespace, raceOptions}
+func (c *Cluster) StartCagraft(binary, kubeconfig, namespace string, flags ...string) (*Process, error) {
+	env := []string{"KUBECONFIG=" + kubeconfig, "RUNTIME_NAMESPACE=" + namespace, raceOptions}
 	return c.Start(binary, env, append([]string{"run", "--metrics-addr=0", "--health-addr=0"}, flags...)...)
 }
 

@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -66,7 +67,9 @@ type Proxy struct {
 	// Config reaches the API server through the proxy.
 	Config *rest.Config
 
-	server   *httptest.Server
+	server *httptest.Server
+	// applies outlives a Reset.
+	applies  atomic.Int64
 	mu       sync.Mutex
 	requests []Request
 	hook     Interceptor
@@ -80,6 +83,8 @@ func StartProxy(config *rest.Config) (*Proxy, error) {
 	}
 	reverse := httputil.NewSingleHostReverseProxy(upstream)
 	reverse.FlushInterval = -1
+	// As without a proxy, an API server that is down gives no answer.
+	reverse.ErrorHandler = func(http.ResponseWriter, *http.Request, error) { panic(http.ErrAbortHandler) }
 	reverse.ErrorLog = log.New(io.Discard, "", 0)
 	if reverse.Transport, err = rest.TransportFor(config); err != nil {
 		return nil, err
@@ -107,6 +112,9 @@ func (p *Proxy) serve(w http.ResponseWriter, r *http.Request, upstream http.Hand
 		upstream.ServeHTTP(w, r)
 	}
 
+	if request.IsApply() {
+		p.applies.Add(1)
+	}
 	p.mu.Lock()
 	p.requests = append(p.requests, request)
 	hook := p.hook

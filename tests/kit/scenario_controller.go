@@ -4,6 +4,7 @@ import (
 	"io"
 	"net/http"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/onsi/gomega"
@@ -46,6 +47,11 @@ func (s *Scenario) Account(namespace string) *rest.Config {
 // end of the test.
 func (s *Scenario) Launch(account *rest.Config, hook Interceptor, flags ...string) *Controller {
 	s.T.Helper()
+	return s.launch(Namespace, account, hook, flags)
+}
+
+func (s *Scenario) launch(namespace string, account *rest.Config, hook Interceptor, flags []string) *Controller {
+	s.T.Helper()
 	c := &Controller{s: s}
 	var kubeconfig string
 	c.Proxy, kubeconfig = s.Proxied(account)
@@ -54,7 +60,7 @@ func (s *Scenario) Launch(account *rest.Config, hook Interceptor, flags ...strin
 
 	flags = slices.Concat([]string{"--health-addr=" + c.health, "--metrics-addr=" + c.metrics}, s.suite.Flags, flags)
 	var err error
-	c.Process, err = s.Cluster.StartCagraft(s.suite.Binary, kubeconfig, flags...)
+	c.Process, err = s.Cluster.StartCagraft(s.suite.Binary, kubeconfig, namespace, flags...)
 	s.Expect(err).NotTo(gomega.HaveOccurred())
 	s.T.Cleanup(func() {
 		c.Kill()
@@ -62,6 +68,9 @@ func (s *Scenario) Launch(account *rest.Config, hook Interceptor, flags ...strin
 			s.T.Log("cagraft's log:\n" + c.Log())
 		}
 		s.Expect(c.Log()).NotTo(gomega.MatchRegexp("DATA RACE|panic|PRIVATE KEY"))
+		if lastMode(flags) == "false" {
+			s.Expect(c.applies.Load()).To(gomega.BeZero(), "no request of any kind may be an apply")
+		}
 	})
 	return c
 }
@@ -118,4 +127,13 @@ func (c *Controller) AwaitQuiet() {
 		defer c.Reset()
 		return c.Writes()
 	}).WithPolling(250 * time.Millisecond).MustPassRepeatedly(3).Should(gomega.BeEmpty())
+}
+
+func lastMode(flags []string) (mode string) {
+	for _, flag := range flags {
+		if value, ok := strings.CutPrefix(flag, "--server-side-apply="); ok {
+			mode = value
+		}
+	}
+	return mode
 }

@@ -10,9 +10,13 @@ import (
 
 // Main starts a cluster with cagraft installed, runs a package's tests against
 // it, and returns their exit code. Each setup step runs before the tests.
+// SERVER_SIDE_APPLY sets that flag for every controller.
 func (s *Suite) Main(m *testing.M, apiServerFlags []string, setup ...func(context.Context) error) int {
 	ctx := context.Background()
 	code := 1
+	if mode := os.Getenv("SERVER_SIDE_APPLY"); mode != "" {
+		s.Flags = []string{"--server-side-apply=" + mode}
+	}
 	err := func() (err error) {
 		if s.Cluster, err = StartCluster(ctx, apiServerFlags...); err != nil {
 			return err

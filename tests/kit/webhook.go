@@ -17,8 +17,11 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 )
 
-// Webhook is a TLS server that admits everything at /admit, converts at
-// /convert, and never answers at /hang.
+// Denial is the message of /deny.
+const Denial = "frozen by the platform team"
+
+// Webhook is a TLS server that admits everything at /admit, nothing at /deny,
+// converts at /convert, and never answers at /hang.
 type Webhook struct {
 	Port                    int
 	Admissions, Conversions atomic.Int64
@@ -34,6 +37,10 @@ func StartWebhook(cert tls.Certificate) *Webhook {
 	h.Serve(cert)
 	mux := http.NewServeMux()
 	mux.Handle("POST /admit", review(h.admit))
+	mux.Handle("POST /deny", review(func(r *admissionv1.AdmissionReview) error {
+		r.Request, r.Response = nil, &admissionv1.AdmissionResponse{UID: r.Request.UID, Result: &metav1.Status{Message: Denial}}
+		return nil
+	}))
 	mux.Handle("POST /convert", review(h.convert))
 	mux.Handle("POST /hang", review(func(*admissionv1.AdmissionReview) error {
 		<-h.closed

@@ -1,0 +1,57 @@
+package ssa
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"cagraft.dev/cagraft/internal/target"
+)
+
+// Mode says whether cagraft writes by server-side apply. It is a flag value.
+type Mode string
+
+// The modes.
+const (
+	// Auto applies until the API server first refuses that, and then patches.
+	Auto   Mode = "auto"
+	Always Mode = "true"
+	Never  Mode = "false"
+)
+
+func (m *Mode) String() string { return string(*m) }
+
+// Type names the values in a flag's help.
+func (m *Mode) Type() string { return "auto|true|false" }
+
+// Set parses a flag.
+func (m *Mode) Set(value string) error {
+	if !slices.Contains([]Mode{Auto, Always, Never}, Mode(value)) {
+		return errors.New("use auto, true or false")
+	}
+	*m = Mode(value)
+	return nil
+}
+
+// write sends the values, by apply wherever the mode and the pin allow it.
+func (w *Writer) write(ctx context.Context, t *target.Target, writes Plan, pin Pin) (*target.Target, error) {
+	ctx, cancel := context.WithTimeout(ctx, writeTimeout)
+	defer cancel()
+
+	if pin == PinVersion && w.Mode != Never && !w.applyRefused.Load() {
+		written, err := w.apply(ctx, t, writes)
+		switch {
+		case !apierrors.IsUnsupportedMediaType(err):
+			return written, err
+		case w.Mode == Always:
+			return nil, fmt.Errorf("the API server has no server-side apply; set --server-side-apply to auto or false: %w", err)
+		case !w.applyRefused.Swap(true):
+			log.FromContext(ctx).Info("The API server has no server-side apply; writing by JSON patch from now on")
+		}
+	}
+	return w.patch(ctx, t, valuePatch(t, writes, pin))
+}
