@@ -34,19 +34,23 @@ soak: ## Race 1,000 upgrades against source changes, in both modes.
 	go test -tags e2e -count=1 -timeout 30m -v ./tests/soak $(TESTFLAGS)
 
 fuzz: ## Fuzz the bundle parser and the managedFields editor.
-	go test ./internal/bundle -run '^$$' -fuzz FuzzParse -fuzztime $(FUZZTIME)
-	go test ./internal/ssa -run '^$$' -fuzz FuzzEviction -fuzztime $(FUZZTIME)
+	go test ./internal/bundle -run '^$$' -fuzz FuzzParse -fuzztime $(FUZZTIME) -fuzzminimizetime 20x
+	go test ./internal/ssa -run '^$$' -fuzz FuzzEviction -fuzztime $(FUZZTIME) -fuzzminimizetime 20x
 
-e2e: bin/kustomize-controller ## Run the tests under the real Flux and Helm. Needs micromamba.
+e2e: bin/kustomize-controller bin/cainjector ## Run the tests under the real Flux, Helm and cainjector. Needs micromamba.
 	@hack/conda.sh flux flux=2.8.8 kubernetes-helm=4.2.0 >/dev/null
 	go test -tags e2e -count=1 -timeout 30m ./tests/e2e $(TESTFLAGS)
 
 bin/kustomize-controller: tests/e2e/tools/go.mod
 	go -C tests/e2e/tools build -o $(CURDIR)/$@ github.com/fluxcd/kustomize-controller
 
+bin/cainjector: tests/peer/go.mod tests/peer/main.go
+	go -C tests/peer build -o $(CURDIR)/$@ .
+
 lint: ## Run go vet and golangci-lint.
 	go vet -tags e2e ./...
-	$(GOLANGCI_LINT) run
+	go -C tests/peer vet .
+	lint=$(GOLANGCI_LINT) && $$lint run && cd tests/peer && $$lint run
 
 generate: ## Write the CRD and the deep-copy code.
 	go tool controller-gen object crd paths=./api/... output:crd:dir=config/crd

@@ -28,17 +28,17 @@ type lostSlot struct {
 
 // assign gives each slot to the first bid that selects it, and decides what
 // that injection is to do with it.
-func assign(bids []bid, key client.ObjectKey) assignment {
+func assign(t *target.Target, bids []bid, key client.ObjectKey) assignment {
 	rank := slices.IndexFunc(bids, func(b bid) bool { return b.key == key })
 	if rank < 0 {
 		return assignment{}
 	}
 	a := assignment{bid: bids[rank]}
 	for _, slot := range a.Slots {
-		if winner := slices.IndexFunc(bids[:rank], func(b bid) bool { return b.Has(slot) }); winner >= 0 {
+		if winner := slices.IndexFunc(bids[:rank], func(b bid) bool { return b.Has(slot) }); winner < 0 {
+			a.plan = append(a.plan, a.decide(t, slot))
+		} else if !a.annotation() { // which gives way in silence
 			a.lost = append(a.lost, lostSlot{slot, bids[winner].key})
-		} else {
-			a.plan = append(a.plan, a.decide(slot))
 		}
 	}
 	return a
@@ -49,11 +49,11 @@ func (a assignment) active() bool {
 	return a.injection != nil && !a.suspended && a.resolved() != nil
 }
 
-func (in *injection) decide(slot target.Slot) ssa.Decision {
+func (in *injection) decide(t *target.Target, slot target.Slot) ssa.Decision {
 	res := in.resolved()
-	if in.suspended || res == nil || res.bundle.Empty() {
+	if in.suspended || res == nil || res.bundle().Empty() {
 		// With nothing to offer, take nothing from the old injector either.
 		return ssa.Decision{Slot: slot}
 	}
-	return in.policy.Decide(slot, res.bundleFor(slot))
+	return in.policy.Decide(slot, res.bundleFor(t, slot))
 }

@@ -1,29 +1,37 @@
 package controllers
 
 import (
+	"cmp"
 	"context"
+	"crypto/sha256"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/fluxcd/pkg/apis/meta"
 	"github.com/fluxcd/pkg/runtime/jitter"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"cagraft.dev/cagraft/api/v1alpha1"
+	"cagraft.dev/cagraft/internal/inventory"
+	"cagraft.dev/cagraft/internal/rotation"
 	"cagraft.dev/cagraft/internal/source"
+	"cagraft.dev/cagraft/internal/target"
 )
 
 // reconcileBundle reads a CAInjection's sources and hands the result to the
 // other loops. It writes nothing.
 func (c *controller) reconcileBundle(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
 	key := req.NamespacedName
-	in := c.roster.get(key)
+	in := c.dropIfUnused(c.roster.get(key))
 	if in == nil || in.suspended {
 		c.roster.keepReads(key, nil)
-		c.statuses.add(key)
+		c.wakeStatus(key)
 		return reconcile.Result{}, nil
 	}
 
@@ -35,17 +43,16 @@ func (c *controller) reconcileBundle(ctx context.Context, req reconcile.Request)
 		return reconcile.Result{}, err
 	}
 
-	res := c.resolve(ctx, in, obj)
+	res, last := c.resolve(ctx, in, obj), in.resolved()
 	res.readAt, res.since = readAt, readAt
-	last := in.resolved()
-	if last != nil && last.revision == res.revision {
+	changed := last == nil || last.revision != res.revision
+	if !changed {
 		res.since = last.since
 	}
 	c.roster.publish(key, res)
 
 	for _, e := range c.selectedBy(in) {
-		// A target whose bundles changed since the last reading waits for this one.
-		if last == nil || last.revision != res.revision || e.ValuesSeen.After(last.readAt) {
+		if changed || last.predates(e) {
 			c.wakeTarget(e.Ref())
 		}
 	}
@@ -60,6 +67,9 @@ func (c *controller) reconcileBundle(ctx context.Context, req reconcile.Request)
 // fetch reads the CAInjection from the API server. It returns nil if that is
 // not the version in the roster: the watch will then bring the right one.
 func (c *controller) fetch(ctx context.Context, in *injection) (*v1alpha1.CAInjection, error) {
+	if in.annotation() {
+		return annotationDefaults(), nil
+	}
 	obj := &v1alpha1.CAInjection{}
 	if err := c.Client.Get(ctx, in.key, obj); err != nil || versionOf(obj) != in.version {
 		return nil, client.IgnoreNotFound(err)
@@ -68,43 +78,76 @@ func (c *controller) fetch(ctx context.Context, in *injection) (*v1alpha1.CAInje
 }
 
 func (c *controller) resolve(ctx context.Context, in *injection, obj *v1alpha1.CAInjection) *resolution {
-	res := &resolution{
-		version:    in.version,
-		goodBundle: lastGood(in.last, obj.Status.Bundle),
-		request:    obj.Annotations[meta.ReconcileRequestAnnotation],
-		stored:     digestOf(obj.Status.Bundle),
-	}
+	res := &resolution{version: in.version, request: obj.Annotations[meta.ReconcileRequestAnnotation], stored: obj.Status.Bundle}
 	loaded, err := c.load(ctx, in, obj)
-	if !errors.As(err, &res.err) {
-		res.warnings = loaded.Warnings
-		if loaded.Bundle.PEM() != res.bundle.PEM() {
-			res.goodBundle = goodBundle{loaded.Bundle, c.Clock.Now()}
+	res.err, _ = errors.AsType[*source.Error](err)
+
+	selected := sync.OnceValue(func() []inventory.Entry {
+		entries := c.selectedBy(in)
+		slices.SortFunc(entries, func(a, b inventory.Entry) int { return cmp.Compare(a.Ref().String(), b.Ref().String()) })
+		return entries
+	})
+	selection, _ := json.Marshal(obj.Spec.Targets) // plain data cannot fail
+	if in.annotation() {
+		res.annotated = sets.New[target.Ref]()
+		for _, e := range selected() {
+			res.annotated.Insert(e.Ref())
+			selection = fmt.Appendln(selection, e.Ref())
 		}
 	}
-	res.revision = fmt.Sprint(res.version, res.request, loaded.Versions, res.bundle.Digest(), res.err != nil && res.err.Unread)
+
+	var remembered rotation.State
+	if in.last != nil {
+		remembered = in.last.state
+	}
+	res.state = rotation.Newer(remembered, rotation.Load(obj.Status.Bundle)).Next(rotation.Input{
+		Current:   loaded.Bundle,
+		Overlap:   obj.Spec.Rotation.GetOverlap(),
+		Selection: fmt.Sprintf("%.8x", sha256.Sum256(selection)),
+		Slots:     func() []rotation.Slot { return slotsOf(in, selected()) },
+		Now:       c.Clock.Now(),
+	})
+	res.warnings = append(loaded.Warnings, res.state.Warnings()...) //nolint:gocritic // loaded is not used again
+	res.revision = fmt.Sprint(res.version, res.request, loaded.Versions, res.state.Identity(), res.err != nil && res.err.Unread)
 	return res
+}
+
+func slotsOf(in *injection, entries []inventory.Entry) []rotation.Slot {
+	var slots []rotation.Slot
+	for _, e := range entries {
+		for _, slot := range in.selector.Select(e.Target).Slots {
+			slots = append(slots, rotation.Slot{Target: e.Name, Slot: slot})
+		}
+	}
+	return slots
 }
 
 func (c *controller) load(ctx context.Context, in *injection, obj *v1alpha1.CAInjection) (source.Loaded, error) {
 	var reads []source.Ref
 	defer func() { c.roster.keepReads(in.key, reads) }()
-
-	if in.invalid != nil {
-		return source.Loaded{}, &source.Error{Reason: v1alpha1.InvalidSpecReason, Err: in.invalid, Permanent: true}
-	}
-	return source.Loader{Client: c.Client}.Load(ctx, obj.Namespace, obj.Spec.Sources, c.Clock.Now(), func(ref source.Ref) {
+	watch := func(ref source.Ref) {
 		if !slices.Contains(reads, ref) {
 			reads = append(reads, ref)
 			c.roster.addRead(in.key, ref)
 		}
-	})
+	}
+
+	loader := source.Loader{Client: c.Client, APIServerCA: c.APIServerCA, Certificates: func() error { return c.watchCertificates(ctx) }}
+	switch {
+	case in.invalid != nil:
+		return source.Loaded{}, &source.Error{Reason: v1alpha1.InvalidSpecReason, Err: in.invalid, Permanent: true}
+	case in.annotation():
+		return loader.LoadReference(ctx, in.reference, c.Clock.Now(), watch)
+	}
+	return loader.Load(ctx, obj, c.Clock.Now(), watch)
 }
 
-// nextReading is after the interval, or just after a certificate expires.
+// nextReading is after the interval, or when a certificate is to leave the bundle.
 func (c *controller) nextReading(obj *v1alpha1.CAInjection, res *resolution) time.Duration {
 	after := jitter.JitteredIntervalDuration(max(obj.Spec.Interval.Duration, v1alpha1.MinInterval))
-	if res.err == nil {
-		after = min(after, max(res.bundle.NearestExpiry().Sub(c.Clock.Now()), time.Second))
+	// From the reading on, since a deadline may have passed during it.
+	if deadline := res.state.Deadline(c.Clock.Now().Add(-time.Since(res.readAt))); !deadline.IsZero() {
+		after = min(after, max(deadline.Sub(c.Clock.Now()), minRequeue))
 	}
 	return after
 }

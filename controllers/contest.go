@@ -81,7 +81,7 @@ func (c contest) observe(t *target.Target, plan ssa.Plan, res *resolution, now t
 	c.open, c.openedByDeployer = false, false
 	settled := make(map[string]string, len(plan))
 	for _, d := range plan {
-		want := res.bundleFor(d.Slot).PEM()
+		want := d.Want.PEM()
 		wrong := !d.Write.Empty() || len(d.YieldTo) > 0
 		overwritten := wrong && c.settled[d.Slot.Name] == want
 		if !wrong || overwritten {
@@ -98,7 +98,7 @@ func (c contest) observe(t *target.Target, plan ssa.Plan, res *resolution, now t
 			who = rival{manager: d.Evict[returned]}
 		}
 		who.annotated = slices.Contains(d.Evict, who.manager) && t.InjectorAnnotation() != ""
-		maybeReplica := who.manager == "" && d.Slot.Value() != "" && now.Sub(res.since) < replicaLag
+		maybeReplica := who.manager == "" && d.Slot.Value() != "" && res.inFlux(now)
 		if !wasOpen && !maybeReplica {
 			c = c.count(who, now)
 		}

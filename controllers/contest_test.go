@@ -19,24 +19,26 @@ type duel struct {
 
 	now    time.Time
 	res    *resolution
+	want   bundle.Bundle
 	target *target.Target
 }
 
 func newDuel() *duel {
 	b, _ := bundle.Trusted(testcert.NewCA("ca").PEM())
-	d := &duel{now: time.Now(), res: &resolution{goodBundle: goodBundle{bundle: b}}, target: &target.Target{Kind: target.CRD}}
+	d := &duel{now: time.Now(), res: &resolution{}, want: b, target: &target.Target{Kind: target.CRD}}
 	d.see(ssa.Decision{})
 	return d
 }
 
 func (d *duel) see(decision ssa.Decision) {
+	decision.Want = d.want
 	d.contest = d.observe(d.target, ssa.Plan{decision}, d.res, d.now)
 }
 
 // overwrite lets time pass, overwrites the slot, and returns how long the repair waited.
 func (d *duel) overwrite(after time.Duration, claims ...target.Claim) time.Duration {
 	d.now = d.now.Add(after)
-	decision := ssa.Decision{Slot: target.Slot{Claims: claims}, Write: d.res.bundle}
+	decision := ssa.Decision{Slot: target.Slot{Claims: claims}, Write: d.want}
 	d.see(decision)
 	wait := max(d.nextRepair().Sub(d.now), 0)
 	d.now = d.now.Add(wait)

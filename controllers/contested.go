@@ -9,10 +9,14 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"cagraft.dev/cagraft/api/v1alpha1"
+	"cagraft.dev/cagraft/internal/target"
 )
 
 // dispute is a contested target, as the Contested condition gives it.
-type dispute struct{ reason, message string }
+type dispute struct {
+	about           target.Ref
+	reason, message string
+}
 
 // setContested returns when to look at the condition again, if ever.
 func (c *controller) setContested(obj *v1alpha1.CAInjection, res *resolution, r report) time.Duration {

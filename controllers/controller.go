@@ -5,7 +5,8 @@
 //	status loop:  a CAInjection's targets -> its status and events
 //
 // They are apart so that a write to a target never waits for a status update,
-// which the very webhook that lacks its bundle may be holding up.
+// which the very webhook that lacks its bundle may be holding up. Two
+// more stand beside them: one issues selfSigned Secrets, and one wakes Flux.
 package controllers
 
 import (
@@ -13,6 +14,7 @@ import (
 
 	fluxcontroller "github.com/fluxcd/pkg/runtime/controller"
 	"github.com/fluxcd/pkg/runtime/events"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -33,11 +35,18 @@ type Options struct {
 	// Client must not read from a cache.
 	Client client.Client
 	Writer *ssa.Writer
-	Events events.Recorder
+	// Events are about CAInjections. TargetEvents have no namespace, which
+	// notification-controller needs.
+	Events, TargetEvents events.Recorder
+	// Certificates is the watch of cert-manager's Certificates.
+	Certificates *inventory.Optional
+	// APIServerCA is the source of the annotation inject-apiserver-ca.
+	APIServerCA func() ([]byte, error)
 	// Clock tells when certificates expire, and paces retries and repairs.
 	Clock clock.PassiveClock
 
-	TrustedNamespaces []string
+	TrustedNamespaces      []string
+	CertManagerAnnotations bool
 	// Concurrent is how many targets are written at a time, and how many
 	// CAInjections are read.
 	Concurrent  int
@@ -48,20 +57,24 @@ type Options struct {
 type controller struct {
 	Options
 
-	roster    *roster
-	inventory *inventory.Inventory
-	ledger    ledger
-	news      news
-	outbox    outbox
-	gate      gate
-	started   time.Time
+	roster               *roster
+	inventory            *inventory.Inventory
+	ledger               ledger
+	news                 news
+	outbox, targetOutbox outbox
+	gate                 gate
+	started              time.Time
 	// disputed has the CAInjections whose Contested condition this process set.
-	disputed syncMap[client.ObjectKey, bool]
+	disputed  syncMap[client.ObjectKey, bool]
+	issuances syncMap[client.ObjectKey, issuance]
+	// problems has the events that were last sent for each annotation.
+	problems syncMap[client.ObjectKey, sets.Set[problem]]
 	// pendingSince is when each status was first held back for a write.
 	pendingSince syncMap[client.ObjectKey, time.Time]
 
 	bundles   *trigger
 	statuses  *trigger
+	issuers   *trigger
 	deployers *trigger
 	// One queue for each kind: admission webhooks can stall the writes to CRDs,
 	// but never those to the webhook configuration that would cure them.

@@ -47,3 +47,10 @@ func (c *controller) announce(ctx context.Context, in *injection, before, after 
 		c.outbox.send(ctx, after, corev1.EventTypeNormal, d.reason, d.message)
 	}
 }
+
+func digestOf(status *v1alpha1.BundleStatus) string {
+	if status == nil {
+		return ""
+	}
+	return status.Digest
+}

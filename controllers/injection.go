@@ -26,11 +26,14 @@ func versionOf(obj *v1alpha1.CAInjection) version { return version{obj.UID, obj.
 type injection struct {
 	version
 
-	key       client.ObjectKey
-	created   time.Time
-	suspended bool
-	selector  target.Selector
-	policy    ssa.Policy
+	key        client.ObjectKey
+	created    time.Time
+	suspended  bool
+	selector   target.Selector
+	policy     ssa.Policy
+	selfSigned *v1alpha1.SelfSignedSource
+	// reference is set for an annotation.
+	reference target.Reference
 	// invalid says why the spec cannot work.
 	invalid error
 
@@ -42,13 +45,14 @@ func compile(obj *v1alpha1.CAInjection, trustedNamespaces []string) *injection {
 	tenant := target.Tenant{Namespace: obj.Namespace, Trusted: slices.Contains(trustedNamespaces, obj.Namespace)}
 	selector, err := target.NewSelector(tenant, obj.Spec.Targets)
 	return &injection{
-		version:   versionOf(obj),
-		key:       client.ObjectKeyFromObject(obj),
-		created:   obj.CreationTimestamp.Time,
-		suspended: obj.Spec.Suspend,
-		selector:  selector,
-		policy:    ssa.Policy(obj.Spec.FieldOwnership),
-		invalid:   cmp.Or(source.Validate(obj.Spec.Sources), err),
+		version:    versionOf(obj),
+		key:        client.ObjectKeyFromObject(obj),
+		created:    obj.CreationTimestamp.Time,
+		suspended:  obj.Spec.Suspend,
+		selector:   selector,
+		policy:     ssa.Policy(obj.Spec.FieldOwnership),
+		selfSigned: source.SelfSigned(obj.Spec.Sources),
+		invalid:    cmp.Or(source.Validate(obj.Spec.Sources), err),
 	}
 }
 

@@ -60,7 +60,7 @@ func (p *pass) look() bool {
 	e := p.inventory.Get(p.ref)
 	p.target, p.assignment, p.notBefore = e.Target, assignment{}, time.Time{}
 	if e.Target != nil {
-		p.assignment = assign(p.roster.bids(e.Target), p.key)
+		p.assignment = assign(e.Target, p.roster.bids(e.Target), p.key)
 	}
 	if !p.assignment.active() {
 		p.history = history{}
@@ -68,9 +68,8 @@ func (p *pass) look() bool {
 	}
 	plan, res, now := p.assignment.plan, p.assignment.resolved(), p.Clock.Now()
 
-	// A value is judged only by sources that were read after it was seen. It
-	// may come from a replica that knows a newer bundle than we do.
-	if plan.Disagrees() && e.ValuesSeen.After(res.readAt) {
+	// A value is judged only by sources that were read after it was seen.
+	if plan.Disagrees() && res.predates(e) {
 		p.bundles.add(p.key)
 		return false
 	}
@@ -128,7 +127,7 @@ func (p *pass) step(ctx context.Context, pin ssa.Pin) error {
 		if p.inventory.Record(latest); err != nil {
 			return err
 		}
-		log.FromContext(ctx).Info("Injected the bundle", "digest", p.assignment.resolved().bundle.Digest())
+		log.FromContext(ctx).Info("Injected the bundle", "digest", p.assignment.resolved().bundle().Digest())
 		p.note(plan.Displaced())
 		p.contest = p.contest.wrote(plan, p.Clock.Now())
 

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"cagraft.dev/cagraft/api/v1alpha1"
+	"cagraft.dev/cagraft/internal/source"
 	"cagraft.dev/cagraft/internal/ssa"
 	"cagraft.dev/cagraft/internal/target"
 	"cagraft.dev/cagraft/internal/text"
@@ -18,7 +19,10 @@ type report struct {
 	totals  v1alpha1.TargetTotals
 	// pending counts those that the target loop has yet to write.
 	pending int
-	matched bool
+	// issuing is set while the Secret of a selfSigned source is still to write.
+	issuing   bool
+	sourceErr *source.Error
+	matched   bool
 	// blockers has a message for each claim that would block an upgrade.
 	blockers []string
 	disputes []dispute
@@ -29,13 +33,16 @@ type report struct {
 var stateOrder = []v1alpha1.TargetState{v1alpha1.TargetFailed, v1alpha1.TargetSkipped, v1alpha1.TargetInjected}
 
 func (c *controller) report(in *injection) report {
-	var r report
+	r := report{sourceErr: in.resolved().err}
 	for _, e := range c.selectedBy(in) {
 		bids := c.roster.bids(e.Target)
 		// The roster may have moved on, which wakes the status loop again.
 		bids = append(slices.DeleteFunc(bids, func(b bid) bool { return b.key == in.key }), bid{in, in.selector.Select(e.Target)})
 		slices.SortFunc(bids, bid.precedes)
-		a := assign(bids, in.key)
+		a := assign(e.Target, bids, in.key)
+		if in.annotation() && len(a.plan) == 0 {
+			continue
+		}
 		r.matched = r.matched || len(a.Slots) > 0 || a.Skip != nil
 		r.annotated = r.annotated || e.InjectorAnnotation() != ""
 
@@ -43,7 +50,7 @@ func (c *controller) report(in *injection) report {
 		fought := h.contest.epoch == epoch{in.version, in.resolved().request, e.UID} && h.contest.contested()
 		if fought {
 			reason, message := h.contest.rival.explain(e.Target)
-			r.disputes = append(r.disputes, dispute{reason, message})
+			r.disputes = append(r.disputes, dispute{e.Ref(), reason, message})
 		}
 		var failed error
 		switch unfinished := !a.plan.Done() || len(a.plan) > 0 && ssa.Claimed(e.Target); {
@@ -72,7 +79,7 @@ func (c *controller) report(in *injection) report {
 			cmp.Compare(slices.Index(stateOrder, a.State), slices.Index(stateOrder, b.State)),
 			cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Name, b.Name))
 	})
-	return r
+	return c.withIssuance(in, r)
 }
 
 func (r *report) add(kind, name string, outcome v1alpha1.TargetStatus) {
@@ -106,9 +113,9 @@ func (a assignment) outcome(t *target.Target, failed error) v1alpha1.TargetStatu
 		return failedOutcome(v1alpha1.ConflictReason,
 			"field manager %s owns %s with another value; %s, or set onConflict: Override",
 			text.List(a.plan[yielded].YieldTo), a.plan[yielded].Slot.Describe(), t.PlaceholderRemedy())
-	case len(a.plan) > 0 && res.bundle.Empty():
+	case len(a.plan) > 0 && res.bundle().Empty():
 		return failedOutcome(res.err.Reason, "there is no bundle to inject yet; see the Ready condition")
-	case slices.ContainsFunc(a.plan, func(d ssa.Decision) bool { return res.spares(d.Slot) }):
+	case slices.ContainsFunc(a.plan, func(d ssa.Decision) bool { return d.Want.Empty() }):
 		return failedOutcome(res.err.Reason, "it holds other certificates, which stay until the sources can be read; see the Ready condition")
 	case a.Skip != nil:
 		return v1alpha1.TargetStatus{State: v1alpha1.TargetSkipped, Reason: a.Skip.Reason, Message: a.Skip.Message}

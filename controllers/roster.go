@@ -53,6 +53,17 @@ func (r *roster) put(in *injection) *injection {
 	return old
 }
 
+// add stores an injection, unless there is one with its key.
+func (r *roster) add(in *injection) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.injections[in.key] != nil {
+		return false
+	}
+	r.injections[in.key] = in
+	return true
+}
+
 func (r *roster) remove(key client.ObjectKey) *injection {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -78,15 +89,13 @@ type bid struct {
 	target.Selection
 }
 
-// precedes puts first the bid that gets a slot which both select.
+// precedes puts first the bid that gets a slot which both select: one of a
+// trusted namespace, then any other CAInjection, then an annotation.
 func (b bid) precedes(other bid) int {
-	if b.selector.Tenant.Trusted != other.selector.Tenant.Trusted {
-		if b.selector.Tenant.Trusted {
-			return -1
-		}
-		return 1
+	class := func(b bid) int {
+		return slices.Index([]bool{b.selector.Tenant.Trusted, !b.annotation(), true}, true)
 	}
-	return cmp.Or(b.created.Compare(other.created), cmp.Compare(b.key.String(), other.key.String()))
+	return cmp.Or(cmp.Compare(class(b), class(other)), b.created.Compare(other.created), cmp.Compare(b.key.String(), other.key.String()))
 }
 
 // bids returns the injections that select the target, by precedence.
@@ -134,4 +143,16 @@ func (r *roster) readersOf(ref source.Ref) []client.ObjectKey {
 	r.mu.RLock()
 	defer r.mu.RUnlock()
 	return r.readers[ref].UnsortedList()
+}
+
+func (r *roster) readersOfKind(kind string) []client.ObjectKey {
+	r.mu.RLock()
+	defer r.mu.RUnlock()
+	var keys []client.ObjectKey
+	for ref, readers := range r.readers {
+		if ref.Kind == kind {
+			keys = append(keys, readers.UnsortedList()...)
+		}
+	}
+	return keys
 }

@@ -17,28 +17,29 @@ import (
 	"cagraft.dev/cagraft/internal/target"
 )
 
-// spareWorkers is how many workers a kind has for each place at the gate. The
-// spare ones sit out writes that hang.
+// spareWorkers is how many workers a loop has for each that is meant to be busy.
+// The spare ones sit out requests that hang.
 const spareWorkers = 4
 
 // Setup adds the loops to a manager whose cache has inventory.CacheOptions. It
 // returns a function that tells whether the caches have filled.
 func Setup(ctx context.Context, mgr ctrl.Manager, opts Options) (synced func() bool, err error) {
 	c := &controller{
-		Options:   opts,
-		roster:    newRoster(),
-		inventory: inventory.New(),
-		outbox:    outbox{opts.Events, make(chan event, outboxSize)},
-		started:   opts.Clock.Now(),
-		gate:      make(gate, opts.Concurrent),
-		targets:   map[*target.Kind]*trigger{},
+		Options:      opts,
+		roster:       newRoster(),
+		inventory:    inventory.New(),
+		outbox:       outbox{opts.Events, make(chan event, outboxSize)},
+		targetOutbox: outbox{opts.TargetEvents, make(chan event, outboxSize)},
+		started:      opts.Clock.Now(),
+		gate:         make(gate, opts.Concurrent),
+		targets:      map[*target.Kind]*trigger{},
 	}
 	informers, err := c.watch(ctx, mgr.GetCache())
 	if err != nil {
 		return nil, err
 	}
 
-	errs := []error{mgr.Add(c.outbox)}
+	errs := []error{mgr.Add(c.outbox), mgr.Add(c.targetOutbox)}
 	limits := opts.RateLimiter
 	limits.MaxRetryDelay = min(limits.MaxRetryDelay, maxOutageDelay)
 	loop := func(name string, workers int, all func() []client.ObjectKey, r reconcile.Func) *trigger {
@@ -51,8 +52,9 @@ func Setup(ctx context.Context, mgr ctrl.Manager, opts Options) (synced func() b
 		return t
 	}
 
-	c.bundles = loop("bundle", opts.Concurrent, c.roster.keys, c.reconcileBundle)
+	c.bundles = loop("bundle", spareWorkers*opts.Concurrent, c.roster.keys, c.reconcileBundle)
 	c.statuses = loop("status", opts.Concurrent, c.roster.keys, c.reconcileStatus)
+	c.issuers = loop("issuer", opts.Concurrent, c.roster.keys, c.reconcileIssuer)
 	c.deployers = loop("kustomization", 1, func() []client.ObjectKey { return nil }, c.reconcileDeployer)
 	for _, kind := range target.Kinds {
 		c.targets[kind] = loop(strings.ToLower(kind.Name), spareWorkers*opts.Concurrent,

@@ -26,7 +26,7 @@ func setStatus(obj *v1alpha1.CAInjection, res *resolution, r report) {
 	status := &obj.Status
 	status.ObservedGeneration = obj.Generation
 	status.LastHandledReconcileAt = cmp.Or(res.request, status.LastHandledReconcileAt)
-	status.Bundle = res.status(status.Bundle)
+	status.Bundle = res.state.Status()
 	status.Totals = &r.totals
 	status.Targets = r.targets[:min(len(r.targets), v1alpha1.MaxListedTargets)]
 	if r.matched {
@@ -58,12 +58,12 @@ func setStatus(obj *v1alpha1.CAInjection, res *resolution, r report) {
 
 func judge(res *resolution, r report, everMatched bool) verdict {
 	switch {
-	case res.err != nil:
-		message := res.err.Error()
-		if !res.bundle.Empty() {
+	case r.sourceErr != nil:
+		message := r.sourceErr.Error()
+		if res.err != nil && !res.bundle().Empty() {
 			message += ". The targets keep the last good bundle"
 		}
-		return verdict{metav1.ConditionFalse, res.err.Reason, message, res.err.Permanent}
+		return verdict{metav1.ConditionFalse, r.sourceErr.Reason, message, r.sourceErr.Permanent}
 
 	case r.totals.Failed > 0:
 		first := r.targets[0]
@@ -73,13 +73,16 @@ func judge(res *resolution, r report, everMatched bool) verdict {
 	case r.pending > 0:
 		return verdict{ready: metav1.ConditionUnknown, reason: meta.ProgressingReason, message: "Injecting into " + text.Count(r.pending, "target")}
 
+	case r.issuing:
+		return verdict{ready: metav1.ConditionUnknown, reason: meta.ProgressingReason, message: "Issuing the serving certificate"}
+
 	case !everMatched:
 		return verdict{ready: metav1.ConditionFalse, reason: v1alpha1.TargetNotFoundReason,
 			message: "spec.targets matches nothing that this namespace may write; create the target, or correct spec.targets"}
 	}
 
 	message := fmt.Sprintf("Injected %s into %s",
-		text.Count(len(res.bundle.Certificates()), "certificate"), text.Count(int(r.totals.Injected), "target"))
+		text.Count(len(res.bundle().Certificates()), "certificate"), text.Count(int(r.totals.Injected), "target"))
 	if r.totals.Skipped > 0 {
 		message += fmt.Sprintf(", skipped %d", r.totals.Skipped)
 	}

@@ -33,6 +33,7 @@ func (c *controller) reconcileStatus(ctx context.Context, req reconcile.Request)
 	case in == nil:
 		c.pendingSince.delete(key)
 		c.disputed.delete(key)
+		c.problems.delete(key)
 		c.news.take(key)
 		metrics.Forget(key)
 		return reconcile.Result{}, nil
@@ -44,12 +45,16 @@ func (c *controller) reconcileStatus(ctx context.Context, req reconcile.Request)
 	}
 
 	res, r := in.resolved(), c.report(in)
-	if wait := c.holdBack(key, r.pending > 0); wait > 0 {
+	if wait := c.holdBack(key, r.pending > 0 || r.issuing); wait > 0 {
 		return reconcile.Result{RequeueAfter: wait}, nil
+	}
+	if in.annotation() {
+		c.reportAnnotation(ctx, in, r)
+		return reconcile.Result{}, nil
 	}
 	var result reconcile.Result
 	err := c.updateStatus(ctx, in, func(obj *v1alpha1.CAInjection) {
-		if stored := digestOf(obj.Status.Bundle); stored != res.stored && stored != res.bundle.Digest() {
+		if stored := obj.Status.Bundle; !equality.Semantic.DeepEqual(stored, res.stored) && !equality.Semantic.DeepEqual(stored, res.state.Status()) {
 			c.bundles.add(key) // another replica may know newer sources
 			return
 		}

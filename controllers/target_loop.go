@@ -27,6 +27,7 @@ func (c *controller) reconcileTarget(ctx context.Context, ref target.Ref) (recon
 	// A claim left by a crash goes first, whether or not anything selects the target.
 	releaseErr := c.release(ctx, t)
 
+	c.enrolAnnotation(t)
 	var result reconcile.Result
 	bids := c.roster.bids(t)
 	earlier, _ := c.ledger.get(ref)

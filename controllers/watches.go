@@ -1,6 +1,7 @@
 package controllers
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 
@@ -89,6 +90,9 @@ func (c *controller) injectionChanged(old, current *v1alpha1.CAInjection) {
 }
 
 func (c *controller) targetChanged(old, current *target.Target) {
+	if cmp.Or(old, current).Ref() == certificateCRD && (old == nil || current == nil) {
+		defer c.certManagerChanged()
+	}
 	if current == nil {
 		c.inventory.Forget(old.Ref())
 		current = old
@@ -126,6 +130,8 @@ func (c *controller) wakeTarget(ref target.Ref) {
 	c.targets[ref.Kind].add(client.ObjectKey{Name: ref.Name})
 }
 
+// wakeStatus follows any change to an injection's sources or targets.
 func (c *controller) wakeStatus(key client.ObjectKey) {
+	c.issuers.addAfter(key, statusDelay)
 	c.statuses.addAfter(key, statusDelay)
 }

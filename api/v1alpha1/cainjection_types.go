@@ -45,6 +45,7 @@ type CAInjectionSpec struct {
 	// Sources are merged into one bundle. All are in this namespace.
 	// +kubebuilder:validation:MinItems=1
 	// +kubebuilder:validation:MaxItems=16
+	// +kubebuilder:validation:XValidation:rule="self.filter(s, has(s.selfSigned)).size() <= 1",message="keep one selfSigned source; give each Secret a CAInjection of its own"
 	// +listType=atomic
 	// +required
 	Sources []Source `json:"sources"`
@@ -60,6 +61,11 @@ type CAInjectionSpec struct {
 	// +kubebuilder:default={}
 	// +optional
 	FieldOwnership FieldOwnership `json:"fieldOwnership,omitzero"`
+
+	// Rotation says how replaced CAs are withdrawn.
+	// +kubebuilder:default={}
+	// +optional
+	Rotation Rotation `json:"rotation,omitzero"`
 
 	// Interval is how often the sources are read even though no watch
 	// reported a change.
@@ -79,6 +85,26 @@ type CAInjectionSpec struct {
 
 // MinInterval is the shortest spec.interval.
 const MinInterval = time.Second
+
+// Rotation says how replaced CAs are withdrawn.
+type Rotation struct {
+	// Overlap is how long a CA stays in the bundle after it has left the
+	// sources. 0s withdraws it at once.
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:MaxLength=32
+	// +kubebuilder:validation:Pattern=`^([0-9]{1,5}(\.[0-9]{1,3})?(ms|s|m|h)){1,4}$`
+	// +kubebuilder:default="24h"
+	// +optional
+	Overlap *metav1.Duration `json:"overlap,omitempty"`
+}
+
+// GetOverlap returns the overlap, or its default.
+func (in Rotation) GetOverlap() time.Duration {
+	if in.Overlap == nil {
+		return 24 * time.Hour
+	}
+	return in.Overlap.Duration
+}
 
 // FieldOwnership is the policy towards other field managers.
 type FieldOwnership struct {

@@ -45,6 +45,7 @@ const (
 // Reasons of events that repeat no condition.
 const (
 	BundleWarningReason = "BundleWarning"
+	IssuedReason        = "Issued"
 	RepairedReason      = "Repaired"
 	TookOverReason      = "TookOver"
 )

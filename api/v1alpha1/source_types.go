@@ -1,11 +1,17 @@
 package v1alpha1
 
+import (
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
 // DefaultKey is the key that is read when a source names none.
 const DefaultKey = "ca.crt"
 
 // Source is one place to read certificates from. Exactly one field is set.
 //
-// +kubebuilder:validation:XValidation:rule="[has(self.secret), has(self.configMap), has(self.inline)].exists_one(x, x)",message="set exactly one of secret, configMap and inline; give each source an entry of its own"
+// +kubebuilder:validation:XValidation:rule="[has(self.secret), has(self.configMap), has(self.certificate), has(self.inline), has(self.selfSigned)].exists_one(x, x)",message="set exactly one of secret, configMap, certificate, inline and selfSigned; give each source an entry of its own"
 type Source struct {
 	// Secret is a key of a Secret.
 	// +optional
@@ -14,6 +20,14 @@ type Source struct {
 	// ConfigMap is a key of a ConfigMap, in its data or binaryData.
 	// +optional
 	ConfigMap *KeyReference `json:"configMap,omitempty"`
+
+	// Certificate is the ca.crt of a cert-manager Certificate's Secret.
+	// +optional
+	Certificate *CertificateReference `json:"certificate,omitempty"`
+
+	// SelfSigned makes cagraft issue the serving certificate too.
+	// +optional
+	SelfSigned *SelfSignedSource `json:"selfSigned,omitempty"`
 
 	// Inline holds PEM certificates.
 	// +kubebuilder:validation:MinLength=1
@@ -34,6 +48,54 @@ type KeyReference struct {
 	// +kubebuilder:default=ca.crt
 	// +optional
 	Key string `json:"key,omitempty"`
+}
+
+// CertificateReference names a cert-manager Certificate in the CAInjection's namespace.
+type CertificateReference struct {
+	// Name is the name of the Certificate.
+	// +required
+	Name ObjectName `json:"name"`
+}
+
+// Limits of a selfSigned certificate's lifetime.
+const (
+	DefaultDuration = 365 * 24 * time.Hour
+	MinDuration     = 10 * time.Second
+)
+
+// SelfSignedSource is a serving certificate that cagraft issues and renews.
+//
+// +kubebuilder:validation:XValidation:rule="!has(self.renewBefore) || duration(self.renewBefore) + duration('5s') <= duration(self.duration)",message="set renewBefore at least 5s below duration"
+type SelfSignedSource struct {
+	// SecretName is the kubernetes.io/tls Secret to write.
+	// +required
+	SecretName ObjectName `json:"secretName"`
+
+	// DNSNames are added to the names of the Services of this namespace that
+	// the selected slots call.
+	// +kubebuilder:validation:MaxItems=32
+	// +kubebuilder:validation:items:MaxLength=253
+	// +kubebuilder:validation:items:Pattern=`^(\*\.)?[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$`
+	// +listType=atomic
+	// +optional
+	DNSNames []string `json:"dnsNames,omitempty"`
+
+	// Duration is the lifetime of each certificate and its CA.
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:MaxLength=32
+	// +kubebuilder:validation:Pattern=`^([0-9]{1,5}(\.[0-9]{1,3})?(ms|s|m|h)){1,4}$`
+	// +kubebuilder:validation:XValidation:rule="duration(self) >= duration('10s')",message="set a duration of at least 10s, such as 8760h"
+	// +kubebuilder:default="8760h"
+	// +optional
+	Duration metav1.Duration `json:"duration,omitzero"`
+
+	// RenewBefore is how long before its end a certificate is renewed. The
+	// default, and 0s, mean a third of Duration.
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:MaxLength=32
+	// +kubebuilder:validation:Pattern=`^([0-9]{1,5}(\.[0-9]{1,3})?(ms|s|m|h)){1,4}$`
+	// +optional
+	RenewBefore metav1.Duration `json:"renewBefore,omitzero"`
 }
 
 // ObjectName is the name of an object in the CAInjection's namespace.

@@ -8,6 +8,7 @@ import (
 // Bounds of the status. They repeat the markers below.
 const (
 	MaxListedTargets = 100
+	MaxAdopted       = 256
 	MaxMessageLength = 1024
 	MaxSubjectLength = 256
 )
@@ -54,13 +55,13 @@ type BundleStatus struct {
 	// +kubebuilder:validation:MaxLength=71
 	Digest string `json:"digest"`
 
-	// LastChangeTime is when the bundle got this digest.
+	// LastChangeTime is when a certificate last came, retired or went.
 	LastChangeTime metav1.MicroTime `json:"lastChangeTime"`
 
 	// NearestExpiry is when the first of the sources' certificates expires.
 	NearestExpiry metav1.Time `json:"nearestExpiry"`
 
-	// Certificates describes each certificate, in the order of PEM.
+	// Certificates describes each certificate of PEM, the retiring ones last.
 	// +kubebuilder:validation:MaxItems=2048
 	// +listType=atomic
 	Certificates []CertificateStatus `json:"certificates"`
@@ -68,6 +69,29 @@ type BundleStatus struct {
 	// PEM is the value that the slots get.
 	// +kubebuilder:validation:MaxLength=262144
 	PEM string `json:"pem"`
+
+	// Adopted lists the other certificates that slots held when they were
+	// selected. Each stays for the overlap, in those slots only.
+	// +kubebuilder:validation:MaxItems=256
+	// +listType=atomic
+	// +optional
+	Adopted []AdoptedCertificate `json:"adopted,omitempty"`
+
+	// AdoptedFor is a digest of the spec.targets that were last adopted from.
+	// +kubebuilder:validation:MaxLength=64
+	// +optional
+	AdoptedFor string `json:"adoptedFor,omitempty"`
+}
+
+// AdoptedCertificate is a certificate that was found in slots.
+type AdoptedCertificate struct {
+	CertificateStatus `json:",inline"`
+
+	// Slots has a short digest of the name of each of those slots.
+	// +kubebuilder:validation:MaxItems=8192
+	// +kubebuilder:validation:items:MaxLength=12
+	// +listType=atomic
+	Slots []string `json:"slots"`
 }
 
 // CertificateStatus describes one certificate of a bundle.
@@ -82,6 +106,14 @@ type CertificateStatus struct {
 
 	// NotAfter is when the certificate expires.
 	NotAfter metav1.Time `json:"notAfter"`
+
+	// RetiredAt is when the certificate left the sources, or was adopted.
+	// +optional
+	RetiredAt *metav1.Time `json:"retiredAt,omitempty"`
+
+	// RemoveAt is when a retired certificate leaves the slots.
+	// +optional
+	RemoveAt *metav1.Time `json:"removeAt,omitempty"`
 }
 
 // TargetTotals counts targets. Those still being written are in no state.

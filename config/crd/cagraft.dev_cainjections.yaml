@@ -100,12 +100,37 @@ spec:
                 x-kubernetes-validations:
                 - message: set an interval of at least 1s, such as 10m
                   rule: duration(self) >= duration('1s')
+              rotation:
+                default: {}
+                description: Rotation says how replaced CAs are withdrawn.
+                properties:
+                  overlap:
+                    default: 24h
+                    description: |-
+                      Overlap is how long a CA stays in the bundle after it has left the
+                      sources. 0s withdraws it at once.
+                    maxLength: 32
+                    pattern: ^([0-9]{1,5}(\.[0-9]{1,3})?(ms|s|m|h)){1,4}$
+                    type: string
+                type: object
               sources:
                 description: Sources are merged into one bundle. All are in this namespace.
                 items:
                   description: Source is one place to read certificates from. Exactly
                     one field is set.
                   properties:
+                    certificate:
+                      description: Certificate is the ca.crt of a cert-manager Certificate's
+                        Secret.
+                      properties:
+                        name:
+                          description: Name is the name of the Certificate.
+                          maxLength: 253
+                          pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                          type: string
+                      required:
+                      - name
+                      type: object
                     configMap:
                       description: ConfigMap is a key of a ConfigMap, in its data
                         or binaryData.
@@ -146,16 +171,65 @@ spec:
                       required:
                       - name
                       type: object
+                    selfSigned:
+                      description: SelfSigned makes cagraft issue the serving certificate
+                        too.
+                      properties:
+                        dnsNames:
+                          description: |-
+                            DNSNames are added to the names of the Services of this namespace that
+                            the selected slots call.
+                          items:
+                            maxLength: 253
+                            pattern: ^(\*\.)?[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                            type: string
+                          maxItems: 32
+                          type: array
+                          x-kubernetes-list-type: atomic
+                        duration:
+                          default: 8760h
+                          description: Duration is the lifetime of each certificate
+                            and its CA.
+                          maxLength: 32
+                          pattern: ^([0-9]{1,5}(\.[0-9]{1,3})?(ms|s|m|h)){1,4}$
+                          type: string
+                          x-kubernetes-validations:
+                          - message: set a duration of at least 10s, such as 8760h
+                            rule: duration(self) >= duration('10s')
+                        renewBefore:
+                          description: |-
+                            RenewBefore is how long before its end a certificate is renewed. The
+                            default, and 0s, mean a third of Duration.
+                          maxLength: 32
+                          pattern: ^([0-9]{1,5}(\.[0-9]{1,3})?(ms|s|m|h)){1,4}$
+                          type: string
+                        secretName:
+                          description: SecretName is the kubernetes.io/tls Secret
+                            to write.
+                          maxLength: 253
+                          pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                          type: string
+                      required:
+                      - secretName
+                      type: object
+                      x-kubernetes-validations:
+                      - message: set renewBefore at least 5s below duration
+                        rule: '!has(self.renewBefore) || duration(self.renewBefore)
+                          + duration(''5s'') <= duration(self.duration)'
                   type: object
                   x-kubernetes-validations:
-                  - message: set exactly one of secret, configMap and inline; give
-                      each source an entry of its own
-                    rule: '[has(self.secret), has(self.configMap), has(self.inline)].exists_one(x,
-                      x)'
+                  - message: set exactly one of secret, configMap, certificate, inline
+                      and selfSigned; give each source an entry of its own
+                    rule: '[has(self.secret), has(self.configMap), has(self.certificate),
+                      has(self.inline), has(self.selfSigned)].exists_one(x, x)'
                 maxItems: 16
                 minItems: 1
                 type: array
                 x-kubernetes-list-type: atomic
+                x-kubernetes-validations:
+                - message: keep one selfSigned source; give each Secret a CAInjection
+                    of its own
+                  rule: self.filter(s, has(s.selfSigned)).size() <= 1
               suspend:
                 description: |-
                   Suspend stops all injection. The slots keep their bundle, and no other
@@ -290,9 +364,64 @@ spec:
                   Bundle is the last good bundle. The targets keep it while a source is
                   missing or bad.
                 properties:
+                  adopted:
+                    description: |-
+                      Adopted lists the other certificates that slots held when they were
+                      selected. Each stays for the overlap, in those slots only.
+                    items:
+                      description: AdoptedCertificate is a certificate that was found
+                        in slots.
+                      properties:
+                        fingerprint:
+                          description: Fingerprint is the SHA-256 of the certificate,
+                            in hexadecimal.
+                          maxLength: 64
+                          type: string
+                        notAfter:
+                          description: NotAfter is when the certificate expires.
+                          format: date-time
+                          type: string
+                        removeAt:
+                          description: RemoveAt is when a retired certificate leaves
+                            the slots.
+                          format: date-time
+                          type: string
+                        retiredAt:
+                          description: RetiredAt is when the certificate left the
+                            sources, or was adopted.
+                          format: date-time
+                          type: string
+                        slots:
+                          description: Slots has a short digest of the name of each
+                            of those slots.
+                          items:
+                            maxLength: 12
+                            type: string
+                          maxItems: 8192
+                          type: array
+                          x-kubernetes-list-type: atomic
+                        subject:
+                          description: Subject is the certificate's distinguished
+                            name.
+                          maxLength: 256
+                          type: string
+                      required:
+                      - fingerprint
+                      - notAfter
+                      - slots
+                      - subject
+                      type: object
+                    maxItems: 256
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  adoptedFor:
+                    description: AdoptedFor is a digest of the spec.targets that were
+                      last adopted from.
+                    maxLength: 64
+                    type: string
                   certificates:
-                    description: Certificates describes each certificate, in the order
-                      of PEM.
+                    description: Certificates describes each certificate of PEM, the
+                      retiring ones last.
                     items:
                       description: CertificateStatus describes one certificate of
                         a bundle.
@@ -304,6 +433,16 @@ spec:
                           type: string
                         notAfter:
                           description: NotAfter is when the certificate expires.
+                          format: date-time
+                          type: string
+                        removeAt:
+                          description: RemoveAt is when a retired certificate leaves
+                            the slots.
+                          format: date-time
+                          type: string
+                        retiredAt:
+                          description: RetiredAt is when the certificate left the
+                            sources, or was adopted.
                           format: date-time
                           type: string
                         subject:
@@ -324,7 +463,8 @@ spec:
                     maxLength: 71
                     type: string
                   lastChangeTime:
-                    description: LastChangeTime is when the bundle got this digest.
+                    description: LastChangeTime is when a certificate last came, retired
+                      or went.
                     format: date-time
                     type: string
                   nearestExpiry:

@@ -26,6 +26,12 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "Another writer keeps undoing CAInjection {{ $labels.name }}; its Contested condition gives the remedy."
+      - alert: AnnotatedTargetNotInjected
+        expr: cagraft_annotated_targets{state="Failed"} > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "Targets with {{ $labels.annotation }} lack a current bundle; their events give the cause."
       - alert: CABundleExpiresSoon
         expr: cagraft_bundle_expiry_timestamp_seconds - time() < 7 * 24 * 3600
         for: 1h

@@ -77,6 +77,23 @@ func (b Bundle) Empty() bool { return len(b.certs) == 0 }
 // Certificates returns the certificates in the order of PEM.
 func (b Bundle) Certificates() []Certificate { return slices.Clone(b.certs) }
 
+// Has reports whether the certificate with that fingerprint is in the bundle.
+func (b Bundle) Has(fingerprint string) bool {
+	_, found := slices.BinarySearchFunc(b.certs, fingerprint, func(c Certificate, f string) int { return strings.Compare(c.Fingerprint, f) })
+	return found
+}
+
+// With returns the bundle with as many of the further certificates as fit.
+func (b Bundle) With(further []Certificate) Bundle {
+	all, size := b.Certificates(), len(b.pem)
+	for _, c := range further {
+		if size += len(c.pem); size <= MaxSize {
+			all = append(all, c)
+		}
+	}
+	return New(all...)
+}
+
 // PEM returns the value for a caBundle field.
 func (b Bundle) PEM() string { return b.pem }
 

@@ -9,7 +9,6 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -77,30 +76,15 @@ func (r *run) fail(format string, args ...any) {
 
 func (r *run) scan(ctx context.Context, kind *target.Kind) error {
 	name := target.Wildcard(cmp.Or(r.Name, "*"))
-	options := &client.ListOptions{Limit: inventory.TargetPageSize, LabelSelector: r.Selector}
-	for {
+	return inventory.Walk(ctx, r.Client, kind, r.Selector, func(t *target.Target) {
 		r.Progress(fmt.Sprintf("Checked %s, now at %s", text.Count(r.report.Checked, "target"), kind.Resource.Resource))
-		page := &unstructured.UnstructuredList{}
-		page.SetGroupVersionKind(kind.GVK())
-		if err := r.Client.List(ctx, page, options); err != nil {
-			return err
+		if !name.MatchString(t.Name) {
+			return
 		}
-		for i := range page.Items {
-			if !name.MatchString(page.Items[i].GetName()) {
-				continue
-			}
-			t, err := target.From(&page.Items[i])
-			if err != nil {
-				return err
-			}
-			r.report.Checked++
-			r.report.Findings = append(r.report.Findings, bundleFindings(t, time.Now(), r.ExpiryNotice)...)
-			if len(blockers(t)) > 0 {
-				r.blocked = append(r.blocked, t)
-			}
+		r.report.Checked++
+		r.report.Findings = append(r.report.Findings, bundleFindings(t, time.Now(), r.ExpiryNotice)...)
+		if len(blockers(t)) > 0 {
+			r.blocked = append(r.blocked, t)
 		}
-		if options.Continue = page.GetContinue(); options.Continue == "" {
-			return nil
-		}
-	}
+	})
 }

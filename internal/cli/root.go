@@ -5,8 +5,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/spf13/cobra"
+
+	"cagraft.dev/cagraft/internal/text"
 )
 
 const (
@@ -29,7 +32,9 @@ func Execute(ctx context.Context, argv []string) int {
 		return int(code)
 	}
 	if err != nil {
-		root.PrintErrln("error:", err)
+		for line := range strings.Lines(err.Error()) {
+			root.PrintErrln("error:", text.Line(strings.TrimSpace(line), maxLine))
+		}
 		return exitError
 	}
 	return exitOK
@@ -45,6 +50,6 @@ func newRoot() *cobra.Command {
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see '%s --help'", err, cmd.CommandPath())
 	})
-	root.AddCommand(newRunCommand(), newCheckCommand(), newVersionCommand())
+	root.AddCommand(newRunCommand(), newCheckCommand(), newMigrateCommand(), newVersionCommand())
 	return root
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math/rand"
 	"net/http"
+	"os"
 	"time"
 
 	fluxcontroller "github.com/fluxcd/pkg/runtime/controller"
@@ -25,6 +26,7 @@ import (
 	"cagraft.dev/cagraft/controllers"
 	"cagraft.dev/cagraft/internal/inventory"
 	"cagraft.dev/cagraft/internal/kube"
+	"cagraft.dev/cagraft/internal/source"
 	"cagraft.dev/cagraft/internal/ssa"
 )
 
@@ -70,20 +72,7 @@ func (o *runOptions) run(ctx context.Context) error {
 		return err
 	}
 
-	recorder, err := events.NewRecorder(ctrl.Log, o.eventsAddr, ssa.FieldManager, events.WithManager(mgr))
-	if err != nil {
-		return err
-	}
-	dog.synced, err = controllers.Setup(ctx, mgr, controllers.Options{
-		Client:            direct,
-		Writer:            &ssa.Writer{Client: direct, Mode: o.mode},
-		Events:            recorder,
-		Clock:             clock.RealClock{},
-		TrustedNamespaces: o.trustedNamespaces,
-		Concurrent:        o.concurrent,
-		RateLimiter:       o.rateLimiter,
-	})
-	if err != nil {
+	if dog.synced, err = o.setUp(ctx, mgr, direct, options.Cache.DefaultNamespaces); err != nil {
 		return err
 	}
 
@@ -94,6 +83,36 @@ func (o *runOptions) run(ctx context.Context) error {
 
 	log.Info("Starting cagraft", "version", currentVersion(), "namespace", namespace, "leaderElection", o.election.Enable, "serverSideApply", o.mode)
 	return dog.supervise(ctx, mgr.Start)
+}
+
+func (o *runOptions) setUp(ctx context.Context, mgr ctrl.Manager, direct client.Client, namespaces map[string]cache.Config) (func() bool, error) {
+	recorder, err := events.NewRecorder(ctrl.Log, o.eventsAddr, ssa.FieldManager, events.WithManager(mgr))
+	targetRecorder, targetErr := events.NewRecorder(ctrl.Log, "", ssa.FieldManager, events.WithManager(mgr))
+	if err := errors.Join(err, targetErr); err != nil {
+		return nil, err
+	}
+	config := mgr.GetConfig()
+	return controllers.Setup(ctx, mgr, controllers.Options{
+		Client:       direct,
+		Writer:       &ssa.Writer{Client: direct, Mode: o.mode},
+		Events:       recorder,
+		TargetEvents: targetRecorder,
+		Certificates: &inventory.Optional{Kind: source.CertificateKind, NewCache: func(options cache.Options) (cache.Cache, error) {
+			options.Scheme, options.Mapper, options.DefaultNamespaces = kube.Scheme(), kube.Mapper(), namespaces
+			return cache.New(config, options)
+		}},
+		APIServerCA: func() ([]byte, error) {
+			if config.CAFile != "" { // read each time, since the kubelet renews it
+				return os.ReadFile(config.CAFile)
+			}
+			return config.CAData, nil
+		},
+		Clock:                  clock.RealClock{},
+		TrustedNamespaces:      o.trustedNamespaces,
+		CertManagerAnnotations: o.annotations,
+		Concurrent:             o.concurrent,
+		RateLimiter:            o.rateLimiter,
+	})
 }
 
 // watchedNamespace is empty for all namespaces.

@@ -27,6 +27,7 @@ type runOptions struct {
 	eventsAddr        string
 	concurrent        int
 	trustedNamespaces []string
+	annotations       bool
 	mode              ssa.Mode
 	cacheSyncTimeout  time.Duration
 
@@ -46,6 +47,7 @@ func (o *runOptions) bind(flags *pflag.FlagSet) {
 	flags.IntVar(&o.concurrent, "concurrent", 4, "How many targets are written at a time.")
 	flags.StringSliceVar(&o.trustedNamespaces, "trusted-namespaces", nil, "The namespaces whose CAInjections may write any slot.")
 	flags.DurationVar(&o.cacheSyncTimeout, "cache-sync-timeout", 2*time.Minute, "How long the caches may take to fill, or a watch may keep failing, before the process exits.")
+	flags.BoolVar(&o.annotations, "cert-manager-annotations", false, "Also serve the targets that have one of cainjector's annotations.")
 	bindMode(flags, &o.mode)
 
 	o.client.BindFlags(flags)
@@ -78,6 +80,8 @@ func (o *runOptions) validate() error {
 	}
 	refuseIf(o.concurrent < 1, "--concurrent is %d; set it to 1 or more", o.concurrent)
 	refuseIf(o.cacheSyncTimeout <= 0, "--cache-sync-timeout is %s; set it above 0", o.cacheSyncTimeout)
+	refuseIf(o.annotations && (o.watch.LabelSelector != "" || !o.watch.AllNamespaces),
+		"--cert-manager-annotations must see every CAInjection and source; drop it, or drop --watch-label-selector and --watch-all-namespaces=false")
 	for i, namespace := range o.trustedNamespaces {
 		o.trustedNamespaces[i] = strings.TrimSpace(namespace)
 		refuseIf(len(validation.IsDNS1123Label(o.trustedNamespaces[i])) > 0,

@@ -19,7 +19,7 @@ import (
 
 // Page sizes. A CRD can be a megabyte of JSON, and ten times that decoded.
 const (
-	TargetPageSize = 10
+	targetPageSize = 10
 	otherPageSize  = 100
 )
 
@@ -31,7 +31,7 @@ func CacheOptions(health *Health) cache.Options {
 		NewInformer: func(lw toolscache.ListerWatcher, example runtime.Object, resync time.Duration, indexers toolscache.Indexers) toolscache.SharedIndexInformer {
 			pageSize := int64(otherPageSize)
 			if _, isTarget := example.(*unstructured.Unstructured); isTarget {
-				pageSize = TargetPageSize
+				pageSize = targetPageSize
 			}
 			list, state := listInPages(toolscache.ToListerWithContext(lw), pageSize), &watchHealth{}
 			return toolscache.NewSharedIndexInformer(&toolscache.ListWatch{

@@ -35,7 +35,7 @@ func Scheme() *runtime.Scheme {
 // Mapper knows every kind that cagraft touches.
 func Mapper() meta.RESTMapper {
 	mapper := meta.NewDefaultRESTMapper(nil)
-	for _, gvk := range []schema.GroupVersionKind{CAInjection, Secret, ConfigMap, flux.KustomizationKind} {
+	for _, gvk := range []schema.GroupVersionKind{CAInjection, Secret, ConfigMap, source.CertificateKind, flux.KustomizationKind} {
 		mapper.Add(gvk, meta.RESTScopeNamespace)
 	}
 	for _, kind := range target.Kinds {

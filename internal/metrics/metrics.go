@@ -27,6 +27,9 @@ var (
 	expiry = factory.NewGaugeVec(prometheus.GaugeOpts{
 		Name: "cagraft_bundle_expiry_timestamp_seconds", Help: "When the first certificate of a CAInjection's sources expires.",
 	}, []string{"namespace", "name"})
+	annotated = factory.NewGaugeVec(prometheus.GaugeOpts{
+		Name: "cagraft_annotated_targets", Help: "The targets that are served for one of cainjector's annotations, by state.",
+	}, []string{"annotation", "state"})
 	repairs = factory.NewCounterVec(prometheus.CounterOpts{
 		Name: "cagraft_repairs_total", Help: "Writes that undid another writer's change to a slot.",
 	}, []string{"kind"})
@@ -65,8 +68,18 @@ func Status(obj *v1alpha1.CAInjection) {
 	}
 }
 
-// Forget removes the series of a CAInjection.
+// Annotation records the targets of an annotation.
+func Annotation(reference string, injected, failed int) {
+	annotated.WithLabelValues(reference, string(v1alpha1.TargetInjected)).Set(float64(injected))
+	annotated.WithLabelValues(reference, string(v1alpha1.TargetFailed)).Set(float64(failed))
+}
+
+// Forget removes the series of a CAInjection, or without a namespace, of an annotation.
 func Forget(key client.ObjectKey) {
+	if key.Namespace == "" {
+		annotated.DeletePartialMatch(prometheus.Labels{"annotation": key.Name})
+		return
+	}
 	for _, gauge := range []*prometheus.GaugeVec{condition, targets, expiry} {
 		gauge.DeletePartialMatch(prometheus.Labels{"namespace": key.Namespace, "name": key.Name})
 	}

@@ -1,6 +1,7 @@
 package source
 
 import (
+	"errors"
 	"fmt"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -17,6 +18,8 @@ type Error struct {
 	// Unread means that the source may be fine, but could not be read. No
 	// watch will tell when it can be.
 	Unread bool
+	// Unissued means that the issuer loop has yet to write the Secret.
+	Unissued bool
 }
 
 func (e *Error) Error() string { return e.Err.Error() }
@@ -26,10 +29,17 @@ func failure(reason, format string, args ...any) *Error {
 	return &Error{Reason: reason, Err: fmt.Errorf(format, args...)}
 }
 
+func reasonOf(err error) string {
+	if e, ok := errors.AsType[*Error](err); ok {
+		return e.Reason
+	}
+	return ""
+}
+
 func readError(ref Ref, err error) *Error {
 	if apierrors.IsNotFound(err) {
 		return failure(v1alpha1.SourceNotFoundReason,
-			"%s does not exist in namespace %s; create it, or correct spec.sources", ref, ref.Namespace)
+			"%s does not exist in namespace %s; create it, or correct the reference to it", ref, ref.Namespace)
 	}
 	unread := failure(v1alpha1.InjectionFailedReason, "cannot read %s: %w", ref, err)
 	if apierrors.IsForbidden(err) {

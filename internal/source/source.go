@@ -19,8 +19,9 @@ import (
 
 // The kinds of object that a source may be.
 const (
-	Secret    = "Secret"
-	ConfigMap = "ConfigMap"
+	Secret      = "Secret"
+	ConfigMap   = "ConfigMap"
+	Certificate = "Certificate"
 )
 
 // Ref names an object that a source is read from.
@@ -35,6 +36,10 @@ func (r Ref) String() string { return r.Kind + " " + r.Name }
 type Loader struct {
 	// Client must not be a cache: no Secret is to stay in memory.
 	Client client.Reader
+	// Certificates says why cert-manager's Certificates cannot be watched, if so.
+	Certificates func() error
+	// APIServerCA returns the CA that the API server is trusted by.
+	APIServerCA func() ([]byte, error)
 }
 
 // Loaded is the outcome of reading all sources of a CAInjection.
@@ -47,31 +52,37 @@ type Loaded struct {
 
 // Load reads and merges sources. It calls watch before it reads an object, so
 // that the caller misses no later change of it. Any error is an *Error.
-func (l Loader) Load(ctx context.Context, namespace string, sources []v1alpha1.Source, now time.Time, watch func(Ref)) (Loaded, error) {
-	if err := checkInline(sources); err != nil {
+func (l Loader) Load(ctx context.Context, obj *v1alpha1.CAInjection, now time.Time, watch func(Ref)) (Loaded, error) {
+	if err := checkInline(obj.Spec.Sources); err != nil {
 		return Loaded{}, err
 	}
-	r := reading{client: l.Client, namespace: namespace, watch: watch}
-	inputs := make([]bundle.Input, len(sources))
-	for i, s := range sources {
+	r := reading{Loader: l, namespace: obj.Namespace, owner: obj.Name, watch: watch, now: now}
+	inputs := make([]bundle.Input, len(obj.Spec.Sources))
+	for i, s := range obj.Spec.Sources {
 		var err error
 		if inputs[i], err = r.input(ctx, i, s); err != nil {
 			return Loaded{}, err
 		}
 	}
-	merged, warnings, err := bundle.Merge(inputs, now)
-	if err != nil {
-		return Loaded{}, &Error{Reason: v1alpha1.InvalidBundleReason, Err: err, Permanent: len(r.versions) == 0}
-	}
-	return Loaded{Bundle: merged, Warnings: warnings, Versions: r.versions}, nil
+	return r.merge(inputs)
 }
 
 // reading is the state of one Load.
 type reading struct {
-	client    client.Reader
-	namespace string
-	watch     func(Ref)
-	versions  []string
+	Loader
+
+	namespace, owner string
+	watch            func(Ref)
+	now              time.Time
+	versions         []string
+}
+
+func (r *reading) merge(inputs []bundle.Input) (Loaded, error) {
+	merged, warnings, err := bundle.Merge(inputs, r.now)
+	if err != nil {
+		return Loaded{}, &Error{Reason: v1alpha1.InvalidBundleReason, Err: err, Permanent: len(r.versions) == 0}
+	}
+	return Loaded{Bundle: merged, Warnings: warnings, Versions: r.versions}, nil
 }
 
 func (r *reading) input(ctx context.Context, index int, s v1alpha1.Source) (bundle.Input, error) {
@@ -97,6 +108,12 @@ func (r *reading) input(ctx context.Context, index int, s v1alpha1.Source) (bund
 		}
 		return pick(ref, data, s.ConfigMap.Key)
 
+	case s.Certificate != nil:
+		return r.certificate(ctx, s.Certificate.Name)
+
+	case s.SelfSigned != nil:
+		return r.selfSigned(ctx, s.SelfSigned.SecretName)
+
 	default:
 		return bundle.Input{Name: inlineName(index), Data: []byte(s.Inline)}, nil
 	}
@@ -105,7 +122,7 @@ func (r *reading) input(ctx context.Context, index int, s v1alpha1.Source) (bund
 func (r *reading) get(ctx context.Context, kind, name string, into client.Object) (Ref, error) {
 	ref := Ref{kind, client.ObjectKey{Namespace: r.namespace, Name: name}}
 	r.watch(ref)
-	if err := r.client.Get(ctx, ref.ObjectKey, into); err != nil {
+	if err := r.Client.Get(ctx, ref.ObjectKey, into); err != nil {
 		return ref, readError(ref, err)
 	}
 	r.versions = append(r.versions, into.GetResourceVersion())

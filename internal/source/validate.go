@@ -2,22 +2,35 @@ package source
 
 import (
 	"fmt"
+	"time"
 
 	"cagraft.dev/cagraft/api/v1alpha1"
 	"cagraft.dev/cagraft/internal/bundle"
+	"cagraft.dev/cagraft/internal/issuer"
 )
 
-// Validate repeats the CRD's CEL rule, which old API servers ignore.
+// Validate repeats the CRD's CEL rules, which old API servers ignore.
 func Validate(sources []v1alpha1.Source) error {
 	for i, s := range sources {
 		set := 0
-		for _, isSet := range []bool{s.Secret != nil, s.ConfigMap != nil, s.Inline != ""} {
+		for _, isSet := range []bool{s.Secret != nil, s.ConfigMap != nil, s.Certificate != nil, s.Inline != "", s.SelfSigned != nil} {
 			if isSet {
 				set++
 			}
 		}
 		if set != 1 {
-			return fmt.Errorf("spec.sources[%d]: set exactly one of secret, configMap and inline", i)
+			return fmt.Errorf("spec.sources[%d]: set exactly one of secret, configMap, certificate, inline and selfSigned", i)
+		}
+		if s.SelfSigned == nil {
+			continue
+		}
+		switch want := issuer.NewRequest(s.SelfSigned, nil); {
+		case s.SelfSigned != SelfSigned(sources):
+			return fmt.Errorf("spec.sources[%d]: keep one selfSigned source", i)
+		case want.Lifetime < v1alpha1.MinDuration:
+			return fmt.Errorf("spec.sources[%d]: set a duration of at least %s", i, v1alpha1.MinDuration)
+		case want.RenewBefore+5*time.Second > want.Lifetime:
+			return fmt.Errorf("spec.sources[%d]: set renewBefore at least 5s below duration", i)
 		}
 	}
 	return nil

@@ -24,6 +24,8 @@ type Policy struct {
 // Decision is what to do with one slot.
 type Decision struct {
 	Slot target.Slot
+	// Want is what the slot is to hold.
+	Want bundle.Bundle
 	// Write is the value to write. It is empty if the value stays.
 	Write bundle.Bundle
 	// Evict lists the managers whose claims are to be removed.
@@ -35,7 +37,7 @@ type Decision struct {
 // Decide returns what to do so that the slot holds want. With an empty bundle
 // it decides about claims alone.
 func (p Policy) Decide(slot target.Slot, want bundle.Bundle) Decision {
-	d := Decision{Slot: slot}
+	d := Decision{Slot: slot, Want: want}
 	var owners []string
 	for _, claim := range slot.Claims {
 		if claim.Manager == FieldManager {

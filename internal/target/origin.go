@@ -19,13 +19,6 @@ const (
 	fluxForce     = "kustomize.toolkit.fluxcd.io/force"
 )
 
-// The annotations that make cert-manager's cainjector write a target.
-const (
-	InjectFromCertificate = "cert-manager.io/inject-ca-from"
-	InjectFromSecret      = "cert-manager.io/inject-ca-from-secret" //nolint:gosec // a name
-	InjectFromAPIServer   = "cert-manager.io/inject-apiserver-ca"
-)
-
 // Origin is what deploys a target. The zero value is unknown.
 type Origin struct {
 	Kind string
@@ -61,17 +54,4 @@ func named(marks map[string]string, namespaceKey, nameKey string) types.Namespac
 // apply is rejected.
 func (t *Target) Forced() bool {
 	return strings.EqualFold(t.Labels[fluxForce], "enabled") || strings.EqualFold(t.Annotations[fluxForce], "enabled")
-}
-
-// InjectorAnnotation returns the annotation that cainjector acts on, if any.
-func (t *Target) InjectorAnnotation() string {
-	for _, key := range []string{InjectFromSecret, InjectFromCertificate} {
-		if _, ok := t.Annotations[key]; ok {
-			return key
-		}
-	}
-	if t.Annotations[InjectFromAPIServer] == "true" {
-		return InjectFromAPIServer
-	}
-	return ""
 }

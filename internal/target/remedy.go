@@ -22,6 +22,10 @@ func (t *Target) PlaceholderRemedy() string {
 // not do it: the apply that would remove the annotation can be the blocked one.
 func (t *Target) AnnotationRemedy() string {
 	key := t.InjectorAnnotation()
-	return fmt.Sprintf("remove the annotation %s from the manifest, and from the live object with 'kubectl annotate %s %s %s-'",
-		key, strings.ToLower(t.Kind.Name), t.Name, key)
+	return fmt.Sprintf("remove the annotation %s from the manifest, and from the live object with '%s'", key, t.UnannotateCommand(key))
+}
+
+// UnannotateCommand removes an annotation from the live object.
+func (t *Target) UnannotateCommand(key string) string {
+	return fmt.Sprintf("kubectl annotate %s %s %s-", strings.ToLower(t.Kind.Name), t.Name, key)
 }

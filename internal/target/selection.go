@@ -32,6 +32,13 @@ func (s Selection) Has(slot Slot) bool {
 
 // Select applies the selector and the access rule to a target.
 func (s Selector) Select(t *Target) Selection {
+	if s.reference != (Reference{}) {
+		if t.Reference() != s.reference || t.DeletionTimestamp != nil {
+			return Selection{}
+		}
+		return Selection{Slots: t.Slots}
+	}
+
 	var entries []*entry
 	for i := range s.entries {
 		if e := &s.entries[i]; e.matchesName(t) && e.labels.Matches(labels.Set(t.Labels)) {

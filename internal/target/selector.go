@@ -17,6 +17,8 @@ import (
 type Selector struct {
 	Tenant  Tenant
 	entries []entry
+	// reference replaces the entries and the access rule.
+	reference Reference
 }
 
 type entry struct {

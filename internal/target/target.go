@@ -108,14 +108,12 @@ func From(u *unstructured.Unstructured) (*Target, error) {
 			metav1.SetMetaDataAnnotation(&t.ObjectMeta, key, value)
 		}
 	}
-	if err := t.readSlots(u.Object); err != nil {
-		return nil, fmt.Errorf("%s: %w", t.Ref(), err)
-	}
+	t.readSlots(u.Object)
 	t.readClaims(u.GetManagedFields())
 	return t, nil
 }
 
-func (t *Target) readSlots(object map[string]any) error {
+func (t *Target) readSlots(object map[string]any) {
 	entries := []any{object}
 	if t.Kind.List != "" {
 		entries, _ = object[t.Kind.List].([]any)
@@ -130,13 +128,11 @@ func (t *Target) readSlots(object map[string]any) error {
 		if t.Kind.refuses != nil {
 			if skip := t.Kind.refuses(config); skip != nil {
 				t.Skip = *skip
-				return nil
+				return
 			}
 		}
-		value, err := base64.StdEncoding.DecodeString(stringAt(config, BundleField))
-		if err != nil {
-			return fmt.Errorf("%s is not base64: %w", BundleField, err)
-		}
+		// Only a manifest can have one that is not base64, and that is a placeholder.
+		value, _ := base64.StdEncoding.DecodeString(stringAt(config, BundleField))
 		slot := Slot{
 			Kind:    t.Kind,
 			Name:    stringAt(entry, "name"),
@@ -151,7 +147,6 @@ func (t *Target) readSlots(object map[string]any) error {
 	if len(t.Slots) == 0 {
 		t.Skip = t.Kind.noSlot
 	}
-	return nil
 }
 
 func stringAt(object map[string]any, path ...string) string {

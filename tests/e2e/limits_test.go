@@ -70,7 +70,7 @@ func TestIgnoringABundleGoesWrong(t *testing.T) {
 	only := func(hook string) string {
 		return "targets: [{service: widget-webhook, webhooks: [" + kit.Hook(hook) + "]}]"
 	}
-	s.Deploy(s.Source(s.CA.PEM()), s.Injection(only("a")), s.Secret("other", other.PEM()), s.CAInjection("other", "sources: [{secret: {name: other}}]\n"+only("b")))
+	s.Deploy(s.Source(s.CA.PEM()), s.Injection(only("a")), s.Secret("other", other.PEM()), s.CAInjection("other", "sources: [{secret: {name: other}}]\nrotation: {overlap: 0s}\n"+only("b")))
 	app := s.WithBundle("\n")
 	git := newRepo(s, "operator", "ignore: [{paths: [/webhooks/0/clientConfig/caBundle, /webhooks/1/clientConfig/caBundle], target: {kind: ValidatingWebhookConfiguration}}]").
 		push(app.Webhooks(target.Validating, "a", "b")).awaitReady()

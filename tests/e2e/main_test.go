@@ -42,7 +42,7 @@ func startFlux(ctx context.Context) error {
 		return !strings.Contains(document, "\nkind: CustomResourceDefinition\n")
 	})
 	// The controller is newer than the command line, and brings its own CRD.
-	module, err := kit.Output(exec.CommandContext(ctx, "go", "-C", "tools", "list", "-m", "-f", "{{.Dir}}", "github.com/fluxcd/kustomize-controller"))
+	module, err := kit.ModuleDir(ctx, "tools", "github.com/fluxcd/kustomize-controller")
 	if err != nil {
 		return err
 	}

@@ -67,8 +67,9 @@ func TestAnEndpointThatHangsHoldsUpNoStatus(t *testing.T) {
 
 func TestMetrics(t *testing.T) {
 	s := suite.New(t)
-	s.Deploy(s.Target(target.Validating), s.CRD(""), s.Source(s.CA.PEM()), s.Injection("targets: [{labelSelector: {matchLabels: {app: "+s.Name+"}}}]"))
-	controller := s.Run()
+	s.Deploy(s.Target(target.Validating), s.CRD(""), s.Source(s.CA.PEM()), s.Injection("targets: [{name: "+s.Name+"}, {name: "+s.Ref(target.CRD).Name+"}]"))
+	s.Deploy(kit.WithMetadata(s.Part(1).Target(target.Mutating), s.InjectorAnnotation()))
+	controller := s.Run("--cert-manager-annotations")
 	s.AwaitReady()
 	s.Overwrite(target.Validating, "someone", "")
 	labels := `{name="main",namespace="` + s.Namespace + `"`

@@ -114,7 +114,7 @@ func TestOneSlotHasOneCAInjection(t *testing.T) {
 	s, platform := suite.New(t), suite.New(t)
 	younger := testcert.NewCA("younger")
 	s.Deploy(s.Target(target.Validating), s.Source(s.CA.PEM()), s.Injection(), s.Secret("younger", younger.PEM()),
-		s.CAInjection("younger", "sources: [{secret: {name: younger}}]\ntargets: [{service: widget-webhook}]"))
+		s.CAInjection("younger", "sources: [{secret: {name: younger}}]\nrotation: {overlap: 0s}\ntargets: [{service: widget-webhook}]"))
 	s.Run("--trusted-namespaces=" + platform.Namespace)
 
 	s.AwaitReady()

@@ -22,15 +22,16 @@ func TestTheSchemaRefusesBadSpecs(t *testing.T) {
 	for line, field := range map[string]string{
 		"sources: []": "spec.sources",
 		"targets: []": "spec.targets",
-		"sources: " + repeated("{secret: {name: a}}", 17):              "spec.sources",
-		"targets: " + repeated("{service: a}", 65):                     "spec.targets",
-		"sources: [{inline: " + strings.Repeat("x", 256<<10+1) + "}]":  "inline",
-		"sources: [{secret: {name: a, key: a/b}}]":                     "key",
-		"targets: [{name: " + strings.Repeat("x", 254) + "}]":          "name",
-		"targets: [{kind: Pod, name: a}]":                              "kind",
-		"targets: [{service: a, webhooks: " + repeated("a", 65) + "}]": "webhooks",
-		"fieldOwnership: {onConflict: Fight}":                          "onConflict",
-		"fieldOwnership: {takeOverFrom: " + repeated("a", 17) + "}":    "takeOverFrom",
+		"sources: " + repeated("{secret: {name: a}}", 17):                           "spec.sources",
+		"targets: " + repeated("{service: a}", 65):                                  "spec.targets",
+		"sources: [{inline: " + strings.Repeat("x", 256<<10+1) + "}]":               "inline",
+		"sources: [{secret: {name: a, key: a/b}}]":                                  "key",
+		"targets: [{name: " + strings.Repeat("x", 254) + "}]":                       "name",
+		"targets: [{kind: Pod, name: a}]":                                           "kind",
+		"targets: [{service: a, webhooks: " + repeated("a", 65) + "}]":              "webhooks",
+		"fieldOwnership: {onConflict: Fight}":                                       "onConflict",
+		"fieldOwnership: {takeOverFrom: " + repeated("a", 17) + "}":                 "takeOverFrom",
+		"rotation: {overlap: -1h}":                                                  "overlap",
 		"interval: soon":                                                            "interval",
 		"interval: 99999999h" /* would not decode, and so break the whole watch */ : "interval",
 	} {
@@ -43,6 +44,9 @@ func TestRulesRefuseOrStallBadSpecs(t *testing.T) {
 	s := suite.New(t)
 	s.Run()
 	for line, remedy := range map[string]string{
+		"sources: [{selfSigned: {secretName: a}}, {selfSigned: {secretName: b}}]": "keep one selfSigned source",
+		"sources: [{selfSigned: {secretName: a, duration: 1s}}]":                  "a duration of at least 10s",
+		"sources: [{selfSigned: {secretName: a, renewBefore: 9000h}}]":            "below duration",
 		"sources: [{}]": "set exactly one of",
 		"sources: [{secret: {name: a}, configMap: {name: b}}]":                     "set exactly one of",
 		"targets: [{kind: APIService}]":                                            "set at least one of service, name and labelSelector",
@@ -69,6 +73,7 @@ func TestDefaults(t *testing.T) {
 
 	obj := s.Get("main")
 	s.Expect(obj.Spec.Sources[0].Secret.Key).To(Equal("ca.crt"))
+	s.Expect(obj.Spec.Rotation.Overlap.Duration).To(Equal(v1alpha1.Rotation{}.GetOverlap()))
 	s.Expect(obj.Spec.Interval.Duration).To(Equal(10 * time.Minute))
 	s.Expect(obj.Spec.FieldOwnership).To(Equal(v1alpha1.FieldOwnership{
 		TakeOverFrom: []string{"cainjector", "cert-manager-cainjector"}, OnConflict: v1alpha1.Override,

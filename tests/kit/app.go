@@ -174,6 +174,21 @@ func (a App) Secret(name, value string) string {
 	return a.namespaced("v1", "Secret", name) + fmt.Sprintf("data: {ca.crt: %q}\n", base64.StdEncoding.EncodeToString([]byte(value)))
 }
 
+// SharedSecret is a Secret that annotated targets may use.
+func (a App) SharedSecret(name, value string) string {
+	return WithMetadata(a.Secret(name, value), `annotations: {cert-manager.io/allow-direct-injection: "true"}`)
+}
+
+// IssuedSecret is a Secret as cert-manager writes it for a Certificate.
+func (a App) IssuedSecret(name, certificate, value string) string {
+	return WithMetadata(a.Secret(name, value), "annotations: {cert-manager.io/certificate-name: "+certificate+"}")
+}
+
+// Certificate is cert-manager's.
+func (a App) Certificate(name, secretName string) string {
+	return a.namespaced("cert-manager.io/v1", "Certificate", name) + "spec: {secretName: " + secretName + ", issuerRef: {name: issuer}}\n"
+}
+
 // CAInjection has the given spec, which is YAML without indentation.
 func (a App) CAInjection(name, spec string) string {
 	return a.namespaced("cagraft.dev/v1alpha1", "CAInjection", name) + "spec:\n  " + strings.ReplaceAll(strings.TrimSpace(spec), "\n", "\n  ") + "\n"

@@ -131,10 +131,11 @@ func (s *Scenario) Source(value string) string { return s.Secret("ca", value) }
 
 // Injection is the CAInjection main, from the Secret ca into all that calls
 // the app's Service. Each further line is a field of the spec, and may replace
-// one of those. The interval is long, so that only a watch can explain a change.
+// one of those. The interval is long, so that only a watch can explain a change,
+// and there is no overlap, so that the slots hold exactly the source.
 func (s *Scenario) Injection(lines ...string) string {
 	spec := strings.Join(lines, "\n")
-	for _, line := range []string{"sources: [{secret: {name: ca}}]", "targets: [{service: widget-webhook}]", "interval: 1h"} {
+	for _, line := range []string{"sources: [{secret: {name: ca}}]", "targets: [{service: widget-webhook}]", "interval: 1h", "rotation: {overlap: 0s}"} {
 		if field, _, _ := strings.Cut(line, " "); !strings.Contains("\n"+spec, "\n"+field) {
 			spec += "\n" + line
 		}

@@ -34,7 +34,7 @@ func TestSingleNamespace(t *testing.T) {
 func TestShardsLeaveEachOthersBundlesAlone(t *testing.T) {
 	s := suite.New(t)
 	shard := func(name, hook string) string {
-		return kit.WithMetadata(s.CAInjection(name, "sources: [{secret: {name: "+name+"}}]\ntargets: [{service: widget-webhook, webhooks: ["+kit.Hook(hook)+"]}]"),
+		return kit.WithMetadata(s.CAInjection(name, "sources: [{secret: {name: "+name+"}}]\nrotation: {overlap: 0s}\ntargets: [{service: widget-webhook, webhooks: ["+kit.Hook(hook)+"]}]"),
 			"labels: {shard: "+name+"}")
 	}
 	s.Deploy(s.Target(target.Validating), shard("left", "a"), shard("right", "c"))

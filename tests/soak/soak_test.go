@@ -4,12 +4,10 @@
 package soak
 
 import (
-	"cmp"
 	"flag"
 	"fmt"
 	"math/rand/v2"
 	"os"
-	"sync"
 	"testing"
 	"time"
 
@@ -80,7 +78,6 @@ func TestSoak(t *testing.T) {
 			s.Deploy(s.CRD(""), s.Webhooks(target.Validating), s.Webhooks(target.Mutating), s.Source(s.CA.PEM()), s.Injection())
 			controller := s.Run("--server-side-apply=" + mode)
 			stop := changeSources(s)
-			defer stop()
 
 			for range *upgrades {
 				d := targets[random.IntN(len(targets))]
@@ -117,25 +114,13 @@ func TestSoak(t *testing.T) {
 
 // changeSources replaces the CA until stop is called, which returns how often it did.
 func changeSources(s *kit.Scenario) (stop func() int) {
-	quit, count := make(chan struct{}), make(chan int)
-	var failure error
-	go func() {
-		tick := time.NewTicker(sourceChangeEvery)
-		defer tick.Stop()
-		for n := 0; ; n++ {
-			select {
-			case <-quit:
-				count <- n
-				return
-			case <-tick.C:
-				failure = cmp.Or(failure, s.TryDeploy(s.Source(testcert.NewCA("soak").PEM())))
-			}
-		}
-	}()
-	return sync.OnceValue(func() int {
-		close(quit)
-		n := <-count
-		s.Expect(failure).NotTo(HaveOccurred())
-		return n
+	changes := 0
+	halt := s.Every(sourceChangeEvery, func() {
+		s.Deploy(s.Source(testcert.NewCA("soak").PEM()))
+		changes++
 	})
+	return func() int {
+		halt()
+		return changes
+	}
 }

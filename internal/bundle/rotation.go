@@ -1,0 +1,74 @@
+package bundle
+
+import (
+	"cmp"
+	"slices"
+	"time"
+)
+
+// Retired is a certificate that has left the sources.
+type Retired struct {
+	Certificate
+
+	At time.Time
+}
+
+// Until is when the certificate is no longer to be trusted.
+func (r Retired) Until(overlap time.Duration) time.Time {
+	if end := r.At.Add(overlap); end.Before(r.NotAfter) {
+		return end
+	}
+	return r.NotAfter
+}
+
+// Lasts reports whether the certificate is still to be trusted.
+func (r Retired) Lasts(overlap time.Duration, now time.Time) bool {
+	return overlap > 0 && now.Before(r.Until(overlap))
+}
+
+// Retire returns the certificate as retired now. The time is rounded up to what
+// a status can store, so that a restart neither shortens nor changes it.
+func Retire(c Certificate, now time.Time) Retired {
+	return Retired{c, now.Add(time.Second - 1).Truncate(time.Second)}
+}
+
+// Trust is what the sources give, and what they gave not long ago.
+type Trust struct {
+	Current  Bundle
+	Retiring []Retired
+}
+
+// Rotate returns the trust once the sources give current. A certificate that
+// has left them stays for the overlap, since servers may still be using it.
+func (t Trust) Rotate(current Bundle, overlap time.Duration, now time.Time) Trust {
+	leaving := slices.Clone(t.Retiring)
+	for _, c := range t.Current.certs {
+		leaving = append(leaving, Retire(c, now))
+	}
+	// Newest first, so that the oldest give way to the size limit.
+	slices.SortFunc(leaving, func(a, b Retired) int { return cmp.Or(b.At.Compare(a.At), cmp.Compare(a.Fingerprint, b.Fingerprint)) })
+
+	next, size := Trust{Current: current}, len(current.pem)
+	for _, r := range leaving {
+		if current.Has(r.Fingerprint) || !r.Lasts(overlap, now) {
+			continue
+		}
+		if size += len(r.pem); size > MaxSize {
+			break
+		}
+		next.Retiring = append(next.Retiring, r)
+	}
+	return next
+}
+
+// Bundle returns all that is trusted.
+func (t Trust) Bundle() Bundle {
+	if len(t.Retiring) == 0 {
+		return t.Current
+	}
+	all := t.Current.Certificates()
+	for _, r := range t.Retiring {
+		all = append(all, r.Certificate)
+	}
+	return New(all...)
+}

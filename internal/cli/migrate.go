@@ -1,0 +1,131 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+
+	"github.com/spf13/cobra"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/yaml"
+
+	"cagraft.dev/cagraft/internal/inventory"
+	"cagraft.dev/cagraft/internal/kube"
+	"cagraft.dev/cagraft/internal/migrate"
+	"cagraft.dev/cagraft/internal/source"
+	"cagraft.dev/cagraft/internal/target"
+	"cagraft.dev/cagraft/internal/text"
+)
+
+type migrateOptions struct {
+	migrate.Options
+
+	cluster clusterFlags
+	files   []string
+}
+
+func newMigrateCommand() *cobra.Command {
+	var o migrateOptions
+	cmd := &cobra.Command{
+		Use:   "migrate",
+		Short: "Print the CAInjections that do what cainjector's annotations do",
+		Long: `Print the CAInjections that do what cainjector's annotations do, in the
+cluster or in manifests. It writes nothing to the cluster.
+
+It exits with 0 if all is converted, 1 if something needs your hand, and 2 on an error.`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return o.run(cmd) },
+	}
+	flags := cmd.Flags()
+	flags.StringArrayVarP(&o.files, "filename", "f", nil, "Read this file or folder instead of the cluster; - is standard input.")
+	flags.StringSliceVar(&o.TrustedNamespaces, "trusted-namespaces", nil, "The value that the controller has for this flag.")
+	o.cluster.bind(flags)
+	return cmd
+}
+
+func (o *migrateOptions) run(cmd *cobra.Command) error {
+	read := o.readCluster
+	if len(o.files) > 0 {
+		read = o.readFiles
+	}
+	targets, err := read(cmd)
+	if err != nil {
+		return err
+	}
+	result := migrate.Convert(cmd.Context(), targets, o.Options)
+
+	for _, injection := range result.Injections {
+		manifest, err := yaml.Marshal(injection)
+		if err != nil {
+			return err
+		}
+		if _, err := fmt.Fprintf(cmd.OutOrStdout(), "---\n%s", manifest); err != nil {
+			return err
+		}
+	}
+	section := func(heading string, lines []string) {
+		if len(lines) > 0 {
+			cmd.PrintErrln(heading)
+		}
+		for _, line := range lines {
+			cmd.PrintErrln(" ", text.Line(line, maxLine))
+		}
+	}
+	section("Not converted:", result.Unconverted)
+	section("The access rule would deny:", result.Denied)
+	section("Once the CAInjections are Ready, remove these annotations from Git, and from the cluster with:", result.Annotations)
+	switch {
+	case len(result.Unconverted)+len(result.Denied) > 0:
+		return exitCode(exitFindings)
+	case len(result.Injections) == 0:
+		cmd.PrintErrln("No target has one of cainjector's annotations.")
+	}
+	return nil
+}
+
+func (o *migrateOptions) readFiles(cmd *cobra.Command) ([]*target.Target, error) {
+	var manifests migrate.Manifests
+	var errs []error
+	for _, path := range o.files {
+		if path == "-" {
+			errs = append(errs, manifests.Read("standard input", cmd.InOrStdin()))
+		} else {
+			errs = append(errs, manifests.ReadPath(path))
+		}
+	}
+	o.Allows = manifests.Allows
+	return manifests.Targets, errors.Join(errs...)
+}
+
+func (o *migrateOptions) readCluster(cmd *cobra.Command) ([]*target.Target, error) {
+	c, err := o.cluster.connect()
+	if err != nil {
+		return nil, err
+	}
+	o.Allows = func(ctx context.Context, key client.ObjectKey) (bool, error) {
+		secret := &metav1.PartialObjectMetadata{}
+		secret.SetGroupVersionKind(kube.Secret)
+		err := c.Get(ctx, key, secret)
+		// One that is still to come is taken to.
+		return err != nil || secret.Annotations[source.AllowInjection] == "true", client.IgnoreNotFound(err)
+	}
+
+	progress := progressLine(os.Stderr)
+	defer progress("")
+	var targets []*target.Target
+	for _, kind := range target.Kinds {
+		progress("Reading " + kind.Resource.Resource)
+		err := inventory.Walk(cmd.Context(), c, kind, labels.Everything(), func(t *target.Target) {
+			if t.InjectorAnnotation() != "" {
+				targets = append(targets, t)
+			}
+		})
+		if err != nil {
+			return nil, fmt.Errorf("cannot list %s: %w", kind.Resource.Resource, err)
+		}
+	}
+	return targets, nil
+}

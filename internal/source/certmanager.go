@@ -1,0 +1,113 @@
+package source
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/validation"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"cagraft.dev/cagraft/api/v1alpha1"
+	"cagraft.dev/cagraft/internal/bundle"
+	"cagraft.dev/cagraft/internal/target"
+)
+
+// CertificateKind is cert-manager's. It is read as unstructured, which keeps
+// cert-manager's module out of cagraft.
+var CertificateKind = schema.GroupVersionKind{Group: "cert-manager.io", Version: "v1", Kind: Certificate}
+
+const (
+	// CertificateCRD is the name of that kind's CRD.
+	CertificateCRD = "certificates.cert-manager.io"
+
+	// AllowInjection is the annotation by which a Secret lets annotated targets use it.
+	AllowInjection  = "cert-manager.io/allow-direct-injection"
+	certificateName = "cert-manager.io/certificate-name"
+
+	// certificateTimeout is short, since a broken conversion webhook can stall the read.
+	certificateTimeout = 3 * time.Second
+)
+
+// certificate follows a Certificate to the ca.crt of its Secret.
+func (r *reading) certificate(ctx context.Context, name string) (bundle.Input, error) {
+	ref := Ref{Certificate, client.ObjectKey{Namespace: r.namespace, Name: name}}
+	r.watch(ref)
+	if err := r.Certificates(); errors.Is(err, ErrNoCertManager) {
+		return bundle.Input{}, failure(v1alpha1.SourceNotFoundReason, "%s cannot exist, since %w; install cert-manager, or use another source", ref, err)
+	} else if err != nil {
+		return bundle.Input{}, readError(ref, err)
+	}
+
+	certificate := &unstructured.Unstructured{}
+	certificate.SetGroupVersionKind(CertificateKind)
+	brief, cancel := context.WithTimeout(ctx, certificateTimeout)
+	defer cancel()
+	if _, err := r.get(brief, Certificate, name, certificate); err != nil {
+		return bundle.Input{}, err
+	}
+	secretName, _, _ := unstructured.NestedString(certificate.Object, "spec", "secretName")
+	if len(validation.IsDNS1123Subdomain(secretName)) > 0 {
+		return bundle.Input{}, failure(v1alpha1.SourceNotFoundReason, "%s has no valid spec.secretName; correct it", ref)
+	}
+
+	var secret corev1.Secret
+	secretRef, err := r.get(ctx, Secret, secretName, &secret)
+	switch {
+	case reasonOf(err) == v1alpha1.SourceNotFoundReason:
+		return bundle.Input{}, failure(v1alpha1.SourceNotFoundReason, "%s of %s is not issued yet; see 'kubectl describe certificate %s'", secretRef, ref, name)
+	case err != nil:
+		return bundle.Input{}, err
+	case secret.Annotations[certificateName] != name:
+		// Or whoever may write a Certificate could point it at any Secret.
+		return bundle.Input{}, failure(v1alpha1.InvalidBundleReason,
+			"%s was not issued for %s, as its annotation %s shows; give the Certificate a secretName of its own", secretRef, ref, certificateName)
+	case len(secret.Data[v1alpha1.DefaultKey]) == 0:
+		return bundle.Input{}, failure(v1alpha1.InvalidBundleReason,
+			"the issuer of %s gives no ca.crt, as ACME issuers never do; name the issuer's CA in a secret, configMap or inline source", ref)
+	}
+	return pick(secretRef, secret.Data, v1alpha1.DefaultKey)
+}
+
+// ErrNoCertManager is for Loader.Certificates to return.
+var ErrNoCertManager = errors.New("the CRD " + CertificateCRD + " is not installed")
+
+// LoadReference reads what one of cainjector's annotations refers to.
+func (l Loader) LoadReference(ctx context.Context, reference target.Reference, now time.Time, watch func(Ref)) (Loaded, error) {
+	key, err := reference.Object()
+	if err != nil {
+		return Loaded{}, &Error{Reason: v1alpha1.InvalidSpecReason, Err: err, Permanent: true}
+	}
+	r := reading{Loader: l, namespace: key.Namespace, watch: watch, now: now}
+	var input bundle.Input
+	switch reference.Annotation {
+	case target.InjectFromCertificate:
+		input, err = r.certificate(ctx, key.Name)
+	case target.InjectFromSecret:
+		input, err = r.sharedSecret(ctx, key.Name)
+	default:
+		input.Name = "the CA of cagraft's connection to the API server"
+		if input.Data, err = l.APIServerCA(); err != nil {
+			err = failure(v1alpha1.SourceNotFoundReason, "cannot read %s: %w", input.Name, err)
+		}
+	}
+	if err != nil {
+		return Loaded{}, err
+	}
+	return r.merge([]bundle.Input{input})
+}
+
+func (r *reading) sharedSecret(ctx context.Context, name string) (bundle.Input, error) {
+	var secret corev1.Secret
+	ref, err := r.get(ctx, Secret, name, &secret)
+	if err != nil {
+		return bundle.Input{}, err
+	}
+	if secret.Annotations[AllowInjection] != "true" {
+		return bundle.Input{}, failure(v1alpha1.AccessDeniedReason, `%s does not allow injection; annotate it with %s="true"`, ref, AllowInjection)
+	}
+	return pick(ref, secret.Data, v1alpha1.DefaultKey)
+}

@@ -1,0 +1,73 @@
+package kit
+
+import (
+	"context"
+	"sync/atomic"
+	"time"
+
+	"github.com/onsi/gomega"
+	"k8s.io/apimachinery/pkg/util/wait"
+)
+
+const (
+	trafficPause = 20 * time.Millisecond
+	trafficLimit = 3 * time.Minute
+)
+
+// Traffic is a bounded loop of requests through the app's admission webhooks.
+type Traffic struct {
+	s        *Scenario
+	sent     atomic.Int64
+	failures []error
+	stop     func()
+}
+
+// StartTraffic waits for the webhook to work, and then keeps calling it.
+func (s *Scenario) StartTraffic(webhook *Webhook) *Traffic {
+	s.T.Helper()
+	s.Eventually(func() bool {
+		before := webhook.Admissions.Load()
+		return s.Admit() == nil && webhook.Admissions.Load() > before
+	}).Should(gomega.BeTrue())
+
+	t := &Traffic{s: s}
+	t.stop = s.Every(trafficPause, func() {
+		if err := s.Admit(); err != nil {
+			t.failures = append(t.failures, err)
+		}
+		t.sent.Add(1)
+	})
+	return t
+}
+
+// Await lets n more requests go through.
+func (t *Traffic) Await(n int64) {
+	t.s.T.Helper()
+	t.s.Eventually(t.sent.Load).Should(gomega.BeNumerically(">=", t.sent.Load()+n))
+}
+
+// Failures ends the traffic after a few more requests, and returns those that failed.
+func (t *Traffic) Failures() []error {
+	t.s.T.Helper()
+	t.Await(10)
+	t.stop()
+	t.s.T.Logf("%d of %d requests failed", len(t.failures), t.sent.Load())
+	return t.failures
+}
+
+// Every calls act in the background until stop is called, the test ends, or
+// a few minutes have passed.
+func (s *Scenario) Every(pause time.Duration, act func()) (stop func()) {
+	ctx, cancel := context.WithTimeout(s.Ctx, trafficLimit)
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		wait.UntilWithContext(ctx, func(context.Context) { act() }, pause)
+	}()
+	stop = func() {
+		cancel()
+		<-done
+	}
+	s.T.Cleanup(stop)
+	return stop
+}

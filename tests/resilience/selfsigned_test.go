@@ -1,0 +1,210 @@
+package resilience
+
+import (
+	"crypto/tls"
+	"crypto/x509"
+	"fmt"
+	"maps"
+	"net/http"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/fluxcd/pkg/apis/meta"
+	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"cagraft.dev/cagraft/api/v1alpha1"
+	"cagraft.dev/cagraft/internal/target"
+	"cagraft.dev/cagraft/tests/kit"
+)
+
+func selfSigned(s *kit.Scenario, fields string) string {
+	return s.Injection("sources: [{selfSigned: {secretName: tls, "+fields+"}}]", "rotation: {overlap: 1h}")
+}
+
+// often renews every five seconds, far from any expiry.
+const often = "duration: 1h, renewBefore: 59m55s"
+
+func tlsSecret(s *kit.Scenario) corev1.Secret {
+	var secret corev1.Secret
+	s.Expect(client.IgnoreNotFound(s.Cluster.Get(s.Ctx, client.ObjectKey{Namespace: s.Namespace, Name: "tls"}, &secret))).To(Succeed())
+	return secret
+}
+
+func servingPair(s *kit.Scenario) (tls.Certificate, error) {
+	data := tlsSecret(s).Data
+	return tls.X509KeyPair(data["tls.crt"], data["tls.key"])
+}
+
+// expectTrusted verifies the serving certificate as the API server would, for each slot.
+func expectTrusted(s *kit.Scenario, kinds ...*target.Kind) *x509.Certificate {
+	s.T.Helper()
+	var leaf *x509.Certificate
+	s.Eventually(func(g Gomega) {
+		pair, err := servingPair(s)
+		g.Expect(err).NotTo(HaveOccurred())
+		leaf = pair.Leaf
+		for _, kind := range kinds {
+			for _, slot := range s.Slots(kind) {
+				roots := x509.NewCertPool()
+				roots.AppendCertsFromPEM([]byte(slot.Value()))
+				g.Expect(leaf.Verify(x509.VerifyOptions{Roots: roots, DNSName: slot.Service.Name + "." + slot.Service.Namespace + ".svc"})).NotTo(BeEmpty())
+			}
+		}
+	}).Should(Succeed())
+	return leaf
+}
+
+// followSecret makes the webhook serve each new certificate at once, which is
+// the hardest case for the order of a renewal. It returns how often it has.
+func followSecret(s *kit.Scenario, webhook *kit.Webhook) func() int64 {
+	var served *x509.Certificate
+	var switches atomic.Int64
+	s.Every(10*time.Millisecond, func() {
+		if pair, err := servingPair(s); err == nil && !pair.Leaf.Equal(served) {
+			webhook.Serve(pair)
+			served = pair.Leaf
+			switches.Add(1)
+		}
+	})
+	return switches.Load
+}
+
+func TestSelfSigned(t *testing.T) {
+	s := suite.New(t)
+	s.Deploy(selfSigned(s, ""))
+	controller := s.Install("self-signed", "no-leader-election").Run("--log-level=trace")
+	s.AwaitFailure(v1alpha1.TargetNotFoundReason, "dnsNames")
+
+	s.Deploy(s.Targets())
+	s.AwaitReady("into 4 targets")
+	secret := tlsSecret(s)
+	s.Expect(secret.Type).To(Equal(corev1.SecretTypeTLS))
+	s.Expect(slices.Sorted(maps.Keys(secret.Data))).To(Equal([]string{"ca.crt", "tls.crt", "tls.key"}))
+	leaf := expectTrusted(s, target.Kinds...)
+	s.Expect(leaf.DNSNames).To(ConsistOf(s.DNSName()))
+	s.Expect(leaf.NotAfter).To(BeTemporally("~", time.Now().Add(365*24*time.Hour), time.Minute))
+
+	t.Log("new names")
+	s.Deploy(s.Target(target.Mutating)+s.Webhook("d", "service: {namespace: "+s.Namespace+", name: second}"),
+		strings.Replace(selfSigned(s, "dnsNames: [widgets.example.com]"), "[{service: widget-webhook}]", "[{service: widget-webhook}, {service: second}]", 1))
+	s.AwaitReady()
+	s.Expect(servingPair(s)).To(HaveField("Leaf.DNSNames", ConsistOf(s.DNSName(), "second."+s.Namespace+".svc", "widgets.example.com")))
+
+	for _, damage := range [][]string{
+		{"delete", "secret", "tls"},
+		{"patch", "secret", "tls", "-p", `{"stringData": {"tls.key": "junk"}}`},
+		{"patch", "secret", "tls", "-p", `{"data": {"ca.crt": null}}`},
+	} {
+		t.Log(damage)
+		before := expectTrusted(s, target.Kinds...)
+		s.Kubectl("", damage...)
+		s.Eventually(servingPair).WithArguments(s).Should(HaveField("Leaf.Raw", Not(Equal(before.Raw))))
+	}
+	leaf = expectTrusted(s, target.Kinds...)
+	s.AwaitReady()
+
+	t.Log("the key goes nowhere else, and the Secret outlives the CAInjection")
+	keyLine := strings.Split(string(tlsSecret(s).Data["tls.key"]), "\n")[1]
+	s.Expect(controller.Log() + fmt.Sprint(s.Events(), s.Get("main"), s.Values(target.CRD))).NotTo(ContainSubstring(keyLine))
+	s.Expect(controller.Requests(func(r kit.Request) bool { return r.IsApply() && !r.IsTargetWrite() })).To(BeEmpty())
+	s.Delete(s.Injection())
+	s.Expect(tlsSecret(s).OwnerReferences).To(BeEmpty())
+	s.Consistently(servingPair).WithArguments(s).Should(HaveField("Leaf.Raw", leaf.Raw))
+}
+
+func TestSelfSignedNeedsItsComponent(t *testing.T) {
+	s := suite.New(t)
+	s.Deploy(s.Target(target.Validating), selfSigned(s, ""))
+	s.Run()
+	s.AwaitFailure(v1alpha1.AccessDeniedReason, "config/components/self-signed")
+}
+
+func TestSelfSignedLeavesOtherSecretsAlone(t *testing.T) {
+	s := suite.New(t)
+	s.Deploy(s.Target(target.Validating), s.Secret("tls", s.CA.PEM()), selfSigned(s, ""))
+	version := tlsSecret(s).ResourceVersion
+	s.Install("self-signed", "single-namespace").Run()
+
+	s.AwaitFailure(v1alpha1.ConflictReason, "did not make Secret tls")
+	s.Expect(tlsSecret(s).ResourceVersion).To(Equal(version))
+	s.Expect(s.Values(target.Validating)).To(HaveEach(""))
+
+	s.Delete(s.Secret("tls", ""))
+	s.AwaitReady()
+	s.Deploy(strings.Replace(selfSigned(s, ""), "name: main", "name: second", 1))
+	s.Await("second", meta.ReadyCondition, v1alpha1.ConflictReason, "for CAInjection main")
+}
+
+func TestRenewalsUnderTrafficWithACrash(t *testing.T) {
+	s := suite.New(t)
+	webhook := s.ServeWebhook()
+	switches := followSecret(s, webhook)
+	s.Deploy(s.Webhooks(target.Validating, "a"), selfSigned(s, often))
+	installation := s.Install("self-signed", "no-leader-election")
+	controller := installation.Run()
+	traffic := s.StartTraffic(webhook)
+	s.Eventually(switches).Should(BeEquivalentTo(2))
+
+	t.Log("it crashes with the next certificate made, and its CA not yet injected")
+	valve := kit.NewValve().Shut()
+	defer valve.Open()
+	controller.Intercept(func(w http.ResponseWriter, r kit.Request, forward func(http.ResponseWriter)) {
+		if r.IsInjection() {
+			forward = func(http.ResponseWriter) {}
+		}
+		valve.OnRequests(kit.Request.IsInjection)(w, r, forward)
+	})
+	s.Eventually(func() map[string][]byte { return tlsSecret(s).Data }).Should(HaveKey("next-tls.crt"))
+	staged := string(tlsSecret(s).Data["next-tls.crt"])
+	s.Consistently(switches).WithTimeout(3 * time.Second).Should(BeEquivalentTo(2))
+	controller.Kill()
+	installation.Run()
+
+	s.Eventually(func() string { return string(tlsSecret(s).Data["tls.crt"]) }).Should(Equal(staged))
+	s.Eventually(switches).Should(BeNumerically(">=", 4))
+	s.Expect(traffic.Failures()).To(BeEmpty())
+}
+
+func TestAnUnwritableTargetDoesNotLetTheCertificateExpire(t *testing.T) {
+	s := suite.New(t)
+	webhook := s.ServeWebhook()
+	followSecret(s, webhook)
+	s.Deploy(s.Webhooks(target.Validating, "a"), s.Target(target.CRD), selfSigned(s, "duration: 16s, renewBefore: 10s"))
+	refuse, _ := kit.Times(1000, func(r kit.Request) bool { return r.IsInjection() && strings.Contains(r.Path, "customresource") },
+		kit.Refusal(http.StatusForbidden, metav1.StatusReasonForbidden))
+	s.Install("self-signed").Launch(refuse)
+	traffic := s.StartTraffic(webhook)
+	first := expectTrusted(s, target.Validating)
+
+	s.AwaitFailure(v1alpha1.InjectionFailedReason, s.Ref(target.CRD).String())
+	s.Eventually(s.Events).Should(ContainElement(MatchRegexp("^Warning Issued: .*some targets lack its CA")))
+	s.Eventually(time.Now).Should(BeTemporally(">", first.NotAfter))
+	s.Expect(traffic.Failures()).To(BeEmpty())
+}
+
+func TestReplicasEndWithOneKeyPair(t *testing.T) {
+	s := suite.New(t)
+	webhook := s.ServeWebhook()
+	switches := followSecret(s, webhook)
+	installation := s.Install("self-signed", "no-leader-election")
+	replicas := []*kit.Controller{installation.Run(), installation.Run(), installation.Run()}
+
+	s.Deploy(s.Targets(), selfSigned(s, ""))
+	s.AwaitReady("1 certificate into 4 targets")
+	traffic := s.StartTraffic(webhook)
+	s.Deploy(selfSigned(s, "dnsNames: [more.example.com]"))
+	s.AwaitReady("2 certificates into 4 targets")
+
+	for _, replica := range replicas {
+		replica.AwaitQuiet()
+	}
+	expectTrusted(s, target.Kinds...)
+	s.Expect(switches()).To(BeEquivalentTo(2))
+	s.Expect(traffic.Failures()).To(BeEmpty())
+}
