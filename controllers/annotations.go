@@ -42,9 +42,15 @@ func (c *controller) enrolAnnotation(t *target.Target) {
 	}
 }
 
-// dropIfUnused takes an annotation off the roster once no target has it.
+// unused reports whether no target has the annotation, and none that is
+// recreated would miss a retiring CA.
+func (c *controller) unused(in *injection) bool {
+	return in.annotation() && (in.last == nil || !in.last.state.Retiring()) && len(c.selectedBy(in)) == 0
+}
+
+// dropIfUnused takes such an annotation off the roster.
 func (c *controller) dropIfUnused(in *injection) *injection {
-	if in == nil || !in.annotation() || len(c.selectedBy(in)) > 0 {
+	if in == nil || !c.unused(in) {
 		return in
 	}
 	c.roster.remove(in.key)
@@ -63,7 +69,7 @@ type problem struct {
 // reportAnnotation stands in for the status, with events on the targets.
 func (c *controller) reportAnnotation(ctx context.Context, in *injection, r report) {
 	res := in.resolved()
-	if r.totals.Targets == 0 {
+	if c.unused(in) {
 		c.bundles.add(in.key)
 	}
 

@@ -102,6 +102,7 @@ func (c *controller) resolve(ctx context.Context, in *injection, obj *v1alpha1.C
 	}
 	res.state = rotation.Newer(remembered, rotation.Load(obj.Status.Bundle)).Next(rotation.Input{
 		Current:   loaded.Bundle,
+		Issued:    loaded.Issued,
 		Overlap:   obj.Spec.Rotation.GetOverlap(),
 		Selection: fmt.Sprintf("%.8x", sha256.Sum256(selection)),
 		Slots:     func() []rotation.Slot { return slotsOf(in, selected()) },

@@ -1,6 +1,7 @@
 package controllers
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -28,9 +29,9 @@ type issuance struct {
 	// names are those of the serving certificate.
 	names []string
 	err   *source.Error
-	// nextCA has been in all slots since injectedAt.
-	nextCA     string
-	injectedAt time.Time
+	// progress is that of nextCA.
+	nextCA   string
+	progress issuer.Progress
 }
 
 // reconcileIssuer writes the Secret of a selfSigned source, which the bundle
@@ -86,13 +87,9 @@ func (c *controller) issue(ctx context.Context, in *injection, state *issuance) 
 				"no selected slot calls a Service of this namespace, so the certificate has no name; create the target, or set selfSigned.dnsNames")}
 		}
 	}
-	if next := contents.NextCA(); next == "" || !c.allTrust(in, next) {
-		state.nextCA, state.injectedAt = "", time.Time{}
-	} else if state.nextCA != next {
-		state.nextCA, state.injectedAt = next, now
-	}
+	c.follow(in, state, contents.NextCA(), now)
 
-	step, next, err := contents.Advance(want, state.injectedAt, now)
+	step, next, err := contents.Advance(want, state.progress, now)
 	if err != nil || step == issuer.Wait {
 		return next, err
 	}
@@ -150,11 +147,24 @@ func (c *controller) wantedCertificate(in *injection) issuer.Request {
 	return issuer.NewRequest(in.selfSigned, names)
 }
 
+// follow notes how far the injection of the next CA has come.
+func (c *controller) follow(in *injection, state *issuance, nextCA string, now time.Time) {
+	res := in.resolved()
+	writable := res != nil && res.bundle().Has(nextCA) && (res.err == nil || !res.err.Unread)
+	if state.nextCA != nextCA || !writable {
+		state.nextCA, state.progress = nextCA, issuer.Progress{}
+	}
+	if !writable {
+		return
+	}
+	state.progress.Began = cmp.Or(state.progress.Began, now)
+	if state.progress.Done = cmp.Or(state.progress.Done, now); !c.allTrust(in, nextCA) {
+		state.progress.Done = time.Time{}
+	}
+}
+
 // allTrust reports whether each slot that the injection has won holds the CA.
 func (c *controller) allTrust(in *injection, fingerprint string) bool {
-	if res := in.resolved(); res == nil || !res.bundle().Has(fingerprint) {
-		return false
-	}
 	for _, e := range c.selectedBy(in) {
 		for _, d := range assign(e.Target, c.roster.bids(e.Target), in.key).plan {
 			if held, _ := bundle.Trusted(d.Slot.Value()); !held.Has(fingerprint) {

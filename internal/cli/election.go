@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/http"
 	"sync"
+	"time"
 
 	"github.com/fluxcd/pkg/runtime/leaderelection"
 	"k8s.io/client-go/rest"
@@ -21,7 +22,7 @@ func (o *runOptions) elect(options *ctrl.Options, config *rest.Config, namespace
 	if !o.election.Enable {
 		return func(*http.Request) error { return nil }
 	}
-	access := &leaseAccess{lease: client.ObjectKey{Namespace: namespace, Name: leaseName}}
+	access := &leaseAccess{lease: client.ObjectKey{Namespace: namespace, Name: leaseName}, memory: 3 * o.election.RetryPeriod}
 	if o.watch.LabelSelector != "" {
 		access.lease.Name = leaderelection.GenerateID(leaseName, o.watch.LabelSelector)
 	}
@@ -43,12 +44,15 @@ func (o *runOptions) elect(options *ctrl.Options, config *rest.Config, namespace
 // would make a process that may never lead look like a healthy standby.
 type leaseAccess struct {
 	lease client.ObjectKey
+	// memory is how long a refused update counts. A standby makes none.
+	memory time.Duration
 
 	mu       sync.Mutex
 	answered bool
 	// refusal is why a request with this method was last refused.
-	refusal error
-	method  string
+	refusal   error
+	method    string
+	refusedAt time.Time
 }
 
 var leaseVerbs = map[string]string{http.MethodGet: "get", http.MethodPost: "create", http.MethodPut: "update"}
@@ -61,7 +65,7 @@ func (a *leaseAccess) observe(method string, code int) {
 	case code < http.StatusMultipleChoices:
 		a.answered = true
 		// A Lease that exists needs no create, but a get that works says nothing of update.
-		if method == a.method || a.method != http.MethodPut {
+		if method == a.method || a.method != http.MethodPut || time.Since(a.refusedAt) > a.memory {
 			a.refusal = nil
 		}
 		return
@@ -76,7 +80,7 @@ func (a *leaseAccess) observe(method string, code int) {
 	if a.refusal == nil {
 		ctrl.Log.Error(refusal, "Cannot take part in leader election")
 	}
-	a.refusal, a.method = refusal, method
+	a.refusal, a.method, a.refusedAt = refusal, method, time.Now()
 }
 
 func (a *leaseAccess) ready(*http.Request) error {

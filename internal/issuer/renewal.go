@@ -2,6 +2,7 @@ package issuer
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -9,8 +10,21 @@ import (
 	"cagraft.dev/cagraft/api/v1alpha1"
 )
 
-// settleTime lets every API server load a bundle that it has just stored.
-const settleTime = 2 * time.Second
+const (
+	// settleTime lets every API server load a bundle that it has just stored.
+	settleTime = 2 * time.Second
+	// stagedFor protects a new pair from a replica that wants another one, because
+	// its cache or its clock is behind.
+	stagedFor = 5 * time.Second
+	// leastEffort is how long a process tries to inject before it gives up on a target.
+	leastEffort = 30 * time.Second
+)
+
+// Progress is how far the injection of NextCA has come. A zero time means not yet.
+type Progress struct {
+	// Began is when this process could first write it, and Done when all slots had it.
+	Began, Done time.Time
+}
 
 // Request is the certificate that is wanted.
 type Request struct {
@@ -42,38 +56,51 @@ const (
 	Forced   Step = "Switched to the next serving certificate before the old one expires, although some targets lack its CA"
 )
 
-// Advance takes the next step towards the request. injectedAt is since when all
-// slots have had NextCA, or zero. With Wait, it returns when to ask again.
-func (c *Contents) Advance(want Request, injectedAt, now time.Time) (step Step, next time.Time, err error) {
-	if c.serving == nil { // nothing to protect
-		c.staged = nil
-		c.serving, err = issue(want.Names, want.Lifetime, now)
+// Advance takes the next step towards the request. With Wait, it returns when
+// to ask again.
+func (c *Contents) Advance(want Request, progress Progress, now time.Time) (step Step, next time.Time, err error) {
+	if c.serving == nil { // nothing to protect, but the slots may trust the next pair already
+		if c.serving, c.staged = c.staged, nil; c.serving == nil {
+			c.serving, err = issue(want.Names, want.Lifetime, now)
+		}
 		return Issued, next, err
 	}
 
 	renewAt := c.serving.leaf.NotAfter.Add(-want.RenewBefore)
-	switch due := !c.serving.suits(want) || !now.Before(renewAt); {
-	// A moment's grace, or replicas with different clocks would undo each other.
-	case !due && c.staged != nil && (!c.staged.suits(want) || renewAt.Sub(now) > backdating):
+	due := !c.serving.suits(want) || !now.Before(renewAt)
+	switch unwanted := c.staged != nil && (!due || !c.staged.suits(want)); {
+	case unwanted && now.Before(c.stagedAt.Add(stagedFor)):
+		return Wait, c.stagedAt.Add(stagedFor), nil
+	case unwanted && !due:
 		c.staged = nil
 		return Unstaged, next, nil
 	case !due:
 		return Wait, renewAt, nil
-	case c.staged == nil || !c.staged.suits(want):
+	case unwanted || c.staged == nil:
 		c.staged, err = issue(want.Names, want.Lifetime, now)
 		c.stagedAt = now
 		return Staged, next, err
 	}
 
-	// A target that cannot be written holds the switch up for three quarters of
-	// the time left. After that, one broken target is better than all.
-	step, next = Forced, c.stagedAt.Add(c.serving.leaf.NotAfter.Sub(c.stagedAt)/4*3)
-	if settled := injectedAt.Add(settleTime); !injectedAt.IsZero() && (settled.Before(next) || !now.Before(settled)) {
-		step, next = Switched, settled
-	}
-	if now.Before(next) {
+	if step, next = c.switchTime(progress); now.Before(next) {
 		return Wait, next, nil
 	}
 	c.serving, c.staged = c.staged, nil
 	return step, time.Time{}, nil
+}
+
+// switchTime lets a target that cannot be written hold the switch up for three
+// quarters of the time left. After that, one broken target is better than all.
+func (c *Contents) switchTime(progress Progress) (Step, time.Time) {
+	end := c.serving.leaf.NotAfter
+	switch {
+	case !progress.Done.IsZero():
+		return Switched, progress.Done.Add(min(settleTime, end.Sub(progress.Done)/2))
+	case progress.Began.IsZero():
+		return Forced, end
+	}
+	return Forced, slices.MaxFunc([]time.Time{
+		c.stagedAt.Add(end.Sub(c.stagedAt) / 4 * 3),
+		progress.Began.Add(min(leastEffort, end.Sub(progress.Began)/2)),
+	}, time.Time.Compare)
 }

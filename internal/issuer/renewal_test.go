@@ -31,7 +31,7 @@ func newLife(t *testing.T) *life {
 	l := &life{WithT: NewWithT(t), now: time.Now().Truncate(time.Second)}
 	l.want = NewRequest(&v1alpha1.SelfSignedSource{Duration: metav1.Duration{Duration: 120 * day}, DNSNames: []string{"b", "a"}}, []string{"a"})
 	l.secret.Annotations = map[string]string{OwnerAnnotation: "main"}
-	l.Expect(l.step(time.Time{})).To(Equal(Issued))
+	l.Expect(l.step(Progress{})).To(Equal(Issued))
 	return l
 }
 
@@ -41,17 +41,17 @@ func (l *life) contents() Contents {
 	return c
 }
 
-func (l *life) step(injectedAt time.Time) Step {
+func (l *life) step(progress Progress) Step {
 	c := l.contents()
-	step, next, err := c.Advance(l.want, injectedAt, l.now)
+	step, next, err := c.Advance(l.want, progress, l.now)
 	l.Expect(err).NotTo(HaveOccurred())
 	c.WriteTo(&l.secret, "main")
 	l.next = next
 	return step
 }
 
-func (l *life) waits(injectedAt time.Time, d time.Duration) {
-	l.Expect(l.step(injectedAt)).To(Equal(Wait))
+func (l *life) waits(progress Progress, d time.Duration) {
+	l.Expect(l.step(progress)).To(Equal(Wait))
 	l.Expect(l.next.Sub(l.now)).To(Equal(d))
 	l.now = l.next
 }
@@ -60,36 +60,50 @@ func TestARenewalWaitsForTheInjection(t *testing.T) {
 	l := newLife(t)
 	l.Expect(l.contents().Names()).To(Equal([]string{"a", "b"}))
 	first := l.secret.Data["tls.crt"]
-	l.waits(time.Time{}, 80*day)
+	l.waits(Progress{}, 80*day)
 
-	l.Expect(l.step(time.Time{})).To(Equal(Staged))
+	l.Expect(l.step(Progress{})).To(Equal(Staged))
 	l.Expect(strings.Count(string(l.contents().CAs()), "BEGIN CERTIFICATE")).To(Equal(2))
-	injectedAt := l.now
-	l.waits(injectedAt, settleTime)
+	injected := Progress{l.now, l.now}
+	l.waits(injected, settleTime)
 	l.Expect(l.secret.Data["tls.crt"]).To(Equal(first))
 
-	l.Expect(l.step(injectedAt)).To(Equal(Switched))
+	l.Expect(l.step(injected)).To(Equal(Switched))
 	l.Expect(l.secret.Data["tls.crt"]).NotTo(Equal(first))
 	l.Expect(slices.Sorted(maps.Keys(l.secret.Data))).To(Equal([]string{"ca.crt", "tls.crt", "tls.key"}))
 }
 
 func TestAnUnwritableTargetDoesNotLetTheCertificateExpire(t *testing.T) {
 	l := newLife(t)
-	l.waits(time.Time{}, 80*day)
-	l.Expect(l.step(time.Time{})).To(Equal(Staged))
-	l.waits(time.Time{}, 30*day)
-	l.Expect(l.step(time.Time{})).To(Equal(Forced))
+	l.waits(Progress{}, 80*day)
+	l.Expect(l.step(Progress{})).To(Equal(Staged))
+	l.waits(Progress{Began: l.now}, 30*day)
+	restarted := Progress{Began: l.now}
+	l.waits(restarted, leastEffort)
+	l.Expect(l.step(restarted)).To(Equal(Forced))
+}
+
+func TestDamageDuringARenewalBringsTheNextPairForward(t *testing.T) {
+	l := newLife(t)
+	l.waits(Progress{}, 80*day)
+	l.Expect(l.step(Progress{})).To(Equal(Staged))
+	staged := l.secret.Data["next-tls.crt"]
+	delete(l.secret.Data, "tls.key")
+	l.Expect(l.step(Progress{})).To(Equal(Issued))
+	l.Expect(l.secret.Data["tls.crt"]).To(Equal(staged))
 }
 
 func TestAChangeOfMindDropsTheNextPair(t *testing.T) {
 	l := newLife(t)
 	original := l.want
 	l.want.Names = []string{"c"}
-	l.Expect(l.step(time.Time{})).To(Equal(Staged))
+	l.Expect(l.step(Progress{})).To(Equal(Staged))
 	l.want.Lifetime = day
-	l.Expect(l.step(time.Time{})).To(Equal(Staged))
+	l.waits(Progress{}, stagedFor)
+	l.Expect(l.step(Progress{})).To(Equal(Staged))
 	l.want = original
-	l.Expect(l.step(time.Time{})).To(Equal(Unstaged))
+	l.waits(Progress{}, stagedFor)
+	l.Expect(l.step(Progress{})).To(Equal(Unstaged))
 }
 
 func TestDamageIsNoticed(t *testing.T) {
@@ -105,7 +119,7 @@ func TestDamageIsNoticed(t *testing.T) {
 			l := newLife(t)
 			damage(l)
 			l.Expect(l.contents().CAs()).To(BeEmpty())
-			l.Expect(l.step(time.Time{})).To(Equal(Issued))
+			l.Expect(l.step(Progress{})).To(Equal(Issued))
 			l.Expect(l.contents().CAs()).NotTo(BeEmpty())
 		})
 	}

@@ -70,6 +70,10 @@ func Status(obj *v1alpha1.CAInjection) {
 
 // Annotation records the targets of an annotation.
 func Annotation(reference string, injected, failed int) {
+	if injected+failed == 0 {
+		Forget(client.ObjectKey{Name: reference})
+		return
+	}
 	annotated.WithLabelValues(reference, string(v1alpha1.TargetInjected)).Set(float64(injected))
 	annotated.WithLabelValues(reference, string(v1alpha1.TargetFailed)).Set(float64(failed))
 }

@@ -3,7 +3,6 @@ package rotation
 import (
 	"crypto/sha256"
 	"encoding/base64"
-	"maps"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -31,10 +30,8 @@ func (s Slot) mark() string {
 // adoption is what the slots held when they were first selected.
 type adoption struct {
 	selection string
-	// adopted is ordered by fingerprint.
+	// adopted is in the order of adoption.
 	adopted []adopted
-	// overflowed is set if some certificates were past the limits.
-	overflowed bool
 }
 
 // adopted is a certificate of which only the description is known, since its
@@ -46,52 +43,65 @@ type adopted struct {
 }
 
 func (a adoption) adopt(in Input, own bundle.Bundle) adoption {
-	next := adoption{selection: in.Selection, overflowed: a.overflowed}
-	all, marks := map[string]adopted{}, 0
-	for _, old := range a.adopted {
-		if old.Lasts(in.Overlap, in.Now) && !own.Has(old.Fingerprint) {
-			all[old.Fingerprint] = adopted{old.Retired, old.slots.Clone()}
-			marks += len(old.slots)
-		}
+	next := adoption{in.Selection, slices.DeleteFunc(slices.Clone(a.adopted), func(old adopted) bool {
+		return !old.Lasts(in.Overlap, in.Now) || own.Has(old.Fingerprint)
+	})}
+	if a.selection == in.Selection || in.Overlap == 0 {
+		return next
 	}
-	if a.selection != in.Selection && in.Overlap > 0 {
-		for _, slot := range in.Slots() {
-			if own.HeldBy(slot.Value()) {
+
+	// New slots get entries of their own, so as not to prolong the earlier ones.
+	entries, marks := map[string]int{}, next.marks()
+	for _, slot := range in.Slots() {
+		if own.HeldBy(slot.Value()) {
+			continue
+		}
+		held, _ := bundle.Trusted(slot.Value())
+		mark := slot.mark()
+		earlier := a.fingerprints(mark)
+		for _, c := range held.Certificates() {
+			i, known := entries[c.Fingerprint]
+			if own.Has(c.Fingerprint) || c.Expired(in.Now) || earlier.Has(c.Fingerprint) ||
+				marks == maxMarks || !known && len(next.adopted) == v1alpha1.MaxAdopted {
 				continue
 			}
-			held, _ := bundle.Trusted(slot.Value())
-			for _, c := range held.Certificates() {
-				entry, known := all[c.Fingerprint]
-				switch {
-				case own.Has(c.Fingerprint), c.Expired(in.Now), entry.slots.Has(slot.mark()):
-					continue
-				case marks == maxMarks, !known && len(all) == v1alpha1.MaxAdopted:
-					next.overflowed = true
-					continue
-				case !known:
-					entry.slots = sets.New[string]()
-				}
-				// A newly selected slot gets the whole overlap.
-				entry.Retired = bundle.Retire(c, in.Now)
-				entry.slots.Insert(slot.mark())
-				all[c.Fingerprint] = entry
-				marks++
+			if !known {
+				i = len(next.adopted)
+				entries[c.Fingerprint] = i
+				next.adopted = append(next.adopted, adopted{bundle.Retire(c, in.Now), sets.New[string]()})
 			}
+			next.adopted[i].slots.Insert(mark)
+			marks++
 		}
 	}
-	for _, fingerprint := range slices.Sorted(maps.Keys(all)) {
-		next.adopted = append(next.adopted, all[fingerprint])
-	}
-	next.overflowed = next.overflowed && len(all) > 0
 	return next
+}
+
+func (a adoption) marks() int {
+	n := 0
+	for _, entry := range a.adopted {
+		n += len(entry.slots)
+	}
+	return n
+}
+
+// fingerprints returns what was adopted from one slot.
+func (a adoption) fingerprints(mark string) sets.Set[string] {
+	found := sets.New[string]()
+	for _, entry := range a.adopted {
+		if entry.slots.Has(mark) {
+			found.Insert(entry.Fingerprint)
+		}
+	}
+	return found
 }
 
 // Warnings returns what the user should know of this state.
 func (s State) Warnings() []string {
-	if !s.overflowed {
+	if len(s.adopted) < v1alpha1.MaxAdopted && s.marks() < maxMarks {
 		return nil
 	}
-	return []string{"the slots held more certificates than can be adopted, and the rest were withdrawn at once; list any that are in use as sources"}
+	return []string{"adoption has reached its limit, and any further certificates in the slots were withdrawn at once; list those in use as sources"}
 }
 
 // BundleFor returns the bundle, and the certificates that were adopted from
@@ -100,13 +110,7 @@ func (s State) BundleFor(slot Slot) bundle.Bundle {
 	if len(s.adopted) == 0 {
 		return s.bundle
 	}
-	mark := slot.mark()
-	fingerprints := sets.New[string]()
-	for _, a := range s.adopted {
-		if a.slots.Has(mark) {
-			fingerprints.Insert(a.Fingerprint)
-		}
-	}
+	fingerprints := s.fingerprints(slot.mark())
 	if len(fingerprints) == 0 {
 		return s.bundle
 	}

@@ -3,6 +3,7 @@
 package rotation
 
 import (
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -24,6 +25,8 @@ type State struct {
 type Input struct {
 	// Current is what the sources give. It is empty while they give nothing good.
 	Current bundle.Bundle
+	// Issued are the CAs of a selfSigned source, which count even then.
+	Issued  bundle.Bundle
 	Overlap time.Duration
 	// Selection identifies spec.targets, and Slots lists what that selects.
 	Selection string
@@ -34,10 +37,12 @@ type Input struct {
 // Next returns the state after a reading of the sources.
 func (s State) Next(in Input) State {
 	if in.Current.Empty() {
-		in.Current = s.trust.Current
-	}
-	if in.Current.Empty() {
-		return State{}
+		if s.trust.Current.Empty() {
+			return State{}
+		}
+		in.Current = in.Issued.With(slices.DeleteFunc(s.trust.Current.Certificates(), func(c bundle.Certificate) bool {
+			return in.Issued.Has(c.Fingerprint) || !in.Issued.Empty() && c.Expired(in.Now)
+		}))
 	}
 	next := State{trust: s.trust.Rotate(in.Current, in.Overlap, in.Now), overlap: in.Overlap, changed: s.changed}
 	next.bundle = next.trust.Bundle()
@@ -59,6 +64,9 @@ func Newer(remembered, stored State) State {
 
 // Bundle returns what every slot gets: the current and the retiring certificates.
 func (s State) Bundle() bundle.Bundle { return s.bundle }
+
+// Retiring reports whether the bundle has a CA that has left the sources.
+func (s State) Retiring() bool { return len(s.trust.Retiring) > 0 }
 
 // Identity differs between states that differ in more than their times.
 func (s State) Identity() string {

@@ -67,6 +67,23 @@ func TestAdoption(t *testing.T) {
 	g.Expect(s.Next(in).BundleFor(slots[0])).To(Equal(bundleOf(ours)))
 }
 
+func TestANewSlotDoesNotProlongAnEarlierAdoption(t *testing.T) {
+	g, now := NewWithT(t), time.Now()
+	ours, dummy := testcert.NewCA("ours").PEM(), testcert.NewCA("dummy").PEM()
+	slots := []Slot{slot(t, "a", dummy)}
+	var s State
+	next := func(selection string, after time.Duration) {
+		s = s.Next(Input{Current: bundleOf(ours), Overlap: time.Hour, Selection: selection, Slots: func() []Slot { return slots }, Now: now.Add(after)})
+	}
+	next("1", 0)
+	slots = append(slots, slot(t, "b", dummy))
+	next("2", 50*time.Minute)
+	next("2", 61*time.Minute)
+
+	g.Expect(s.BundleFor(slots[0])).To(Equal(bundleOf(ours)))
+	g.Expect(s.BundleFor(slots[1])).To(Equal(bundleOf(ours, dummy)))
+}
+
 func TestAdoptionIsBounded(t *testing.T) {
 	var many []string
 	for range v1alpha1.MaxAdopted + 1 {
@@ -76,7 +93,7 @@ func TestAdoptionIsBounded(t *testing.T) {
 		Slots: func() []Slot { return []Slot{slot(t, "a", many...)} }})
 	g := NewWithT(t)
 	g.Expect(s.Status().Adopted).To(HaveLen(v1alpha1.MaxAdopted))
-	g.Expect(s.Warnings()).To(HaveLen(1))
+	g.Expect(restart(t, s).Warnings()).To(HaveLen(1))
 }
 
 func TestARestartChangesNothing(t *testing.T) {

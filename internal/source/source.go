@@ -46,6 +46,9 @@ type Loader struct {
 type Loaded struct {
 	Bundle   bundle.Bundle
 	Warnings []string
+	// Issued are the CAs of the selfSigned source. They come beside an error
+	// too, since a renewal must not wait for another source.
+	Issued bundle.Bundle
 	// Versions changes whenever an object that was read does.
 	Versions []string
 }
@@ -53,18 +56,30 @@ type Loaded struct {
 // Load reads and merges sources. It calls watch before it reads an object, so
 // that the caller misses no later change of it. Any error is an *Error.
 func (l Loader) Load(ctx context.Context, obj *v1alpha1.CAInjection, now time.Time, watch func(Ref)) (Loaded, error) {
-	if err := checkInline(obj.Spec.Sources); err != nil {
-		return Loaded{}, err
-	}
 	r := reading{Loader: l, namespace: obj.Namespace, owner: obj.Name, watch: watch, now: now}
-	inputs := make([]bundle.Input, len(obj.Spec.Sources))
+	var inputs []bundle.Input
+	var issued bundle.Bundle
+	var err error
+	if spec := SelfSigned(obj.Spec.Sources); spec != nil {
+		var input bundle.Input
+		input, err = r.selfSigned(ctx, spec.SecretName)
+		inputs = append(inputs, input)
+		issued, _ = bundle.Trusted(string(input.Data))
+	}
+	err = cmp.Or(checkInline(obj.Spec.Sources), err)
 	for i, s := range obj.Spec.Sources {
-		var err error
-		if inputs[i], err = r.input(ctx, i, s); err != nil {
-			return Loaded{}, err
+		if err == nil && s.SelfSigned == nil {
+			var input bundle.Input
+			input, err = r.input(ctx, i, s)
+			inputs = append(inputs, input)
 		}
 	}
-	return r.merge(inputs)
+	var loaded Loaded
+	if err == nil {
+		loaded, err = r.merge(inputs)
+	}
+	loaded.Issued = issued
+	return loaded, err
 }
 
 // reading is the state of one Load.
@@ -110,9 +125,6 @@ func (r *reading) input(ctx context.Context, index int, s v1alpha1.Source) (bund
 
 	case s.Certificate != nil:
 		return r.certificate(ctx, s.Certificate.Name)
-
-	case s.SelfSigned != nil:
-		return r.selfSigned(ctx, s.SelfSigned.SecretName)
 
 	default:
 		return bundle.Input{Name: inlineName(index), Data: []byte(s.Inline)}, nil

@@ -127,6 +127,10 @@ func TestAnAnnotationsCAGetsAnOverlapAcrossARestart(t *testing.T) {
 	s.AwaitBundle(s.CA.PEM(), target.Kinds...)
 	s.Deploy(s.SharedSecret("ca", next.PEM()))
 	s.AwaitBundle(kit.PEM(s.CA, next), target.Kinds...)
+	s.Delete(s.Targets())
+	s.Eventually(controller.Metrics).ShouldNot(ContainSubstring("cagraft_annotated_targets{"))
+	s.Deploy(annotated(s, target.InjectFromSecret+": "+s.Namespace+"/ca"))
+	s.AwaitBundle(kit.PEM(s.CA, next), target.Kinds...)
 	controller.Shutdown()
 
 	controller = s.Run("--cert-manager-annotations")
@@ -159,13 +163,19 @@ func TestProblemsOfAnAnnotationAreEventsOnTheTarget(t *testing.T) {
 func TestACAInjectionBeatsAnAnnotation(t *testing.T) {
 	s, theirs := suite.New(t), testcert.NewCA("theirs")
 	s.Deploy(annotated(s, target.InjectFromSecret+": "+s.Namespace+"/theirs"), s.SharedSecret("theirs", theirs.PEM()))
-	s.Run("--cert-manager-annotations")
+	controller := s.Run("--cert-manager-annotations")
 	s.AwaitBundle(theirs.PEM(), target.Validating)
 
 	s.Deploy(s.Source(s.CA.PEM()), s.Injection("targets: [{service: widget-webhook, webhooks: ["+kit.Hook("b")+"]}]"))
 
 	s.AwaitReady()
 	s.Consistently(s.Values).WithArguments(target.Validating).Should(Equal([]string{theirs.PEM(), s.CA.PEM(), theirs.PEM()}))
+
+	t.Log("an annotation that has lost all its slots costs nothing")
+	s.Deploy(s.Injection())
+	s.AwaitReady("into 4 targets")
+	controller.AwaitQuiet()
+	s.Consistently(controller.Requests).WithArguments(func(kit.Request) bool { return true }).Should(BeEmpty())
 }
 
 func TestMigrateFromACluster(t *testing.T) {

@@ -51,7 +51,7 @@ func TestCheckFindsAndFixesBlockingClaims(t *testing.T) {
 	s.Expect(found).To(ContainElements(
 		And(HaveField("Kind", target.CRD.Name), HaveField("Manager", "by-update"), HaveField("DeployedBy", "Kustomization flux-system/widgets")),
 		And(HaveField("Webhook", kit.Hook("b")), HaveField("Manager", "by-apply"), HaveField("DeployedBy", "Helm release apps/widgets"))))
-	s.Expect(s.Check().Stdout).To(MatchRegexp(`^STATE +TARGET +WEBHOOK +MANAGER +DEPLOYED BY +DETAIL\n(Blocks .*--fix\n){5}\nChecked 4 targets: 5 blocking`))
+	s.Expect(s.Check().Stdout).To(MatchRegexp(`^STATE +TARGET +WEBHOOK +MANAGER +DEPLOYED BY +DETAIL\n(Blocks .*--fix.*\n){5}\nChecked 4 targets: 5 blocking`))
 	s.Expect(s.Check("-o", "yaml").Stdout).To(ContainSubstring("manager: by-update"))
 	s.Expect(findings(s, 1, "--kind=CRDs,APIService")).To(HaveLen(2))
 	s.Expect(findings(s, 1, "--name=widgets.*")).To(HaveLen(1))

@@ -52,7 +52,8 @@ func withoutBundles(u *unstructured.Unstructured) map[string]any {
 
 func TestOnlyTheBundleChanges(t *testing.T) {
 	s := suite.New(t)
-	s.Deploy(s.Targets(), s.Webhooks(target.Mutating, "z", "c", "m", "a"), s.Source(s.CA.PEM()), s.Injection(
+	s.Deploy(s.Target(target.CRD), s.Target(target.APIService), s.Target(target.Validating), s.Webhooks(target.Mutating, "z", "c", "m", "a"))
+	s.Deploy(s.Source(s.CA.PEM()), s.Injection(
 		"targets:",
 		"  - {service: widget-webhook, kind: CustomResourceDefinition}",
 		"  - {service: widget-webhook, kind: APIService}",
@@ -144,8 +145,8 @@ func TestAChangeBeforeOurWriteIsKept(t *testing.T) {
 		match func(kit.Request) bool
 		hooks []string
 	}{
-		"before the write":   {kit.Request.IsInjection, []string{"new", "c"}},
-		"before the release": {kit.Request.IsRelease, []string{"new", "c", "b", "a"}},
+		"before the write":   {kit.Request.IsInjection, []string{"c", "new"}},
+		"before the release": {kit.Request.IsRelease, []string{"a", "b", "c", "new"}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := suite.New(t)

@@ -27,12 +27,13 @@ func TestReplacingTheCAUnderTraffic(t *testing.T) {
 		traffic.Await(60) // a pod takes a while to see its new certificate
 		webhook.Serve(next.Issue(s.DNSName()).TLS())
 
+		s.Deploy(s.Injection("rotation: {overlap: 5s}"))
 		s.AwaitBundle(next.PEM(), target.Validating)
 		return traffic.Failures()
 	}
 	t.Run("with an overlap", func(t *testing.T) {
 		s := suite.New(t)
-		s.Expect(rotate(s, "15s")).To(BeEmpty())
+		s.Expect(rotate(s, "1h")).To(BeEmpty())
 	})
 	t.Run("without", func(t *testing.T) {
 		s := suite.New(t)

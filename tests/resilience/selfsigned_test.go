@@ -96,6 +96,7 @@ func TestSelfSigned(t *testing.T) {
 	s.AwaitReady()
 	s.Expect(servingPair(s)).To(HaveField("Leaf.DNSNames", ConsistOf(s.DNSName(), "second."+s.Namespace+".svc", "widgets.example.com")))
 
+	pair := func() (tls.Certificate, error) { return servingPair(s) }
 	for _, damage := range [][]string{
 		{"delete", "secret", "tls"},
 		{"patch", "secret", "tls", "-p", `{"stringData": {"tls.key": "junk"}}`},
@@ -104,7 +105,7 @@ func TestSelfSigned(t *testing.T) {
 		t.Log(damage)
 		before := expectTrusted(s, target.Kinds...)
 		s.Kubectl("", damage...)
-		s.Eventually(servingPair).WithArguments(s).Should(HaveField("Leaf.Raw", Not(Equal(before.Raw))))
+		s.Eventually(pair).Should(HaveField("Leaf.Raw", Not(Equal(before.Raw))))
 	}
 	leaf = expectTrusted(s, target.Kinds...)
 	s.AwaitReady()
@@ -115,7 +116,7 @@ func TestSelfSigned(t *testing.T) {
 	s.Expect(controller.Requests(func(r kit.Request) bool { return r.IsApply() && !r.IsTargetWrite() })).To(BeEmpty())
 	s.Delete(s.Injection())
 	s.Expect(tlsSecret(s).OwnerReferences).To(BeEmpty())
-	s.Consistently(servingPair).WithArguments(s).Should(HaveField("Leaf.Raw", leaf.Raw))
+	s.Consistently(pair).Should(HaveField("Leaf.Raw", leaf.Raw))
 }
 
 func TestSelfSignedNeedsItsComponent(t *testing.T) {
@@ -145,11 +146,10 @@ func TestRenewalsUnderTrafficWithACrash(t *testing.T) {
 	s := suite.New(t)
 	webhook := s.ServeWebhook()
 	switches := followSecret(s, webhook)
-	s.Deploy(s.Webhooks(target.Validating, "a"), selfSigned(s, often))
+	s.Deploy(s.Webhooks(target.Validating, "a"), selfSigned(s, ""))
 	installation := s.Install("self-signed", "no-leader-election")
 	controller := installation.Run()
 	traffic := s.StartTraffic(webhook)
-	s.Eventually(switches).Should(BeEquivalentTo(2))
 
 	t.Log("it crashes with the next certificate made, and its CA not yet injected")
 	valve := kit.NewValve().Shut()
@@ -160,9 +160,10 @@ func TestRenewalsUnderTrafficWithACrash(t *testing.T) {
 		}
 		valve.OnRequests(kit.Request.IsInjection)(w, r, forward)
 	})
+	s.Deploy(selfSigned(s, often))
 	s.Eventually(func() map[string][]byte { return tlsSecret(s).Data }).Should(HaveKey("next-tls.crt"))
 	staged := string(tlsSecret(s).Data["next-tls.crt"])
-	s.Consistently(switches).WithTimeout(3 * time.Second).Should(BeEquivalentTo(2))
+	s.Consistently(switches).WithTimeout(3 * time.Second).Should(BeEquivalentTo(1))
 	controller.Kill()
 	installation.Run()
 
@@ -207,4 +208,21 @@ func TestReplicasEndWithOneKeyPair(t *testing.T) {
 	expectTrusted(s, target.Kinds...)
 	s.Expect(switches()).To(BeEquivalentTo(2))
 	s.Expect(traffic.Failures()).To(BeEmpty())
+}
+
+func TestARenewalDoesNotWaitForAnotherSource(t *testing.T) {
+	s := suite.New(t)
+	both := func(fields string) string {
+		return s.Injection("sources: [{secret: {name: ca}}, {selfSigned: {secretName: tls, " + fields + "}}]")
+	}
+	s.Deploy(s.Target(target.Validating), s.Source(s.CA.PEM()), both(""))
+	s.Install("self-signed").Run()
+	s.AwaitReady("2 certificates")
+	s.Delete(s.Source(""))
+	s.AwaitFailure(v1alpha1.SourceNotFoundReason)
+
+	s.Deploy(both("dnsNames: [more.example.com]"))
+
+	s.Eventually(func() []string { return expectTrusted(s, target.Validating).DNSNames }).Should(HaveLen(2))
+	s.Expect(s.Values(target.Validating)).To(HaveEach(ContainSubstring(s.CA.PEM())))
 }

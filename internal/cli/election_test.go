@@ -1,0 +1,20 @@
+package cli
+
+import (
+	"net/http"
+	"testing"
+	"time"
+
+	. "github.com/onsi/gomega"
+)
+
+func TestARefusedUpdateStopsCountingForAStandby(t *testing.T) {
+	g, access := NewWithT(t), &leaseAccess{memory: time.Minute}
+	access.observe(http.MethodPut, http.StatusForbidden)
+	access.observe(http.MethodGet, http.StatusOK)
+	g.Expect(access.ready(nil)).To(MatchError(ContainSubstring("may not update")))
+
+	access.refusedAt = access.refusedAt.Add(-2 * time.Minute)
+	access.observe(http.MethodGet, http.StatusOK)
+	g.Expect(access.ready(nil)).To(Succeed())
+}
