@@ -32,7 +32,8 @@ type report struct {
 
 var stateOrder = []v1alpha1.TargetState{v1alpha1.TargetFailed, v1alpha1.TargetSkipped, v1alpha1.TargetInjected}
 
-func (c *controller) report(in *injection) report {
+// report stops at the first pending target if the caller would only wait for it.
+func (c *controller) report(in *injection, patient bool) report {
 	r := report{sourceErr: in.resolved().err}
 	for _, e := range c.selectedBy(in) {
 		bids := c.roster.bids(e.Target)
@@ -60,7 +61,9 @@ func (c *controller) report(in *injection) report {
 		case fought && h.contest.settles(a.plan):
 			// Ready does not follow each blow of a fight.
 		default:
-			r.pending++
+			if r.pending++; patient {
+				return r
+			}
 			r.blockers = append(r.blockers, a.blockers(e.Ref(), true)...)
 			continue
 		}

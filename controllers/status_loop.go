@@ -9,7 +9,6 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	utilerrors "k8s.io/apimachinery/pkg/util/errors"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"cagraft.dev/cagraft/api/v1alpha1"
@@ -44,10 +43,18 @@ func (c *controller) reconcileStatus(ctx context.Context, req reconcile.Request)
 		return reconcile.Result{}, nil // the bundle loop wakes us
 	}
 
-	res, r := in.resolved(), c.report(in)
-	if wait := c.holdBack(key, r.pending > 0 || r.issuing); wait > 0 {
+	since, waiting := c.pendingSince.get(key)
+	if !waiting {
+		since = time.Now()
+	}
+	wait := progressAfter - time.Since(since)
+	res, r := in.resolved(), c.report(in, wait > 0)
+	if wait > 0 && (r.pending > 0 || r.issuing) {
+		c.pendingSince.set(key, since)
 		return reconcile.Result{RequeueAfter: wait}, nil
 	}
+	c.pendingSince.delete(key)
+
 	if in.annotation() {
 		c.reportAnnotation(ctx, in, r)
 		return reconcile.Result{}, nil
@@ -65,21 +72,6 @@ func (c *controller) reconcileStatus(ctx context.Context, req reconcile.Request)
 		return reconcile.Result{}, err
 	}
 	return result, nil
-}
-
-// holdBack returns how much longer the status is to wait for pending writes.
-// While they go on, it lets one update through in each period.
-func (c *controller) holdBack(key client.ObjectKey, pending bool) time.Duration {
-	since, waiting := c.pendingSince.get(key)
-	if pending && !waiting {
-		since = time.Now()
-		c.pendingSince.set(key, since)
-	}
-	if wait := progressAfter - time.Since(since); pending && wait > 0 {
-		return wait
-	}
-	c.pendingSince.delete(key)
-	return 0
 }
 
 func (c *controller) updateStatus(ctx context.Context, in *injection, set func(*v1alpha1.CAInjection)) error {

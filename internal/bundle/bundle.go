@@ -7,6 +7,7 @@ import (
 	"crypto/x509"
 	"encoding/hex"
 	"encoding/pem"
+	"iter"
 	"maps"
 	"slices"
 	"strings"
@@ -115,8 +116,21 @@ func (b Bundle) HeldBy(value string) bool {
 	if value == b.pem {
 		return true
 	}
-	held, clean := Trusted(value)
-	return clean && held.pem == b.pem
+	// Fingerprints decide. Parsing each old value would be most of the work of a change.
+	blocks := strings.Count(value, "-----BEGIN")
+	if blocks < len(b.certs) {
+		return false
+	}
+	held := map[string]bool{}
+	for der := range certificateBlocks(value) {
+		fingerprint := sha256Hex(der)
+		if !b.Has(fingerprint) {
+			return false
+		}
+		held[fingerprint] = true
+		blocks--
+	}
+	return blocks == 0 && len(held) == len(b.certs)
 }
 
 // Trusted returns what the API server would trust, given a caBundle value.
@@ -124,15 +138,23 @@ func (b Bundle) HeldBy(value string) bool {
 // block that the API server would pass over.
 func Trusted(value string) (b Bundle, clean bool) {
 	var certs []Certificate
-	for block, rest := pem.Decode([]byte(value)); block != nil; block, rest = pem.Decode(rest) {
-		if block.Type != certificateLabel || len(block.Headers) > 0 {
-			continue
-		}
-		if c, err := parseCertificate(block.Bytes); err == nil {
+	for der := range certificateBlocks(value) {
+		if c, err := parseCertificate(der); err == nil {
 			certs = append(certs, c)
 		}
 	}
 	return New(certs...), len(certs) == strings.Count(value, "-----BEGIN")
+}
+
+// certificateBlocks yields the DER of each block that the API server would try.
+func certificateBlocks(value string) iter.Seq[[]byte] {
+	return func(yield func([]byte) bool) {
+		for block, rest := pem.Decode([]byte(value)); block != nil; block, rest = pem.Decode(rest) {
+			if block.Type == certificateLabel && len(block.Headers) == 0 && !yield(block.Bytes) {
+				return
+			}
+		}
+	}
 }
 
 func sha256Hex(data []byte) string {

@@ -200,6 +200,7 @@ func TestHeldBy(t *testing.T) {
 		"another order, with text": {"# x\n" + two.PEM() + one.PEM() + two.PEM(), true},
 		"CRLF":                     {strings.ReplaceAll(both, "\n", "\r\n"), true},
 		"one short":                {one.PEM(), false},
+		"one of them twice":        {one.PEM() + one.PEM(), false},
 		"one more":                 {both + expired.PEM(), false},
 		"with a key":               {both + one.KeyPEM(), false},
 		"with a cut block":         {both + one.PEM()[:100], false},
