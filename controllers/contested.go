@@ -1,6 +1,7 @@
 package controllers
 
 import (
+	"fmt"
 	"slices"
 	"time"
 
@@ -45,4 +46,20 @@ func (c *controller) setContested(obj *v1alpha1.CAInjection, res *resolution, r 
 	}
 	conditions.Delete(obj, v1alpha1.ContestedCondition)
 	return 0
+}
+
+// explain returns the reason and the message of the Contested condition.
+func (r rival) explain(t *target.Target) (reason, message string) {
+	switch {
+	case r.annotated:
+		return v1alpha1.InjectorRunningReason, fmt.Sprintf("%s: field manager %q takes its claim back each time; %s",
+			t.Ref(), r.manager, t.AnnotationRemedy())
+	case r.deployer:
+		return v1alpha1.PlaceholderReason, fmt.Sprintf("%s: its deployer %q overwrites the bundle; %s", t.Ref(), r.manager, t.PlaceholderRemedy())
+	case r.manager != "":
+		return v1alpha1.OverwrittenReason, fmt.Sprintf("%s: field manager %q keeps writing caBundle; stop it from doing so, or deselect the slot",
+			t.Ref(), r.manager)
+	}
+	return v1alpha1.OverwrittenReason, fmt.Sprintf("%s: a writer that leaves no trace in managedFields keeps changing caBundle; "+
+		"find it in the API server's audit log and stop it, or deselect the slot", t.Ref())
 }
