@@ -1,7 +1,6 @@
 package integration
 
 import (
-	"fmt"
 	"net/http"
 	"path/filepath"
 	"strings"
@@ -66,8 +65,7 @@ func TestTheSamplesTurnReady(t *testing.T) {
 	for _, sample := range samples {
 		t.Run(filepath.Base(sample), func(t *testing.T) {
 			s := suite.New(t)
-			s.Deploy(s.Targets(), s.Secret("webhook-tls", s.CA.PEM()),
-				fmt.Sprintf("apiVersion: v1\nkind: ConfigMap\nmetadata: {name: roots, namespace: %s}\ndata: {ca.pem: %q}", s.Namespace, s.CA.PEM()))
+			s.Deploy(s.Targets(), s.Secret("webhook-tls", s.CA.PEM()), s.ConfigMap("roots", "ca.pem", s.CA.PEM()))
 			s.Run()
 
 			s.Kubectl("", "apply", "-f", sample)

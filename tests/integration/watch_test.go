@@ -69,8 +69,7 @@ func TestAllKindsOfSourceAreMerged(t *testing.T) {
 	s := suite.New(t)
 	text, binary, inline, later := testcert.NewCA("text"), testcert.NewCA("binary"), testcert.NewCA("inline"), testcert.NewCA("later")
 	roots := func(pem string) string {
-		return fmt.Sprintf("apiVersion: v1\nkind: ConfigMap\nmetadata: {name: roots, namespace: %s}\ndata: {ca.pem: %q}\nbinaryData: {ca.der: %s}",
-			s.Namespace, pem, base64Of(binary.Raw))
+		return s.ConfigMap("roots", "ca.pem", pem) + "binaryData: {ca.der: " + base64Of(binary.Raw) + "}"
 	}
 	s.Deploy(s.Target(target.Validating), s.Source(s.CA.PEM()), roots(text.PEM()), s.Injection(fmt.Sprintf(
 		"sources: [{secret: {name: ca}}, {configMap: {name: roots, key: ca.pem}}, {configMap: {name: roots, key: ca.der}}, {inline: %q}]",

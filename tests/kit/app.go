@@ -154,46 +154,6 @@ func (a App) APIService(fields string) string {
 		fmt.Sprintf("spec: {group: metrics.%s, version: v1, groupPriorityMinimum: 100, versionPriority: 100, %s}\n", a.Group(), fields)
 }
 
-// Service leads the API server to loopback.
-func (a App) Service() string {
-	return a.namespaced("v1", "Service", "widget-webhook") + "spec: {type: ExternalName, externalName: localhost}\n"
-}
-
-// Gadget is an object that the app's admission webhooks are called for.
-func (a App) Gadget() string {
-	return a.namespaced("v1", "ConfigMap", "gadget") + "  labels: {gadget: " + a.Name + "}\n"
-}
-
-// Widget is a custom resource of the app's CRD, in the storage version.
-func (a App) Widget(name string) string {
-	return a.namespaced(a.Group()+"/v1", "Widget", name) + "spec: {colour: green}\n"
-}
-
-// Secret has the value as its ca.crt.
-func (a App) Secret(name, value string) string {
-	return a.namespaced("v1", "Secret", name) + fmt.Sprintf("data: {ca.crt: %q}\n", base64.StdEncoding.EncodeToString([]byte(value)))
-}
-
-// SharedSecret is a Secret that annotated targets may use.
-func (a App) SharedSecret(name, value string) string {
-	return WithMetadata(a.Secret(name, value), `annotations: {cert-manager.io/allow-direct-injection: "true"}`)
-}
-
-// IssuedSecret is a Secret as cert-manager writes it for a Certificate.
-func (a App) IssuedSecret(name, certificate, value string) string {
-	return WithMetadata(a.Secret(name, value), "annotations: {cert-manager.io/certificate-name: "+certificate+"}")
-}
-
-// Certificate is cert-manager's.
-func (a App) Certificate(name, secretName string) string {
-	return a.namespaced("cert-manager.io/v1", "Certificate", name) + "spec: {secretName: " + secretName + ", issuerRef: {name: issuer}}\n"
-}
-
-// CAInjection has the given spec, which is YAML without indentation.
-func (a App) CAInjection(name, spec string) string {
-	return a.namespaced("cagraft.dev/v1alpha1", "CAInjection", name) + "spec:\n  " + strings.ReplaceAll(strings.TrimSpace(spec), "\n", "\n  ") + "\n"
-}
-
 // Injected is what an ordinary injector applies: a bundle for each slot of the
 // usual manifest, and nothing else.
 func (a App) Injected(kind *target.Kind, value string) string {
@@ -210,15 +170,6 @@ func (a App) Injected(kind *target.Kind, value string) string {
 		header += fmt.Sprintf("  - {name: %s, clientConfig: {%s}}\n", Hook(name), field)
 	}
 	return header
-}
-
-// NamespaceManifest is the app's namespace.
-func (a App) NamespaceManifest() string {
-	return "apiVersion: v1\nkind: Namespace\nmetadata: {name: " + a.Namespace + "}\n"
-}
-
-func (a App) namespaced(apiVersion, kind, name string) string {
-	return fmt.Sprintf("apiVersion: %s\nkind: %s\nmetadata:\n  name: %s\n  namespace: %s\n", apiVersion, kind, name, a.Namespace)
 }
 
 // WithMetadata adds a line, such as "annotations: {a: b}", to a manifest's metadata.

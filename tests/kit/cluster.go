@@ -10,7 +10,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
-	"strconv"
 	"strings"
 	"syscall"
 	"time"
@@ -124,12 +123,7 @@ func (c *Cluster) Stop() error {
 // RestartAPIServer ends the API server as a crash would, calls meanwhile, and
 // starts it again on the same port and data.
 func (c *Cluster) RestartAPIServer(meanwhile func()) error {
-	apiServer := c.env.ControlPlane.APIServer
-	recorded, err := os.ReadFile(apiServer.Path + pidSuffix)
-	if err != nil {
-		return err
-	}
-	pid, err := strconv.Atoi(strings.TrimSpace(string(recorded)))
+	pid, err := c.APIServerPID()
 	if err != nil {
 		return err
 	}
@@ -140,7 +134,15 @@ func (c *Cluster) RestartAPIServer(meanwhile func()) error {
 		time.Sleep(10 * time.Millisecond)
 	}
 	meanwhile()
-	return apiServer.Start()
+	return c.env.ControlPlane.APIServer.Start()
+}
+
+// APIServerPID returns the process id of kube-apiserver.
+func (c *Cluster) APIServerPID() (int, error) { return tetheredPID(c.env.ControlPlane.APIServer.Path) }
+
+// EtcdPID returns the process id of etcd.
+func (c *Cluster) EtcdPID() (int, error) {
+	return tetheredPID(c.env.ControlPlane.Etcd.Path)
 }
 
 // Tool returns the path of a program that came with the control plane.

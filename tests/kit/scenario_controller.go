@@ -1,8 +1,6 @@
 package kit
 
 import (
-	"io"
-	"net/http"
 	"slices"
 	"strings"
 	"time"
@@ -96,15 +94,11 @@ func (c *Controller) Probe(path string) string { return c.fetch(c.health, path) 
 func (c *Controller) Metrics() string { return c.fetch(c.metrics, "/metrics") }
 
 func (c *Controller) fetch(address, path string) string {
-	request, err := http.NewRequestWithContext(c.s.Ctx, http.MethodGet, "http://"+address+path, nil)
-	c.s.Expect(err).NotTo(gomega.HaveOccurred())
-	response, err := http.DefaultClient.Do(request)
+	body, err := Fetch(c.s.Ctx, "http://"+address+path)
 	if err != nil {
 		return err.Error()
 	}
-	defer response.Body.Close()
-	body, _ := io.ReadAll(response.Body) // a cut answer fails the caller's match
-	return string(body)
+	return body
 }
 
 // Shutdown stops the controller, and expects a clean exit.

@@ -14,12 +14,18 @@ import (
 // Render builds config/default with components, for that namespace.
 func (s *Scenario) Render(namespace string, components ...string) string {
 	s.T.Helper()
+	paths := make([]string, len(components))
+	for i, component := range components {
+		paths[i] = "config/components/" + component
+	}
+	return s.Overlay("namespace: " + namespace + "\nresources: [config/default]\ncomponents: [" + strings.Join(paths, ", ") + "]")
+}
+
+// Overlay builds a kustomization that stands beside config.
+func (s *Scenario) Overlay(overlay string) string {
+	s.T.Helper()
 	dir := s.T.TempDir()
 	s.Expect(os.CopyFS(filepath.Join(dir, "config"), os.DirFS(Root("config")))).To(gomega.Succeed())
-	overlay := "namespace: " + namespace + "\nresources: [config/default]\ncomponents:\n"
-	for _, component := range components {
-		overlay += "  - config/components/" + component + "\n" //nolint:modernize // a few short lines
-	}
 	s.Expect(os.WriteFile(filepath.Join(dir, "kustomization.yaml"), []byte(overlay), 0o600)).To(gomega.Succeed())
 	return s.Kubectl("", "kustomize", dir)
 }

@@ -1,0 +1,154 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+
+	"cagraft.dev/cagraft/tests/kit"
+)
+
+const (
+	namespace = "bench"
+	// quietFor is how long a subject must make no request to count as done.
+	quietFor = 1500 * time.Millisecond
+
+	// Both subjects are logged alike. Watches and Leases are no work on targets.
+	auditPolicy = `apiVersion: audit.k8s.io/v1
+kind: Policy
+omitStages: [RequestReceived]
+rules:
+  - {level: None, verbs: [watch]}
+  - {level: None, resources: [{group: coordination.k8s.io}]}
+  - {level: Metadata, userGroups: [system:serviceaccounts]}
+`
+)
+
+// subject is a program under measurement.
+type subject struct {
+	name  string
+	flags []string
+}
+
+func (s subject) with(flags ...string) subject {
+	return subject{s.name, slices.Concat(s.flags, flags)}
+}
+
+// lab is a fresh cluster that counts the subjects' requests.
+type lab struct {
+	*kit.Cluster
+
+	ctx      context.Context //nolint:containedctx // a lab lives as long as its stage
+	app      kit.App
+	dir      string
+	auditLog string
+	slots    *slotWatch
+}
+
+func newLab(ctx context.Context) *lab {
+	l := &lab{ctx: ctx, app: kit.App{Namespace: namespace, Name: "bench"}, dir: must(os.MkdirTemp("", "cagraft-bench-"))}
+	policy := filepath.Join(l.dir, "policy.yaml")
+	l.auditLog = filepath.Join(l.dir, "audit.log")
+	check(os.WriteFile(policy, []byte(auditPolicy), 0o600))
+	l.Cluster = must(kit.StartCluster(ctx, "audit-policy-file="+policy, "audit-log-path="+l.auditLog))
+	return l
+}
+
+// prepare is apart from newLab so that a failure in it still closes the lab.
+func (l *lab) prepare() {
+	check(apiextensionsv1.AddToScheme(l.Scheme()))
+	check(errors.Join(l.Install(l.ctx), l.InstallCertManager(l.ctx)))
+	l.deploy(l.app.NamespaceManifest())
+	must(l.Kubectl(l.ctx, "", "-n", namespace, "create", "serviceaccount", "cagraft"))
+	must(l.Kubectl(l.ctx, "", "create", "clusterrolebinding", "peer", "--clusterrole=cluster-admin", "--serviceaccount="+namespace+":cagraft"))
+	l.slots = watchSlots(l.ctx, l.Config, l.Scheme())
+}
+
+func (l *lab) close() {
+	if l.slots != nil {
+		l.slots.stop()
+	}
+	if err := errors.Join(l.Stop(), os.RemoveAll(l.dir)); err != nil {
+		progress("cannot clean up: %v", err)
+	}
+}
+
+func (l *lab) deploy(manifests ...string) {
+	var group errgroup.Group
+	group.SetLimit(4)
+	for _, manifest := range manifests {
+		group.Go(func() error { return l.Deploy(l.ctx, kit.Deployer, manifest) })
+	}
+	check(group.Wait())
+}
+
+// start runs a subject, with that much round trip added.
+func (l *lab) start(s subject, roundTrip time.Duration) *kit.Process {
+	account := kit.Namespace
+	if s.name != "cagraft" {
+		account = namespace
+	}
+	config := must(l.ServiceAccount(l.ctx, account))
+	if roundTrip > 0 {
+		config.Host = "https://" + delayed(l.ctx, strings.Trim(strings.TrimPrefix(config.Host, "https://"), "/"), roundTrip/2)
+	}
+	kubeconfig := must(l.WriteKubeconfig(config))
+	if s.name != "cagraft" {
+		return must(l.StartCainjector(kubeconfig))
+	}
+	return must(l.StartCagraft(kit.Root("bin", "cagraft"), kubeconfig, kit.Namespace, append([]string{"--enable-leader-election=false"}, s.flags...)...))
+}
+
+// awaitQuiet returns the length of the audit log once it has stopped growing.
+func (l *lab) awaitQuiet() int64 {
+	size, since := int64(-1), time.Now()
+	for deadline := since.Add(patience); time.Since(since) < quietFor; time.Sleep(50 * time.Millisecond) {
+		check(l.ctx.Err())
+		if time.Now().After(deadline) {
+			check(errors.New("the subject never goes quiet"))
+		}
+		if now := must(os.Stat(l.auditLog)).Size(); now != size {
+			size, since = now, time.Now()
+		}
+	}
+	return size
+}
+
+// count waits for quiet, and counts what was logged from an offset on.
+func (l *lab) count(from int64) (requests, writes float64) {
+	l.awaitQuiet()
+	for line := range bytes.Lines(must(os.ReadFile(l.auditLog))[from:]) {
+		var event struct{ Verb string }
+		check(json.Unmarshal(line, &event))
+		requests++
+		if !slices.Contains([]string{"get", "list", "head"}, event.Verb) {
+			writes++
+		}
+	}
+	return requests, writes
+}
+
+// peakMiB is the highest resident memory of a process so far.
+func peakMiB(p *kit.Process) float64 {
+	status := must(os.ReadFile(fmt.Sprintf("/proc/%d/status", p.PID())))
+	return must(strconv.ParseFloat(string(regexp.MustCompile(`VmHWM:\s+(\d+)`).FindSubmatch(status)[1]), 64)) / 1024
+}
+
+// cpuSeconds is the processor time of a process so far.
+func cpuSeconds(pid int) float64 {
+	const ticksPerSecond = 100
+	fields := strings.Fields(string(must(os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid)))))
+	return (must(strconv.ParseFloat(fields[13], 64)) + must(strconv.ParseFloat(fields[14], 64))) / ticksPerSecond
+}

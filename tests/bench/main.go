@@ -1,0 +1,90 @@
+// Command bench measures cagraft beside cert-manager's cainjector, each as a
+// process on an API server of its own. It reads /proc, and so needs Linux.
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"os"
+	"os/signal"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+)
+
+const allStages = "memory,speed,scale"
+
+func main() {
+	stages := flag.String("stages", allStages, "the stages to run")
+	write := flag.Bool("write", false, "put the results into docs/performance.md and its chart")
+	flag.Parse()
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	err := run(ctx, strings.Split(*stages, ","), *write, flag.Args())
+	stop()
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "The benchmark failed:", err)
+		os.Exit(1)
+	}
+}
+
+// abort unwinds the benchmark, which has no use for a partial result.
+type abort struct{ error }
+
+func check(err error) {
+	if err != nil {
+		panic(abort{err})
+	}
+}
+
+func must[T any](value T, err error) T {
+	check(err)
+	return value
+}
+
+func progress(format string, args ...any) {
+	fmt.Fprintf(os.Stderr, "%s  %s\n", time.Now().Format(time.TimeOnly), fmt.Sprintf(format, args...))
+}
+
+// run passes flags on to cagraft.
+func run(ctx context.Context, stages []string, write bool, flags []string) (err error) {
+	defer func() {
+		if r := recover(); r != nil {
+			a, ok := r.(abort)
+			if !ok {
+				panic(r)
+			}
+			err = a.error
+		}
+	}()
+
+	ours, peer := subject{name: "cagraft", flags: flags}, subject{name: "cainjector"}
+	r := results{}
+	all := map[string]func(){
+		"speed": func() {
+			speed(ctx, peer, r)
+			speed(ctx, ours, r)
+		},
+		"memory":       func() { memory(ctx, r, peer, ours) },
+		"scale":        func() { scale(ctx, ours, r) },
+		"profile":      func() { profile(ctx, ours) },
+		"profile-peer": func() { profile(ctx, peer) },
+	}
+	if slices.ContainsFunc(stages, func(stage string) bool { return all[stage] == nil }) || write && strings.Join(stages, ",") != allStages {
+		return errors.New("the stages are memory, speed, scale, profile and profile-peer, and -write needs the first three")
+	}
+	for _, stage := range stages {
+		all[stage]()
+	}
+	if len(r) == 0 {
+		return nil
+	}
+
+	fmt.Print(r.tables())
+	if write {
+		r.publish()
+	}
+	return nil
+}

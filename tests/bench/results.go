@@ -1,0 +1,113 @@
+package main
+
+import (
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"cagraft.dev/cagraft/internal/text"
+	"cagraft.dev/cagraft/tests/kit"
+)
+
+// The rows of the comparison.
+const (
+	crowdedMemory     = "Peak memory beside 200 large CRDs and 2,000 Secrets (MiB)"
+	emptyMemory       = "Peak memory on an empty cluster (MiB)"
+	requestsPerTarget = "Requests for each of 200 targets when the CA changes"
+	allTargets        = "Until all 200 hold the new CA (s)"
+	allTargetsByPatch = "The same, with cagraft in patch mode (s)"
+	allTargetsFarAway = "The same, with 25 ms of round trip (s)"
+	oneTarget         = "From a source change to one target (ms)"
+	restartWrites     = "Writes at a restart with nothing to do"
+	idleWrites        = "Writes while idle, and while unrelated objects change"
+)
+
+var rows = []string{crowdedMemory, emptyMemory, requestsPerTarget, allTargets, allTargetsByPatch, allTargetsFarAway, oneTarget, restartWrites, idleWrites}
+
+type size struct{ targets, injections int }
+
+var scaleSizes = []size{{200, 1}, {2000, 1}, {2000, 500}}
+
+func (s size) String() string {
+	return fmt.Sprintf("%d targets, %s", s.targets, text.Count(s.injections, "CAInjection"))
+}
+
+type cell struct{ row, column string }
+
+// samples are the measurements of one cell, or a note in their place.
+type samples struct {
+	values []float64
+	note   string
+}
+
+type results map[cell]samples
+
+func (r results) add(row, column string, value float64) {
+	r[cell{row, column}] = samples{values: append(r[cell{row, column}].values, value)}
+}
+
+func (r results) note(row, note string) { r[cell{row, "note"}] = samples{note: note} }
+
+func (s samples) median() float64 {
+	sorted := slices.Sorted(slices.Values(s.values))
+	return (sorted[(len(sorted)-1)/2] + sorted[len(sorted)/2]) / 2
+}
+
+func number(value float64) string {
+	if value >= 100 {
+		return fmt.Sprintf("%.0f", value)
+	}
+	return fmt.Sprintf("%.3g", value)
+}
+
+func (s samples) String() string {
+	if low, high := number(slices.Min(s.values)), number(slices.Max(s.values)); low != high {
+		return fmt.Sprintf("%s (%s to %s)", number(s.median()), low, high)
+	}
+	return number(s.median())
+}
+
+// compared returns the rows that were measured.
+func (r results) compared() []string {
+	return slices.DeleteFunc(slices.Clone(rows), func(row string) bool { return r[cell{row, "cagraft"}].values == nil })
+}
+
+func (r results) tables() string {
+	var out strings.Builder
+	out.WriteString("| Median (range) | cainjector | cagraft | Ratio |\n|---|---|---|---|\n")
+	for _, row := range r.compared() {
+		peer, ours, ratio := r[cell{row, "cainjector"}], r[cell{row, "cagraft"}], ""
+		if peer.median() > 0 {
+			ratio = fmt.Sprintf("%.2f", ours.median()/peer.median())
+		}
+		fmt.Fprintf(&out, "| %s | %s | %s | %s |\n", row, peer, ours, ratio)
+	}
+
+	out.WriteString("\n| cagraft's window between write and release | |\n|---|---|\n")
+	for _, run := range [][2]string{{allTargets, "On loopback"}, {allTargetsByPatch, "In patch mode"}, {allTargetsFarAway, "With 25 ms of round trip"}} {
+		if note := r[cell{run[0], "note"}].note; note != "" {
+			fmt.Fprintf(&out, "| %s | %s |\n", run[1], note)
+		}
+	}
+
+	out.WriteString("\n| cagraft, when the CA changes | Until all hold it (s) | Its own CPU time (s) | Peak memory (MiB) | One status (KiB) |\n|---|---|---|---|---|\n")
+	for _, size := range scaleSizes {
+		if row := size.String(); r[cell{row, "time"}].values != nil {
+			fmt.Fprintf(&out, "| %s | %s | %s | %s | %s |\n", row, r[cell{row, "time"}], r[cell{row, "cpu"}], r[cell{row, "memory"}], r[cell{row, "status"}])
+		}
+	}
+	return out.String()
+}
+
+func (r results) publish() {
+	const begin, end = "<!-- make bench -->\n", "<!-- end -->\n"
+	path := kit.Root("docs", "performance.md")
+	before, rest, _ := strings.Cut(string(must(os.ReadFile(path))), begin)
+	_, after, found := strings.Cut(rest, end)
+	if !found {
+		check(fmt.Errorf("%s lacks the marks for the tables", path))
+	}
+	check(os.WriteFile(path, []byte(before+begin+r.tables()+end+after), 0o600))
+	check(os.WriteFile(kit.Root("docs", "performance.svg"), []byte(r.chart()), 0o600))
+}
