@@ -5,13 +5,40 @@ K8S_VERSIONS ?= 1.21.2 1.22.4 1.25.3 1.29.4 1.31.4 1.34.3
 CLUSTER_TESTS := ./tests/integration ./tests/resilience
 FUZZTIME ?= 1m
 
-.PHONY: help build demo test test-versions test-no-apply e2e soak fuzz lint generate verify
+GO_BUILD := CGO_ENABLED=0 go build -trimpath -ldflags '$(LDFLAGS)'
+PLATFORMS ?= linux-amd64 linux-arm64 darwin-amd64 darwin-arm64
+# The name in config/default, which belongs to no registry.
+NO_IMAGE := registry.invalid/cagraft:unset
+TARBALL ?= dist/cagraft-image.tar
+IMAGE_ARCHS = $(if $(IMAGE),amd64 arm64,$(shell go env GOARCH))
+KUBECTL ?= $$(command -v kubectl || echo $$(hack/control-plane.sh)/kubectl)
+OTHER_MODULES := tests/peer hack/image
+
+.PHONY: help build image manifests dist bench test-image demo test test-versions test-no-apply e2e soak fuzz lint generate verify
 
 help: ## List the targets.
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-14s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
 
 build: ## Build bin/cagraft.
-	CGO_ENABLED=0 go build -trimpath -ldflags '$(LDFLAGS)' -o bin/cagraft .
+	$(GO_BUILD) -o bin/cagraft .
+
+# Go knows better than make when a binary is out of date.
+bin/%/cagraft: FORCE
+	GOOS=$(word 1,$(subst -, ,$*)) GOARCH=$(word 2,$(subst -, ,$*)) $(GO_BUILD) -o $@ .
+FORCE:
+
+image: $(IMAGE_ARCHS:%=bin/linux-%/cagraft) ## Push an image to IMAGE=registry/repository:tag, or else write TARBALL.
+	@mkdir -p dist
+	go -C hack/image run . -name '$(or $(IMAGE),$(NO_IMAGE))' -version '$(VERSION)' $(if $(IMAGE),,-tarball '$(abspath $(TARBALL))') \
+		$(foreach arch,$(IMAGE_ARCHS),'$(arch)=$(CURDIR)/bin/linux-$(arch)/cagraft')
+
+manifests: ## Print config/default, with IMAGE as its image.
+	@rendered=$$("$(KUBECTL)" kustomize config/default) && printf '%s\n' "$$rendered" | sed 's|$(NO_IMAGE)|$(or $(IMAGE),$(NO_IMAGE))|'
+
+dist: $(PLATFORMS:%=bin/%/cagraft) ## Write the binaries, install.yaml and checksums of a release into dist/.
+	rm -rf dist && mkdir dist
+	$(MAKE) -s --no-print-directory manifests >dist/install.yaml
+	hack/dist.sh '$(VERSION)' $(PLATFORMS)
 
 demo: ## Show cagraft on a local API server. KEEP=1 leaves it running.
 	@go run ./tests/demo $(if $(KEEP),-keep)
@@ -30,6 +57,12 @@ test-versions: test-no-apply ## Run the integration tests on each Kubernetes ver
 test-no-apply: ## Test on Kubernetes 1.22.4 with server-side apply turned off. Needs micromamba.
 	KUBEBUILDER_ASSETS= K8S_VERSION=1.22.4 go test -tags e2e -count=1 ./tests/noapply
 
+test-image: ## Push the image to a registry on loopback, pull it and run it. Needs Linux.
+	go -C hack/image test -count=1 -timeout 30m .
+
+bench: build bin/cainjector ## Measure cagraft beside cainjector. WRITE=1 updates the docs. Needs Linux.
+	go run ./tests/bench $(if $(WRITE),-write) $(BENCHFLAGS)
+
 soak: ## Race 1,000 upgrades against source changes, in both modes.
 	go test -tags e2e -count=1 -timeout 30m -v ./tests/soak $(TESTFLAGS)
 
@@ -47,13 +80,15 @@ bin/kustomize-controller: tests/e2e/tools/go.mod
 bin/cainjector: tests/peer/go.mod tests/peer/main.go
 	go -C tests/peer build -o $(CURDIR)/$@ .
 
-lint: ## Run go vet and golangci-lint.
+lint: ## Run go vet, golangci-lint and actionlint. Needs micromamba.
 	go vet -tags e2e ./...
-	go -C tests/peer vet .
-	lint=$(GOLANGCI_LINT) && $$lint run && cd tests/peer && $$lint run
+	lint=$(GOLANGCI_LINT) && "$$lint" run && for module in $(OTHER_MODULES); do (cd $$module && go vet . && "$$lint" run) || exit; done
+	"$$(hack/conda.sh actionlint actionlint)/actionlint" .github/workflows/*.yaml
 
-generate: ## Write the CRD and the deep-copy code.
+generate: ## Write the CRD, the deep-copy code and the chart's copies.
 	go tool controller-gen object crd paths=./api/... output:crd:dir=config/crd
+	cp config/crd/cagraft.dev_cainjections.yaml config/components/admission-policy/crd.yaml \
+		config/components/admission-policy/apiservice.yaml config/chart/files/
 
 verify: ## Fail if a generated file or go.mod is out of date.
 	go mod tidy -diff

@@ -5,10 +5,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"cagraft.dev/cagraft/internal/check"
+	"cagraft.dev/cagraft/internal/ssa"
+	"cagraft.dev/cagraft/internal/target"
 	"cagraft.dev/cagraft/internal/text"
 )
 
@@ -26,7 +30,16 @@ func (c exitCode) Error() string { return fmt.Sprintf("exit code %d", int(c)) }
 // Execute runs the command line in argv, and returns the exit code.
 func Execute(ctx context.Context, argv []string) int {
 	root := newRoot()
-	root.SetArgs(argv[1:])
+	args := argv[1:]
+	// kubectl finds a plug-in, and its completion, by these names.
+	switch filepath.Base(argv[0]) {
+	case "kubectl_complete-cagraft":
+		args = append([]string{cobra.ShellCompRequestCmd}, args...)
+		fallthrough
+	case "kubectl-cagraft":
+		root.Annotations = map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl cagraft"}
+	}
+	root.SetArgs(args)
 	err := root.ExecuteContext(ctx)
 	if code, ok := errors.AsType[exitCode](err); ok {
 		return int(code)
@@ -51,5 +64,27 @@ func newRoot() *cobra.Command {
 		return fmt.Errorf("%w; see '%s --help'", err, cmd.CommandPath())
 	})
 	root.AddCommand(newRunCommand(), newCheckCommand(), newMigrateCommand(), newVersionCommand())
+	for _, cmd := range root.Commands() {
+		cmd.ValidArgsFunction = cobra.NoFileCompletions
+		for flag, choices := range flagChoices() {
+			if cmd.Flags().Lookup(flag) != nil {
+				cobra.CheckErr(cmd.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(choices, cobra.ShellCompDirectiveNoFileComp)))
+			}
+		}
+	}
 	return root
+}
+
+func flagChoices() map[string][]string {
+	var kinds []string
+	for _, kind := range target.Kinds {
+		kinds = append(kinds, kind.Short)
+	}
+	return map[string][]string{
+		"kind":              kinds,
+		"output":            check.Formats,
+		"server-side-apply": {string(ssa.Auto), string(ssa.Always), string(ssa.Never)},
+		"log-level":         logLevels,
+		"log-encoding":      logEncodings,
+	}
 }

@@ -19,6 +19,11 @@ import (
 	"cagraft.dev/cagraft/internal/ssa"
 )
 
+var (
+	logLevels    = []string{"trace", "debug", "info", "error"}
+	logEncodings = []string{"json", "console"}
+)
+
 // runOptions are the flags of cagraft run.
 type runOptions struct {
 	kubeconfig        string
@@ -88,9 +93,9 @@ func (o *runOptions) validate() error {
 			"--trusted-namespaces has %q, which is no namespace name; list exact names, separated by commas", namespace)
 	}
 	// Flux's logger would fall back to its defaults in silence.
-	refuseIf(!slices.Contains([]string{"trace", "debug", "info", "error"}, o.log.LogLevel),
+	refuseIf(!slices.Contains(logLevels, o.log.LogLevel),
 		"--log-level is %q; use trace, debug, info or error", o.log.LogLevel)
-	refuseIf(!slices.Contains([]string{"json", "console"}, o.log.LogEncoding),
+	refuseIf(!slices.Contains(logEncodings, o.log.LogEncoding),
 		"--log-encoding is %q; use json or console", o.log.LogEncoding)
 	refuseIf(o.rateLimiter.MinRetryDelay <= 0 || o.rateLimiter.MaxRetryDelay < o.rateLimiter.MinRetryDelay,
 		"set --min-retry-delay above 0, and --max-retry-delay no lower than it")

@@ -82,7 +82,12 @@ func TestHelmCannotPutAPlaceholderOverACRDsBundle(t *testing.T) {
 }
 
 func helm(s *kit.Scenario, args ...string) (string, error) {
-	cmd := exec.CommandContext(s.Ctx, filepath.Join(fluxTools, "helm"), append([]string{"-n", s.Namespace}, args...)...)
-	cmd.Env = []string{"KUBECONFIG=" + s.Cluster.Kubeconfig, "HOME=" + s.T.TempDir()}
+	return helmIn(s.T, s.Cluster, s.Namespace, args...)
+}
+
+func helmIn(t *testing.T, cluster *kit.Cluster, namespace string, args ...string) (string, error) {
+	t.Helper()
+	cmd := exec.CommandContext(t.Context(), filepath.Join(fluxTools, "helm"), append([]string{"-n", namespace}, args...)...)
+	cmd.Env = []string{"KUBECONFIG=" + cluster.Kubeconfig, "HOME=" + t.TempDir()}
 	return kit.Output(cmd)
 }

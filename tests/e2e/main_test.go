@@ -26,12 +26,9 @@ var (
 
 var kustomizeController *kit.Process
 
-func TestMain(m *testing.M) {
-	os.Exit(suite.Main(m, []string{
-		"feature-gates=MutatingAdmissionPolicy=true",
-		"runtime-config=admissionregistration.k8s.io/v1beta1=true",
-	}, startFlux))
-}
+var policyFlags = []string{"feature-gates=MutatingAdmissionPolicy=true", "runtime-config=admissionregistration.k8s.io/v1beta1=true"}
+
+func TestMain(m *testing.M) { os.Exit(suite.Main(m, policyFlags, startFlux)) }
 
 func startFlux(ctx context.Context) error {
 	manifests, err := kit.Output(exec.CommandContext(ctx, filepath.Join(fluxTools, "flux"), "install", "--export"))

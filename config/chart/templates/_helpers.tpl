@@ -1,0 +1,24 @@
+{{- define "cagraft.selector" -}}
+app.kubernetes.io/name: cagraft
+app.kubernetes.io/instance: {{ .Release.Name | quote }}
+{{- end }}
+
+{{/* Takes (list $ bindingKind roleKind suffix), and binds that role to the ServiceAccount. */}}
+{{- define "cagraft.binding" -}}
+{{- $release := (index . 0).Release -}}
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ index . 1 }}
+metadata:
+  name: {{ $release.Name }}-{{ index . 3 }}
+  {{- if eq (index . 1) "RoleBinding" }}
+  namespace: {{ $release.Namespace | quote }}
+  {{- end }}
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: {{ index . 2 }}
+  name: {{ $release.Name }}-{{ index . 3 }}
+subjects:
+  - kind: ServiceAccount
+    name: {{ $release.Name | quote }}
+    namespace: {{ $release.Namespace | quote }}
+{{- end }}

@@ -1,0 +1,87 @@
+{{- if and .Values.certManagerAnnotations.enabled (or .Values.singleNamespace.enabled .Values.watchLabelSelector) }}
+{{- fail "certManagerAnnotations must see everything; turn it off, or drop singleNamespace and watchLabelSelector" }}
+{{- end }}
+{{- if and .Values.certManagerAnnotations.enabled (not .Values.leaderElection.enabled) (gt (int .Values.replicas) 1) }}
+{{- fail "certManagerAnnotations needs one writer; turn leaderElection on, or run one replica" }}
+{{- end }}
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: {{ .Release.Name | quote }}
+  namespace: {{ .Release.Namespace | quote }}
+  labels: {{- include "cagraft.selector" . | nindent 4 }}
+spec:
+  replicas: {{ .Values.replicas }}
+  selector:
+    matchLabels: {{- include "cagraft.selector" . | nindent 6 }}
+  template:
+    metadata:
+      labels: {{- include "cagraft.selector" . | nindent 8 }}
+      annotations:
+        prometheus.io/scrape: "true"
+        prometheus.io/port: "8080"
+    spec:
+      serviceAccountName: {{ .Release.Name | quote }}
+      # Long enough to finish a write and release its claim.
+      terminationGracePeriodSeconds: 45
+      {{- range $field := list "imagePullSecrets" "nodeSelector" "tolerations" "affinity" "priorityClassName" }}
+      {{- with get $.Values $field }}
+      {{ $field }}: {{ toJson . }}
+      {{- end }}
+      {{- end }}
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 65532
+        runAsGroup: 65532
+        seccompProfile:
+          type: RuntimeDefault
+      containers:
+        - name: cagraft
+          image: {{ required "set image to what you pushed with 'make image'" .Values.image | quote }}
+          args:
+            - run
+            - --enable-leader-election={{ .Values.leaderElection.enabled }}
+            - --watch-all-namespaces={{ not .Values.singleNamespace.enabled }}
+            - --cert-manager-annotations={{ .Values.certManagerAnnotations.enabled }}
+            - --server-side-apply={{ .Values.serverSideApply }}
+            - --concurrent={{ .Values.concurrent }}
+            - --cache-sync-timeout={{ .Values.cacheSyncTimeout }}
+            - --log-level={{ .Values.logLevel }}
+            - --log-encoding={{ .Values.logEncoding }}
+            {{- with .Values.trustedNamespaces }}
+            - --trusted-namespaces={{ join "," . }}
+            {{- end }}
+            {{- with .Values.watchLabelSelector }}
+            - {{ print "--watch-label-selector=" . | quote }}
+            {{- end }}
+            {{- with .Values.eventsAddr }}
+            - {{ print "--events-addr=" . | quote }}
+            {{- end }}
+            {{- range .Values.extraArgs }}
+            - {{ quote . }}
+            {{- end }}
+          env:
+            - name: RUNTIME_NAMESPACE
+              valueFrom:
+                fieldRef:
+                  fieldPath: metadata.namespace
+          ports:
+            - name: metrics
+              containerPort: 8080
+            - name: health
+              containerPort: 9440
+          livenessProbe:
+            httpGet:
+              path: /healthz
+              port: health
+            initialDelaySeconds: 15
+          readinessProbe:
+            httpGet:
+              path: /readyz
+              port: health
+          resources: {{- toYaml .Values.resources | nindent 12 }}
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities:
+              drop: [ALL]

@@ -1,0 +1,51 @@
+# Required: what you pushed with 'make image', as registry/repository:tag.
+image: ""
+imagePullSecrets: []
+replicas: 1
+
+crds:
+  # The CRD is kept when the release is uninstalled.
+  install: true
+
+# Each of these is a component of config/components.
+leaderElection:
+  # false also drops the RBAC for Leases.
+  enabled: true
+singleNamespace:
+  enabled: false
+selfSigned:
+  enabled: false
+certManagerAnnotations:
+  enabled: false
+admissionPolicy:
+  enabled: false
+  # v1 from Kubernetes 1.36 on, and v1beta1 before.
+  version: v1
+
+flux:
+  # Grants the right to ask a failing Kustomization to reconcile.
+  wakeKustomizations: true
+
+# Each of these is the flag of that name.
+trustedNamespaces: []
+serverSideApply: auto
+concurrent: 4
+cacheSyncTimeout: 2m
+watchLabelSelector: ""
+eventsAddr: ""
+logLevel: info
+logEncoding: json
+# Any other flag, such as --min-retry-delay=1s.
+extraArgs: []
+
+resources:
+  requests:
+    cpu: 10m
+    memory: 64Mi
+  limits:
+    memory: 512Mi
+nodeSelector:
+  kubernetes.io/os: linux
+tolerations: []
+affinity: {}
+priorityClassName: ""

@@ -1,0 +1,53 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/fluxcd/pkg/apis/meta"
+	. "github.com/onsi/gomega"
+
+	"cagraft.dev/cagraft/internal/target"
+	"cagraft.dev/cagraft/tests/kit"
+)
+
+// appliedElsewhere marks the examples that another test takes from the docs.
+var appliedElsewhere = []string{"kind: Alert\n", "alerts.notification", "# In the spec of the Kustomization", "# values.yaml"}
+
+func TestEveryExampleInTheDocsApplies(t *testing.T) {
+	pages, err := filepath.Glob(kit.Root("docs", "*.md"))
+	NewWithT(t).Expect(pages, err).NotTo(BeEmpty())
+	for _, page := range append(pages, kit.Root("README.md"), kit.Root("CONTRIBUTING.md")) {
+		examples, err := kit.Examples(page)
+		NewWithT(t).Expect(err).NotTo(HaveOccurred())
+		for _, example := range examples {
+			if !slices.ContainsFunc(appliedElsewhere, func(marker string) bool { return strings.Contains(example, marker) }) {
+				t.Run(filepath.Base(page), func(t *testing.T) { applyExample(suite.New(t), example) })
+			}
+		}
+	}
+}
+
+func applyExample(s *kit.Scenario, example string) {
+	switch apiVersion, _, _ := strings.Cut(example, "\n"); apiVersion {
+	case "apiVersion: cagraft.dev/v1alpha1":
+		s.Deploy(s.Target(target.Validating), s.Secret("webhook-tls", s.CA.PEM()), s.ConfigMap("roots", "ca.pem", s.CA.PEM()))
+		s.Install("self-signed").Run()
+		s.Kubectl(example, "apply", "-f", "-")
+		s.Await("widgets", meta.ReadyCondition, meta.SucceededReason, "into 1 target")
+
+	case "apiVersion: kustomize.toolkit.fluxcd.io/v1":
+		s.Kubectl(strings.Replace(example, "namespace: flux-system", "namespace: "+s.Namespace, 1), "apply", "-f", "-")
+
+	case "apiVersion: kustomize.config.k8s.io/v1beta1":
+		// A dry run, since it would replace the roles of the other tests.
+		s.Kubectl(s.Overlay(strings.Replace(example, "widget-system", s.Namespace, 1)), "apply", "--server-side", "--force-conflicts", "--dry-run=server", "-f", "-")
+
+	default:
+		s.T.Fatalf("no test applies this example:\n%s", example)
+	}
+}
