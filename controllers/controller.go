@@ -59,6 +59,7 @@ type controller struct {
 
 	roster               *roster
 	inventory            *inventory.Inventory
+	matches              matches
 	ledger               ledger
 	news                 news
 	outbox, targetOutbox outbox

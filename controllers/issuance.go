@@ -52,7 +52,7 @@ func (c *controller) follow(in *injection, state *issuance, nextCA string, now t
 // allTrust reports whether each slot that the injection has won holds the CA.
 func (c *controller) allTrust(in *injection, fingerprint string) bool {
 	for _, e := range c.selectedBy(in) {
-		for _, d := range assign(e.Target, c.roster.bids(e.Target), in.key).plan {
+		for _, d := range assign(e.Target, c.bids(e.Target), in.key).plan {
 			if held, _ := bundle.Trusted(d.Slot.Value()); !held.Has(fingerprint) {
 				return false
 			}

@@ -60,7 +60,7 @@ func (p *pass) look() bool {
 	e := p.inventory.Get(p.ref)
 	p.target, p.assignment, p.notBefore = e.Target, assignment{}, time.Time{}
 	if e.Target != nil {
-		p.assignment = assign(e.Target, p.roster.bids(e.Target), p.key)
+		p.assignment = assign(e.Target, p.bids(e.Target), p.key)
 	}
 	if !p.assignment.active() {
 		p.history = history{}

@@ -36,13 +36,16 @@ var stateOrder = []v1alpha1.TargetState{v1alpha1.TargetFailed, v1alpha1.TargetSk
 func (c *controller) report(in *injection, patient bool) report {
 	r := report{sourceErr: in.resolved().err}
 	for _, e := range c.selectedBy(in) {
-		bids := c.roster.bids(e.Target)
+		bids := c.bids(e.Target)
 		// The roster may have moved on, which wakes the status loop again.
 		bids = append(slices.DeleteFunc(bids, func(b bid) bool { return b.key == in.key }), bid{in, in.selector.Select(e.Target)})
 		slices.SortFunc(bids, bid.precedes)
 		a := assign(e.Target, bids, in.key)
 		if in.annotation() && len(a.plan) == 0 {
 			continue
+		}
+		if a.Empty() {
+			continue // deselected just now
 		}
 		r.matched = r.matched || len(a.Slots) > 0 || a.Skip != nil
 		r.annotated = r.annotated || e.InjectorAnnotation() != ""

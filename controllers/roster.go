@@ -17,6 +17,7 @@ import (
 type roster struct {
 	mu         sync.RWMutex
 	injections map[client.ObjectKey]*injection
+	changes    uint64
 	reads      map[client.ObjectKey][]source.Ref
 	readers    map[source.Ref]sets.Set[client.ObjectKey]
 }
@@ -50,6 +51,7 @@ func (r *roster) put(in *injection) *injection {
 		in.last = old.last
 	}
 	r.injections[in.key] = in
+	r.changes++
 	return old
 }
 
@@ -61,6 +63,7 @@ func (r *roster) add(in *injection) bool {
 		return false
 	}
 	r.injections[in.key] = in
+	r.changes++
 	return true
 }
 
@@ -69,6 +72,7 @@ func (r *roster) remove(key client.ObjectKey) *injection {
 	defer r.mu.Unlock()
 	old := r.injections[key]
 	delete(r.injections, key)
+	r.changes++
 	return old
 }
 
@@ -98,18 +102,24 @@ func (b bid) precedes(other bid) int {
 	return cmp.Or(cmp.Compare(class(b), class(other)), b.created.Compare(other.created), cmp.Compare(b.key.String(), other.key.String()))
 }
 
-// bids returns the injections that select the target, by precedence.
-func (r *roster) bids(t *target.Target) []bid {
+// concernedWith returns the injections that select or name the target.
+func (r *roster) concernedWith(t *target.Target) []client.ObjectKey {
 	r.mu.RLock()
 	defer r.mu.RUnlock()
-	var bids []bid
-	for _, in := range r.injections {
-		if selection := in.selector.Select(t); !selection.Empty() || in.selector.Names(t) {
-			bids = append(bids, bid{in, selection})
+	var keys []client.ObjectKey
+	for key, in := range r.injections {
+		if !in.selector.Select(t).Empty() || in.selector.Names(t) {
+			keys = append(keys, key)
 		}
 	}
-	slices.SortFunc(bids, bid.precedes)
-	return bids
+	return keys
+}
+
+// specChanges counts how often an injection came, changed or went.
+func (r *roster) specChanges() uint64 {
+	r.mu.RLock()
+	defer r.mu.RUnlock()
+	return r.changes
 }
 
 // addRead notes that a CAInjection reads an object.

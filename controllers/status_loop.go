@@ -31,6 +31,7 @@ func (c *controller) reconcileStatus(ctx context.Context, req reconcile.Request)
 	switch {
 	case in == nil:
 		c.pendingSince.delete(key)
+		c.matches.targets.delete(key)
 		c.disputed.delete(key)
 		c.problems.delete(key)
 		c.news.take(key)

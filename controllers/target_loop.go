@@ -20,6 +20,7 @@ const minRequeue = 100 * time.Millisecond
 func (c *controller) reconcileTarget(ctx context.Context, ref target.Ref) (reconcile.Result, error) {
 	t := c.inventory.Get(ref).Target
 	if t == nil {
+		c.matches.bidders.delete(ref)
 		c.ledger.delete(ref)
 		return reconcile.Result{}, nil
 	}
@@ -29,7 +30,7 @@ func (c *controller) reconcileTarget(ctx context.Context, ref target.Ref) (recon
 
 	c.enrolAnnotation(t)
 	var result reconcile.Result
-	bids := c.roster.bids(t)
+	bids := c.bids(t)
 	earlier, _ := c.ledger.get(ref)
 	histories := make(map[client.ObjectKey]history, len(bids))
 	for _, b := range bids {

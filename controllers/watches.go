@@ -13,7 +13,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"cagraft.dev/cagraft/api/v1alpha1"
-	"cagraft.dev/cagraft/internal/inventory"
 	"cagraft.dev/cagraft/internal/source"
 	"cagraft.dev/cagraft/internal/ssa"
 	"cagraft.dev/cagraft/internal/target"
@@ -77,7 +76,7 @@ func (c *controller) injectionChanged(old, current *v1alpha1.CAInjection) {
 	case old.Annotations[meta.ReconcileRequestAnnotation] == current.Annotations[meta.ReconcileRequestAnnotation]:
 		return
 	}
-	c.bundles.add(client.ObjectKeyFromObject(current))
+	defer c.bundles.add(client.ObjectKeyFromObject(current))
 
 	// Other CAInjections may have won or lost these targets.
 	for _, in := range []*injection{replaced, next} {
@@ -102,13 +101,13 @@ func (c *controller) targetChanged(old, current *target.Target) {
 			return
 		}
 	}
-	c.wakeTarget(current.Ref())
 	if old != nil {
 		// The target loop knows only those who select the target now.
-		for _, b := range c.roster.bids(old) {
+		for _, b := range c.bids(old) {
 			c.wakeStatus(b.key)
 		}
 	}
+	c.wakeTarget(current.Ref())
 }
 
 func (c *controller) sourceHandler(kind string) toolscache.ResourceEventHandler {
@@ -120,10 +119,6 @@ func (c *controller) sourceHandler(kind string) toolscache.ResourceEventHandler 
 			c.bundles.add(key)
 		}
 	})
-}
-
-func (c *controller) selectedBy(in *injection) []inventory.Entry {
-	return c.inventory.Filter(func(t *target.Target) bool { return !in.selector.Select(t).Empty() })
 }
 
 func (c *controller) wakeTarget(ref target.Ref) {

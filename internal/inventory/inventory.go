@@ -28,6 +28,7 @@ type Entry struct {
 type Inventory struct {
 	mu      sync.RWMutex
 	entries map[target.Ref]Entry
+	shape   uint64
 }
 
 // New returns an empty Inventory.
@@ -38,6 +39,13 @@ func (in *Inventory) Get(ref target.Ref) Entry {
 	in.mu.RLock()
 	defer in.mu.RUnlock()
 	return in.entries[ref]
+}
+
+// Shape changes whenever a selector might select other targets than before.
+func (in *Inventory) Shape() uint64 {
+	in.mu.RLock()
+	defer in.mu.RUnlock()
+	return in.shape
 }
 
 // Filter returns the entries whose target passes keep, in no order.
@@ -77,11 +85,16 @@ func (in *Inventory) Forget(ref target.Ref) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	delete(in.entries, ref)
+	in.shape++
 }
 
 func (in *Inventory) put(t *target.Target, replied time.Time) {
 	entry := Entry{Target: t, ValuesSeen: time.Now(), replied: replied}
-	if known := in.entries[t.Ref()]; known.Target != nil && known.SameValuesAs(t) {
+	known := in.entries[t.Ref()]
+	if known.Target == nil || !known.SameShapeAs(t) {
+		in.shape++
+	}
+	if known.Target != nil && known.SameValuesAs(t) {
 		entry.ValuesSeen = known.ValuesSeen
 	}
 	in.entries[t.Ref()] = entry

@@ -9,14 +9,19 @@ import (
 // SameAs reports whether two versions of a target differ in nothing that a
 // decision rests on.
 func (t *Target) SameAs(other *Target) bool {
-	return t.SameValuesAs(other) &&
-		t.Skip == other.Skip &&
-		t.DeletionTimestamp.Equal(other.DeletionTimestamp) &&
-		maps.Equal(t.Labels, other.Labels) &&
-		maps.Equal(t.Annotations, other.Annotations) &&
+	return t.SameValuesAs(other) && t.SameShapeAs(other) &&
 		slices.EqualFunc(t.Slots, other.Slots, func(a, b Slot) bool {
 			return reflect.DeepEqual(a.Config, b.Config) && sameClaims(a.Claims, b.Claims)
 		})
+}
+
+// SameShapeAs reports whether every selector treats two versions of a target alike.
+func (t *Target) SameShapeAs(other *Target) bool {
+	return t.Skip == other.Skip &&
+		t.DeletionTimestamp.Equal(other.DeletionTimestamp) &&
+		maps.Equal(t.Labels, other.Labels) &&
+		maps.Equal(t.Annotations, other.Annotations) &&
+		slices.EqualFunc(t.Slots, other.Slots, func(a, b Slot) bool { return a.Name == b.Name && a.Service == b.Service })
 }
 
 // SameValuesAs reports whether two versions of a target have the same slots

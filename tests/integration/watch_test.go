@@ -112,3 +112,17 @@ func TestSuspend(t *testing.T) {
 	s.AwaitReady()
 	s.AwaitBundle(s.CA.PEM(), target.Validating)
 }
+
+func TestATargetFollowsItsLabel(t *testing.T) {
+	s := suite.New(t)
+	s.Deploy(s.Target(target.Validating), s.Source(s.CA.PEM()), s.Injection("targets: [{labelSelector: {matchLabels: {trust: "+s.Name+"}}}]"))
+	s.Run()
+	s.AwaitFailure(v1alpha1.TargetNotFoundReason)
+
+	s.Kubectl("", "label", "validatingwebhookconfiguration", s.Name, "trust="+s.Name)
+	s.AwaitReady("into 1 target")
+	s.AwaitBundle(s.CA.PEM(), target.Validating)
+
+	s.Kubectl("", "label", "validatingwebhookconfiguration", s.Name, "trust-")
+	s.AwaitReady("into 0 targets")
+}
