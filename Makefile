@@ -9,7 +9,8 @@ GO_BUILD := CGO_ENABLED=0 go build -trimpath -ldflags '$(LDFLAGS)'
 PLATFORMS ?= linux-amd64 linux-arm64 darwin-amd64 darwin-arm64
 # The name in config/default, which belongs to no registry.
 NO_IMAGE := registry.invalid/cagraft:unset
-TARBALL ?= dist/cagraft-image.tar
+DIST ?= dist
+TARBALL ?= $(DIST)/cagraft-image.tar
 IMAGE_ARCHS = $(if $(IMAGE),amd64 arm64,$(shell go env GOARCH))
 KUBECTL ?= $$(command -v kubectl || echo $$(hack/control-plane.sh)/kubectl)
 OTHER_MODULES := tests/peer hack/image
@@ -28,7 +29,7 @@ bin/%/cagraft: FORCE
 FORCE:
 
 image: $(IMAGE_ARCHS:%=bin/linux-%/cagraft) ## Push an image to IMAGE=registry/repository:tag, or else write TARBALL.
-	@mkdir -p dist
+	@mkdir -p '$(dir $(TARBALL))'
 	go -C hack/image run . -name '$(or $(IMAGE),$(NO_IMAGE))' -version '$(VERSION)' $(if $(IMAGE),,-tarball '$(abspath $(TARBALL))') \
 		$(foreach arch,$(IMAGE_ARCHS),'$(arch)=$(CURDIR)/bin/linux-$(arch)/cagraft')
 
@@ -36,9 +37,9 @@ manifests: ## Print config/default, with IMAGE as its image.
 	@rendered=$$("$(KUBECTL)" kustomize config/default) && printf '%s\n' "$$rendered" | sed 's|$(NO_IMAGE)|$(or $(IMAGE),$(NO_IMAGE))|'
 
 dist: $(PLATFORMS:%=bin/%/cagraft) ## Write the binaries, install.yaml and checksums of a release into dist/.
-	rm -rf dist && mkdir dist
-	$(MAKE) -s --no-print-directory manifests >dist/install.yaml
-	hack/dist.sh '$(VERSION)' $(PLATFORMS)
+	@mkdir -p '$(DIST)'
+	$(MAKE) -s --no-print-directory manifests >'$(DIST)/install.yaml'
+	hack/dist.sh '$(DIST)' '$(VERSION)' $(PLATFORMS)
 
 demo: ## Show cagraft on a local API server. KEEP=1 leaves it running.
 	@go run ./tests/demo $(if $(KEEP),-keep)

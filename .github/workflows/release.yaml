@@ -33,6 +33,9 @@ jobs:
         run: |
           docker login "${IMAGE%%/*}" --username "$REGISTRY_USER" --password-stdin <<<"$REGISTRY_PASSWORD"
           make image
+      - name: Attach the image that install.yaml names
+        if: env.IMAGE == ''
+        run: make image
       - run: gh release create "$VERSION" --generate-notes --verify-tag dist/*
         env:
           GH_TOKEN: ${{ github.token }}

@@ -3,4 +3,4 @@ name: cagraft
 description: CA injection for webhooks and APIServices that never blocks an upgrade
 type: application
 version: 0.1.0
-kubeVersion: ">=1.21.0-0"
+kubeVersion: ">=1.25.0-0"

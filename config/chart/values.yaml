@@ -35,6 +35,9 @@ watchLabelSelector: ""
 eventsAddr: ""
 logLevel: info
 logEncoding: json
+# The ports of --metrics-addr and --health-addr.
+metricsPort: 8080
+healthPort: 9440
 # Any other flag, such as --min-retry-delay=1s.
 extraArgs: []
 

@@ -27,8 +27,8 @@ func shell(t *testing.T, dir, script string, env ...string) string {
 
 func TestAReleaseWorksOutsideTheCheckout(t *testing.T) {
 	dir := t.TempDir()
-	shell(t, kit.Root(), fmt.Sprintf(`make dist VERSION=v0.0.0-test IMAGE=example.com/cagraft:v1 PLATFORMS=%s-%s && mv dist/* "$TO"`, runtime.GOOS, runtime.GOARCH), "TO="+dir)
-	shell(t, dir, "shasum -a 256 -c checksums.txt && tar -xzf cagraft_v0.0.0-test_*.tar.gz && grep example.com/cagraft:v1 install.yaml")
+	shell(t, kit.Root(), fmt.Sprintf(`make dist VERSION=v0.0.0-test IMAGE=example.com/cagraft:v1 PLATFORMS=%s-%s DIST="$TO"`, runtime.GOOS, runtime.GOARCH), "TO="+dir)
+	shell(t, dir, "{ sha256sum -c checksums.txt || shasum -a 256 -c checksums.txt; } && tar -xzf cagraft_v0.0.0-test_*.tar.gz && grep example.com/cagraft:v1 install.yaml")
 
 	s := onEmptyCluster(t, filepath.Join(dir, "cagraft"), func(cluster *kit.Cluster) {
 		NewWithT(t).Expect(cluster.Kubectl(t.Context(), "", "apply", "--server-side", "-f", filepath.Join(dir, "install.yaml"))).NotTo(BeEmpty())

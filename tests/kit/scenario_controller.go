@@ -56,7 +56,8 @@ func (s *Scenario) launch(namespace string, account *rest.Config, hook Intercept
 	c.Intercept(hook)
 	c.health, c.metrics = s.FreeAddress(), s.FreeAddress()
 
-	flags = slices.Concat([]string{"--health-addr=" + c.health, "--metrics-addr=" + c.metrics}, s.suite.Flags, flags)
+	// The listeners come last, so that they stay on loopback whatever the flags say.
+	flags = slices.Concat(s.suite.Flags, flags, []string{"--health-addr=" + c.health, "--metrics-addr=" + c.metrics})
 	var err error
 	c.Process, err = s.Cluster.StartCagraft(s.suite.Binary, kubeconfig, namespace, flags...)
 	s.Expect(err).NotTo(gomega.HaveOccurred())

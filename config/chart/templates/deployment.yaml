@@ -19,7 +19,7 @@ spec:
       labels: {{- include "cagraft.selector" . | nindent 8 }}
       annotations:
         prometheus.io/scrape: "true"
-        prometheus.io/port: "8080"
+        prometheus.io/port: {{ .Values.metricsPort | quote }}
     spec:
       serviceAccountName: {{ .Release.Name | quote }}
       # Long enough to finish a write and release its claim.
@@ -46,6 +46,8 @@ spec:
             - --server-side-apply={{ .Values.serverSideApply }}
             - --concurrent={{ .Values.concurrent }}
             - --cache-sync-timeout={{ .Values.cacheSyncTimeout }}
+            - --metrics-addr=:{{ .Values.metricsPort }}
+            - --health-addr=:{{ .Values.healthPort }}
             - --log-level={{ .Values.logLevel }}
             - --log-encoding={{ .Values.logEncoding }}
             {{- with .Values.trustedNamespaces }}
@@ -67,9 +69,9 @@ spec:
                   fieldPath: metadata.namespace
           ports:
             - name: metrics
-              containerPort: 8080
+              containerPort: {{ .Values.metricsPort }}
             - name: health
-              containerPort: 9440
+              containerPort: {{ .Values.healthPort }}
           livenessProbe:
             httpGet:
               path: /healthz
