@@ -19,7 +19,7 @@ func fake(name string, size int, life time.Duration) Certificate {
 
 func names(b Bundle) (all string) {
 	for _, c := range b.certs {
-		all += c.Fingerprint //nolint:modernize // a few letters
+		all += c.Fingerprint
 	}
 	return all
 }
@@ -55,7 +55,7 @@ func TestRotateAgreesWithAModel(t *testing.T) {
 	g, random := NewWithT(t), rand.New(rand.NewPCG(9, 10))
 	for range 200 {
 		var pool []Certificate
-		for _, name := range strings.Split("abcdef", "") {
+		for name := range strings.SplitSeq("abcdef", "") {
 			pool = append(pool, fake(name, 9, time.Duration(random.IntN(2000))*time.Second))
 		}
 		overlap := time.Duration(random.IntN(4)) * time.Minute

@@ -13,7 +13,7 @@ const maxLine = 2048
 // progressLine returns a function that rewrites one line of a terminal, and
 // does nothing on a file or pipe.
 func progressLine(out *os.File) func(string) {
-	if !term.IsTerminal(int(out.Fd())) { //nolint:gosec // a descriptor is small
+	if !term.IsTerminal(int(out.Fd())) {
 		return func(string) {}
 	}
 	return func(status string) { _, _ = fmt.Fprint(out, "\r\x1b[K", status) }
