@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/fluxcd/pkg/runtime/conditions"
 	"github.com/fluxcd/pkg/runtime/patch"
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -66,6 +67,10 @@ func (c *controller) reconcileStatus(ctx context.Context, req reconcile.Request)
 			c.bundles.add(key) // another replica may know newer sources
 			return
 		}
+		if stillReady(obj, res, r) {
+			obj.Status.Bundle, result.RequeueAfter = res.state.Status(), progressAfter
+			return
+		}
 		result.RequeueAfter = c.setContested(obj, res, r)
 		setStatus(obj, res, r)
 	})
@@ -73,6 +78,13 @@ func (c *controller) reconcileStatus(ctx context.Context, req reconcile.Request)
 		return reconcile.Result{}, err
 	}
 	return result, nil
+}
+
+// stillReady reports whether writes are pending only because the sources keep
+// changing. Ready does not flap for that, but the retiring CAs must be saved.
+func stillReady(obj *v1alpha1.CAInjection, res *resolution, r report) bool {
+	return r.pending > 0 && r.totals.Failed == 0 && r.sourceErr == nil && time.Since(res.since) < progressAfter &&
+		obj.Status.ObservedGeneration == obj.Generation && conditions.IsReady(obj) && res.request == obj.Status.LastHandledReconcileAt
 }
 
 func (c *controller) updateStatus(ctx context.Context, in *injection, set func(*v1alpha1.CAInjection)) error {

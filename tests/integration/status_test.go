@@ -8,6 +8,7 @@ import (
 
 	"github.com/fluxcd/cli-utils/pkg/kstatus/status"
 	"github.com/fluxcd/pkg/apis/meta"
+	"github.com/fluxcd/pkg/runtime/conditions"
 	. "github.com/onsi/gomega"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -118,4 +119,19 @@ func TestTheListOfTargetsIsCappedWithProblemsFirst(t *testing.T) {
 	listed := s.Await("main", meta.ReconcilingCondition, meta.ProgressingWithRetryReason).Status.Targets
 	s.Expect(listed).To(HaveLen(v1alpha1.MaxListedTargets))
 	s.Expect(listed[0].Name).To(Equal("zzz"))
+}
+
+func TestSourcesThatKeepChangingDoNotFlapReady(t *testing.T) {
+	s := suite.New(t)
+	s.Deploy(s.Target(target.Validating), s.Source(s.CA.PEM()), s.Injection())
+	valve := kit.NewValve()
+	defer valve.Open()
+	s.RunWith(valve.OnRequests(kit.Request.IsInjection))
+	first := s.AwaitReady().Status.Bundle.Digest
+
+	valve.Shut()
+	s.Every(time.Second, func() { s.Deploy(s.Source(testcert.NewCA("next").PEM())) })
+
+	s.Eventually(func() string { return s.Get("main").Status.Bundle.Digest }).ShouldNot(Equal(first))
+	s.Expect(conditions.IsReady(s.Get("main"))).To(BeTrue())
 }
