@@ -81,6 +81,8 @@ bin/kustomize-controller: tests/e2e/tools/go.mod
 bin/cainjector: tests/peer/go.mod tests/peer/main.go
 	go -C tests/peer build -o $(CURDIR)/$@ .
 
+# A cache shared with another checkout replays that checkout's paths, which the exclusions do not match.
+lint: export GOLANGCI_LINT_CACHE := $(CURDIR)/bin/lint-cache
 lint: ## Run go vet, golangci-lint and actionlint. Needs micromamba.
 	go vet -tags e2e ./...
 	lint=$(GOLANGCI_LINT) && "$$lint" run && for module in $(OTHER_MODULES); do (cd $$module && go vet . && "$$lint" run) || exit; done
