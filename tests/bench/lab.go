@@ -17,6 +17,7 @@ import (
 	"golang.org/x/sync/errgroup"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 
+	"cagraft.dev/cagraft/internal/target"
 	"cagraft.dev/cagraft/tests/kit"
 )
 
@@ -94,6 +95,26 @@ func (l *lab) deploy(manifests ...string) {
 	check(group.Wait())
 }
 
+// deployTargets adds CRDs and webhook configurations in equal numbers, which
+// are annotated for cainjector. Each perGroup of them get a CAInjection.
+func (l *lab) deployTargets(secret string, first, count, perGroup int) {
+	var manifests []string
+	for i := first; i < first+count; i++ {
+		app, group := l.app.Part(i), fmt.Sprintf("%s-%d", secret, (i-first)/perGroup)
+		manifest := app.Webhooks(target.Validating, "a")
+		if i%2 == 1 {
+			manifest = app.Target(target.CRD)
+		}
+		manifest = strings.Replace(manifest, "labels: {", "labels: {group: "+group+", ", 1)
+		manifests = append(manifests, kit.WithMetadata(manifest, "annotations: {"+target.InjectFromSecret+": "+namespace+"/"+secret+"}"))
+		if (i-first)%perGroup == 0 {
+			manifests = append(manifests, l.app.CAInjection(group,
+				"sources: [{secret: {name: "+secret+"}}]\ntargets: [{labelSelector: {matchLabels: {group: "+group+"}}}]"))
+		}
+	}
+	l.deploy(manifests...)
+}
+
 // start runs a subject, with that much round trip added.
 func (l *lab) start(s subject, roundTrip time.Duration) *kit.Process {
 	account := kit.Namespace
@@ -111,6 +132,9 @@ func (l *lab) start(s subject, roundTrip time.Duration) *kit.Process {
 	return must(l.StartCagraft(kit.Root("bin", "cagraft"), kubeconfig, kit.Namespace, append([]string{"--enable-leader-election=false"}, s.flags...)...))
 }
 
+// logged returns the length of the audit log.
+func (l *lab) logged() int64 { return must(os.Stat(l.auditLog)).Size() }
+
 // awaitQuiet returns the length of the audit log once it has stopped growing.
 func (l *lab) awaitQuiet() int64 {
 	size, since := int64(-1), time.Now()
@@ -119,7 +143,7 @@ func (l *lab) awaitQuiet() int64 {
 		if time.Now().After(deadline) {
 			check(errors.New("the subject never goes quiet"))
 		}
-		if now := must(os.Stat(l.auditLog)).Size(); now != size {
+		if now := l.logged(); now != size {
 			size, since = now, time.Now()
 		}
 	}

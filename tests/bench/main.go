@@ -63,10 +63,7 @@ func run(ctx context.Context, stages []string, write bool, flags []string) (err 
 	ours, peer := subject{name: "cagraft", flags: flags}, subject{name: "cainjector"}
 	r := results{}
 	all := map[string]func(){
-		"speed": func() {
-			speed(ctx, peer, r)
-			speed(ctx, ours, r)
-		},
+		"speed":        func() { speed(ctx, r, peer, ours) },
 		"memory":       func() { memory(ctx, r, peer, ours) },
 		"scale":        func() { scale(ctx, ours, r) },
 		"profile":      func() { profile(ctx, ours) },

@@ -91,10 +91,11 @@ func (r results) tables() string {
 		}
 	}
 
-	out.WriteString("\n| cagraft, when the CA changes | Until all hold it (s) | Its own CPU time (s) | Peak memory (MiB) | One status (KiB) |\n|---|---|---|---|---|\n")
+	out.WriteString("\n| cagraft, when the CA changes | Until all hold it (s) | Its CPU time (s) | The API server's (s) | Peak memory (MiB) | One status (KiB) |\n|---|---|---|---|---|---|\n")
 	for _, size := range scaleSizes {
 		if row := size.String(); r[cell{row, "time"}].values != nil {
-			fmt.Fprintf(&out, "| %s | %s | %s | %s | %s |\n", row, r[cell{row, "time"}], r[cell{row, "cpu"}], r[cell{row, "memory"}], r[cell{row, "status"}])
+			fmt.Fprintf(&out, "| %s | %s | %s | %s | %s | %s |\n", row, r[cell{row, "time"}],
+				r[cell{row, "cpu"}], r[cell{row, "server"}], r[cell{row, "memory"}], r[cell{row, "status"}])
 		}
 	}
 	return out.String()

@@ -1,0 +1,119 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"strconv"
+	"time"
+
+	"cagraft.dev/cagraft/internal/target"
+	"cagraft.dev/cagraft/tests/kit"
+)
+
+const (
+	targets   = 200
+	rounds    = 7
+	roundTrip = 25 * time.Millisecond
+)
+
+// lane is a subject that runs on a lab of its own.
+type lane struct {
+	*lab
+	subject
+
+	process *kit.Process
+	metrics string
+}
+
+// sideBySide starts each subject on a fresh lab, and calls measure with all of
+// them. Taking turns there keeps a drift in the machine's speed out of the ratios.
+func sideBySide(ctx context.Context, subjects []subject, roundTrip time.Duration, measure func([]lane)) {
+	var lanes []lane
+	for _, s := range subjects {
+		l := newLab(ctx)
+		defer l.close()
+		l.prepare()
+		l.deployTargets("many", 0, targets, targets)
+		metrics := must(kit.FreeAddress(ctx))
+		p := l.startWithCA(s.with("--metrics-addr="+metrics), roundTrip, "many", targets)
+		lanes = append(lanes, lane{l, s, p, metrics})
+	}
+	measure(lanes)
+}
+
+func speed(ctx context.Context, r results, peer, ours subject) {
+	progress(allTargets)
+	sideBySide(ctx, []subject{peer, ours}, 0, func(lanes []lane) {
+		changeAll(r, allTargets, lanes, rounds)
+		changeOne(r, lanes)
+		for _, l := range lanes {
+			l.restart(r)
+			l.idle(r)
+		}
+	})
+	progress(allTargetsByPatch)
+	sideBySide(ctx, []subject{peer, ours.with("--server-side-apply=false")}, 0, func(lanes []lane) {
+		changeAll(r, allTargetsByPatch, lanes, rounds)
+	})
+	progress(allTargetsFarAway)
+	sideBySide(ctx, []subject{peer, ours}, roundTrip, func(lanes []lane) {
+		changeAll(r, allTargetsFarAway, lanes, 3) // each takes long, and they differ little
+	})
+}
+
+func changeAll(r results, row string, lanes []lane, rounds int) {
+	for range rounds {
+		for _, l := range lanes {
+			from := l.logged()
+			r.add(row, l.name, l.changeCA("many", targets))
+			if requests, _ := l.count(from); row == allTargets {
+				r.add(requestsPerTarget, l.name, requests/targets)
+			}
+		}
+	}
+	for _, l := range lanes {
+		progress("%s: %s", l.name, r[cell{row, l.name}])
+		if l.name == "cagraft" {
+			r.note(row, kit.ClaimWindow(must(kit.Fetch(l.ctx, "http://"+l.metrics+"/metrics"))))
+		}
+	}
+}
+
+func changeOne(r results, lanes []lane) {
+	progress(oneTarget)
+	for _, l := range lanes {
+		l.changeCA("one", 1, func() { l.deployTargets("one", targets, 1, 1) })
+		l.awaitQuiet()
+	}
+	for range 15 {
+		for _, l := range lanes {
+			r.add(oneTarget, l.name, 1000*l.changeCA("one", 1))
+			time.Sleep(250 * time.Millisecond) // for the status
+		}
+	}
+}
+
+func (l *lane) restart(r results) {
+	progress("%s: %s", l.name, restartWrites)
+	for range 3 {
+		from := l.awaitQuiet()
+		check(l.process.Stop())
+		l.process = l.start(l.subject, 0)
+		time.Sleep(quietFor)
+		requests, writes := l.count(from)
+		if requests < 7 {
+			check(fmt.Errorf("%s did not start: %s", l.name, l.process.Log()))
+		}
+		r.add(restartWrites, l.name, writes)
+	}
+}
+
+func (l *lane) idle(r results) {
+	from, unrelated := l.awaitQuiet(), kit.App{Namespace: namespace, Name: "unrelated"}
+	for i := range 20 {
+		l.deploy(unrelated.Secret("unrelated", strconv.Itoa(i)), unrelated.Webhooks(target.Validating, fmt.Sprint("hook", i)))
+	}
+	time.Sleep(3 * time.Second)
+	_, writes := l.count(from)
+	r.add(idleWrites, l.name, writes)
+}
