@@ -2,10 +2,8 @@ package controllers
 
 import (
 	"context"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -20,11 +18,6 @@ import (
 
 func (in *injection) annotation() bool { return in.key.Namespace == "" }
 
-// annotationDefaults is the spec that an annotation stands for.
-func annotationDefaults() *v1alpha1.CAInjection {
-	return &v1alpha1.CAInjection{Spec: v1alpha1.CAInjectionSpec{Interval: metav1.Duration{Duration: 10 * time.Minute}}}
-}
-
 // enrolAnnotation puts the target's annotation on the roster.
 func (c *controller) enrolAnnotation(t *target.Target) {
 	reference := t.Reference()
@@ -35,7 +28,7 @@ func (c *controller) enrolAnnotation(t *target.Target) {
 		key:       client.ObjectKey{Name: reference.String()},
 		reference: reference,
 		selector:  reference.Selector(),
-		policy:    ssa.Policy{TakeOverFrom: []string{"cainjector", "cert-manager-cainjector"}, OnConflict: v1alpha1.Override},
+		policy:    ssa.Policy(v1alpha1.DefaultSpec().FieldOwnership),
 	}
 	if c.roster.add(in) {
 		c.bundles.add(in.key)

@@ -68,7 +68,7 @@ func (c *controller) reconcileBundle(ctx context.Context, req reconcile.Request)
 // not the version in the roster: the watch will then bring the right one.
 func (c *controller) fetch(ctx context.Context, in *injection) (*v1alpha1.CAInjection, error) {
 	if in.annotation() {
-		return annotationDefaults(), nil
+		return &v1alpha1.CAInjection{Spec: v1alpha1.DefaultSpec()}, nil
 	}
 	obj := &v1alpha1.CAInjection{}
 	if err := c.Client.Get(ctx, in.key, obj); err != nil || versionOf(obj) != in.version {

@@ -101,7 +101,7 @@ type Rotation struct {
 // GetOverlap returns the overlap, or its default.
 func (in Rotation) GetOverlap() time.Duration {
 	if in.Overlap == nil {
-		return 24 * time.Hour
+		return DefaultOverlap
 	}
 	return in.Overlap.Duration
 }

@@ -79,6 +79,9 @@ func TestDefaults(t *testing.T) {
 		TakeOverFrom: []string{"cainjector", "cert-manager-cainjector"}, OnConflict: v1alpha1.Override,
 	}))
 	s.Expect(obj.Status.ObservedGeneration).To(BeEquivalentTo(-1))
+
+	obj.Spec.Sources, obj.Spec.Targets = nil, nil
+	s.Expect(obj.Spec).To(Equal(v1alpha1.DefaultSpec()))
 }
 
 func TestEveryListAndStringIsBounded(t *testing.T) {
