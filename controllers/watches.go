@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"time"
 
 	"github.com/fluxcd/pkg/apis/meta"
 	corev1 "k8s.io/api/core/v1"
@@ -127,6 +128,12 @@ func (c *controller) wakeTarget(ref target.Ref) {
 
 // wakeStatus follows any change to an injection's sources or targets.
 func (c *controller) wakeStatus(key client.ObjectKey) {
-	c.issuers.addAfter(key, statusDelay)
-	c.statuses.addAfter(key, statusDelay)
+	delay := statusDelay
+	if since, waiting := c.pendingSince.get(key); waiting {
+		// Each pass looks at all targets. At a fixed pace, a change to many
+		// would cost the square of their number.
+		delay = max(delay, min(time.Since(since), progressAfter)/5)
+	}
+	c.issuers.addAfter(key, delay)
+	c.statuses.addAfter(key, delay)
 }
