@@ -86,5 +86,5 @@ func (c *oneRequestClient) Patch(ctx context.Context, obj client.Object, patch c
 		return nil
 	}
 	c.reply, _ = obj.(*unstructured.Unstructured)
-	return c.Client.Patch(ctx, obj, patch, opts...)
+	return c.Client.Patch(ctx, obj, patch, append(opts, knownFields)...)
 }

@@ -7,11 +7,16 @@ import (
 	"maps"
 	"strings"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"cagraft.dev/cagraft/internal/target"
 )
+
+// knownFields spares the API server a second parse of each write, in search of
+// misspelt fields that ours cannot have.
+const knownFields = client.FieldValidation(metav1.FieldValidationIgnore)
 
 // operation is one step of a JSON patch (RFC 6902).
 type operation struct {
@@ -27,7 +32,7 @@ func (w *Writer) patch(ctx context.Context, t *target.Target, operations []opera
 	}
 	u := t.Kind.New()
 	u.SetName(t.Name)
-	if err := w.Client.Patch(ctx, u, client.RawPatch(types.JSONPatchType, body), client.FieldOwner(FieldManager)); err != nil {
+	if err := w.Client.Patch(ctx, u, client.RawPatch(types.JSONPatchType, body), client.FieldOwner(FieldManager), knownFields); err != nil {
 		return nil, err
 	}
 	return target.From(u)
