@@ -65,7 +65,7 @@ func run(ctx context.Context, stages []string, write bool, flags []string) (err 
 	all := map[string]func(){
 		"speed":        func() { speed(ctx, r, peer, ours) },
 		"memory":       func() { memory(ctx, r, peer, ours) },
-		"scale":        func() { scale(ctx, ours, r) },
+		"scale":        func() { scale(ctx, r, peer, ours) },
 		"profile":      func() { profile(ctx, ours) },
 		"profile-peer": func() { profile(ctx, peer) },
 	}

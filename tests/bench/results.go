@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"cagraft.dev/cagraft/internal/text"
 	"cagraft.dev/cagraft/tests/kit"
 )
 
@@ -24,14 +23,6 @@ const (
 )
 
 var rows = []string{crowdedMemory, emptyMemory, requestsPerTarget, allTargets, allTargetsByPatch, allTargetsFarAway, oneTarget, restartWrites, idleWrites}
-
-type size struct{ targets, injections int }
-
-var scaleSizes = []size{{200, 1}, {2000, 1}, {2000, 500}}
-
-func (s size) String() string {
-	return fmt.Sprintf("%d targets, %s", s.targets, text.Count(s.injections, "CAInjection"))
-}
 
 type cell struct{ row, column string }
 
@@ -62,6 +53,9 @@ func number(value float64) string {
 }
 
 func (s samples) String() string {
+	if s.values == nil {
+		return ""
+	}
 	if low, high := number(slices.Min(s.values)), number(slices.Max(s.values)); low != high {
 		return fmt.Sprintf("%s (%s to %s)", number(s.median()), low, high)
 	}
@@ -74,29 +68,44 @@ func (r results) compared() []string {
 }
 
 func (r results) tables() string {
-	var out strings.Builder
-	out.WriteString("| Median (range) | cainjector | cagraft | Ratio |\n|---|---|---|---|\n")
+	var compared, windows, scaled [][]string
 	for _, row := range r.compared() {
 		peer, ours, ratio := r[cell{row, "cainjector"}], r[cell{row, "cagraft"}], ""
 		if peer.median() > 0 {
 			ratio = fmt.Sprintf("%.2f", ours.median()/peer.median())
 		}
-		fmt.Fprintf(&out, "| %s | %s | %s | %s |\n", row, peer, ours, ratio)
+		compared = append(compared, []string{row, peer.String(), ours.String(), ratio})
 	}
-
-	out.WriteString("\n| cagraft's window between write and release | |\n|---|---|\n")
 	for _, run := range [][2]string{{allTargets, "On loopback"}, {allTargetsByPatch, "In patch mode"}, {allTargetsFarAway, "With 25 ms of round trip"}} {
 		if note := r[cell{run[0], "note"}].note; note != "" {
-			fmt.Fprintf(&out, "| %s | %s |\n", run[1], note)
+			windows = append(windows, []string{run[1], note})
 		}
 	}
-
-	out.WriteString("\n| cagraft, when the CA changes | Until all hold it (s) | Its CPU time (s) | The API server's (s) | Peak memory (MiB) | One status (KiB) |\n|---|---|---|---|---|---|\n")
 	for _, size := range scaleSizes {
-		if row := size.String(); r[cell{row, "time"}].values != nil {
-			fmt.Fprintf(&out, "| %s | %s | %s | %s | %s | %s |\n", row, r[cell{row, "time"}],
-				r[cell{row, "cpu"}], r[cell{row, "server"}], r[cell{row, "memory"}], r[cell{row, "status"}])
+		if line := []string{size.String()}; r[cell{line[0], "time"}].values != nil {
+			for _, column := range []string{"time", "cpu", "server", "memory", "status"} {
+				line = append(line, r[cell{line[0], column}].String())
+			}
+			scaled = append(scaled, line)
 		}
+	}
+	return strings.TrimPrefix(
+		table(compared, "Median (range)", "cainjector", "cagraft", "Ratio")+
+			table(windows, "cagraft's window between write and release", "")+
+			table(scaled, "When the CA changes", "Until all hold it (s)", "The injector's CPU time (s)", "The API server's (s)", "Peak memory (MiB)", "One status (KiB)"),
+		"\n")
+}
+
+// table is empty for a stage that did not run.
+func table(rows [][]string, header ...string) string {
+	if len(rows) == 0 {
+		return ""
+	}
+	line := func(cells []string) string { return "| " + strings.Join(cells, " | ") + " |\n" }
+	var out strings.Builder
+	out.WriteString("\n" + line(header) + strings.Repeat("|---", len(header)) + "|\n")
+	for _, row := range rows {
+		out.WriteString(line(row))
 	}
 	return out.String()
 }
