@@ -153,11 +153,11 @@ func (m *Manifests) add(document any, defaultKind string) error {
 	u := &unstructured.Unstructured{Object: object}
 	kind := cmp.Or(u.GetKind(), defaultKind)
 
-	items, isArray := document.([]any)
-	if isArray || strings.HasSuffix(kind, "List") {
-		if !isArray {
-			items, _ = object["items"].([]any)
-		}
+	items, isList := document.([]any)
+	if !isList {
+		items, isList = object["items"].([]any) // as for kubectl, whatever the kind
+	}
+	if isList {
 		for _, item := range items {
 			if err := m.add(item, strings.TrimSuffix(kind, "List")); err != nil {
 				return err

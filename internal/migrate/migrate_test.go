@@ -67,6 +67,7 @@ func TestEveryFormGivesTheSameResult(t *testing.T) {
 		"reversed":          strings.Join(documents, "\n---\n"),
 		"twice":             clean + "--- # again\n" + clean,
 		"beside other YAML": clean + "---\n- op: add\n---\njust text\n---\n1: 2\n",
+		"any kind of list":  strings.Replace(clean, "kind: List", "kind: LIST", 1),
 		"JSON values":       "\uFEFF" + strings.Join(values, "\n"),
 		"a JSON array":      "[\n\t" + strings.Join(values, ",\n\t") + "]",
 	} {
