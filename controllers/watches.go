@@ -71,6 +71,7 @@ func (c *controller) injectionChanged(old, current *v1alpha1.CAInjection) {
 	switch {
 	case current == nil:
 		replaced, current = c.roster.remove(client.ObjectKeyFromObject(old)), old
+		defer c.matches.targets.delete(client.ObjectKeyFromObject(old)) // a standby has no loop to do it
 	case old == nil || versionOf(old) != versionOf(current):
 		next = compile(current, c.TrustedNamespaces)
 		replaced = c.roster.put(next)
@@ -95,6 +96,7 @@ func (c *controller) targetChanged(old, current *target.Target) {
 	}
 	if current == nil {
 		c.inventory.Forget(old.Ref())
+		defer c.matches.bidders.delete(old.Ref()) // a standby has no loop to do it
 		current = old
 	} else {
 		c.inventory.Observe(current)
