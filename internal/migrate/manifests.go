@@ -25,6 +25,9 @@ import (
 // maxFileSize is far above any bundle of CRDs.
 const maxFileSize = 64 << 20
 
+// errEmpty is what a failed kustomize or helm leaves in a pipe or a file.
+var errEmpty = errors.New("is empty; check the command that was to fill it")
+
 // Manifests is what files hold of interest.
 type Manifests struct {
 	Targets []*target.Target
@@ -53,7 +56,9 @@ func (m *Manifests) ReadPath(root string) error {
 			return fs.SkipDir
 		case !entry.IsDir() && slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(path))):
 			files++
-			errs = append(errs, m.readFile(filepath.Join(root, path)))
+			if err := m.readFile(filepath.Join(root, path)); !errors.Is(err, errEmpty) {
+				errs = append(errs, err)
+			}
 		}
 		return nil
 	})
@@ -82,10 +87,14 @@ func (m *Manifests) Read(name string, r io.Reader) error {
 		return fmt.Errorf("%s is larger than %d MiB; split it", name, maxFileSize>>20)
 	}
 	data = bytes.TrimPrefix(data, []byte("\uFEFF"))
+	trimmed := bytes.TrimSpace(data)
+	if len(trimmed) == 0 {
+		return fmt.Errorf("%s %w", name, errEmpty)
+	}
 
 	documents, err := decodeYAML(data)
 	// JSON values in a row, and some of JSON's escapes, are not YAML.
-	if trimmed := bytes.TrimSpace(data); err != nil && len(trimmed) > 0 && (trimmed[0] == '{' || trimmed[0] == '[') {
+	if err != nil && (trimmed[0] == '{' || trimmed[0] == '[') {
 		documents, err = decodeJSON(data)
 	}
 	if err != nil {

@@ -116,7 +116,9 @@ func TestReadPath(t *testing.T) {
 
 	g.Expect(os.CopyFS(dir, fstest.MapFS{
 		"a/b/release.YML": {Data: []byte(release(t))}, ".git/x.yaml": {Data: []byte("@")}, "README.md": {Data: []byte("@")},
+		"empty.yaml": {Data: []byte("\n")},
 	})).To(Succeed())
 	g.Expect(m.ReadPath(dir)).To(Succeed())
 	g.Expect(m.Targets).To(HaveLen(4))
+	g.Expect(m.ReadPath(filepath.Join(dir, "empty.yaml"))).To(MatchError(errEmpty), "unless it is named")
 }
