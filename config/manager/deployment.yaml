@@ -37,6 +37,8 @@ spec:
             - name: RUNTIME_NAMESPACE
               valueFrom:
                 fieldRef:
+                  # Without its default, this atomic field conflicts when the applier changes.
+                  apiVersion: v1
                   fieldPath: metadata.namespace
           ports:
             - name: metrics

@@ -35,7 +35,6 @@ func newCheckCommand() *cobra.Command {
 It needs no controller and no CRD, and never changes a value.
 
 It exits with 0 if nothing blocks, 1 if something does, and 2 on an error.`,
-		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return o.run(cmd) },
 	}
 	flags := cmd.Flags()

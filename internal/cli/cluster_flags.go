@@ -28,9 +28,14 @@ func (f *clusterFlags) bind(flags *pflag.FlagSet) {
 func (f *clusterFlags) connect() (client.Client, error) {
 	log.SetLogger(logr.Discard())
 	loader := f.ToRawKubeConfigLoader()
-	// kubectl's loader would fall back to localhost:8080.
-	if raw, err := loader.RawConfig(); err == nil && len(raw.Clusters) == 0 && *f.APIServer == "" && os.Getenv("KUBERNETES_SERVICE_HOST") == "" {
+	switch raw, err := loader.RawConfig(); {
+	case err != nil:
+		return nil, noCluster(err)
+	case len(raw.Clusters) == 0 && *f.APIServer == "" && os.Getenv("KUBERNETES_SERVICE_HOST") == "":
+		// kubectl's loader would fall back to localhost:8080.
 		return nil, noCluster(errors.New("the kubeconfig is missing or empty"))
+	case *f.Context != "" && raw.Contexts[*f.Context] == nil:
+		return nil, fmt.Errorf("the kubeconfig has no context %q; 'kubectl config get-contexts' lists the values for --context", *f.Context)
 	}
 	config, err := loader.ClientConfig()
 	if err != nil {

@@ -36,7 +36,6 @@ func newMigrateCommand() *cobra.Command {
 cluster or in manifests. It writes nothing to the cluster.
 
 It exits with 0 if all is converted, 1 if something needs your hand, and 2 on an error.`,
-		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return o.run(cmd) },
 	}
 	flags := cmd.Flags()

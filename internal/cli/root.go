@@ -59,13 +59,20 @@ func newRoot() *cobra.Command {
 		Short:         "Inject CA bundles into webhooks and APIServices, without blocking upgrades",
 		SilenceUsage:  true,
 		SilenceErrors: true,
+		// Cobra's own answer to an unknown command takes several lines.
+		Args:                       knownCommand,
+		SuggestionsMinimumDistance: 2,
+		RunE:                       func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		if cmd == root && root.Flags().NArg() > 0 {
+			return knownCommand(root, root.Flags().Args())
+		}
 		return fmt.Errorf("%w; see '%s --help'", err, cmd.CommandPath())
 	})
 	root.AddCommand(newRunCommand(), newCheckCommand(), newMigrateCommand(), newVersionCommand())
 	for _, cmd := range root.Commands() {
-		cmd.ValidArgsFunction = cobra.NoFileCompletions
+		cmd.Args, cmd.ValidArgsFunction = onlyFlags, cobra.NoFileCompletions
 		for flag, choices := range flagChoices() {
 			if cmd.Flags().Lookup(flag) != nil {
 				cobra.CheckErr(cmd.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(choices, cobra.ShellCompDirectiveNoFileComp)))
@@ -73,6 +80,26 @@ func newRoot() *cobra.Command {
 		}
 	}
 	return root
+}
+
+func knownCommand(root *cobra.Command, args []string) error {
+	if len(args) == 0 {
+		return nil
+	}
+	if similar := root.SuggestionsFor(args[0]); len(similar) > 0 {
+		return fmt.Errorf("unknown command %q; did you mean %s?", args[0], strings.Join(similar, " or "))
+	}
+	return fmt.Errorf("unknown command %q; see '%s --help'", args[0], root.CommandPath())
+}
+
+func onlyFlags(cmd *cobra.Command, args []string) error {
+	switch {
+	case len(args) == 0:
+		return nil
+	case cmd.Flags().Lookup("filename") != nil:
+		return fmt.Errorf("unexpected argument %q; put -f before each file or folder", args[0])
+	}
+	return fmt.Errorf("unexpected argument %q; see '%s --help' for the flags", args[0], cmd.CommandPath())
 }
 
 func flagChoices() map[string][]string {

@@ -15,6 +15,7 @@ import (
 	"github.com/fluxcd/pkg/runtime/logger"
 	"github.com/spf13/pflag"
 	"k8s.io/apimachinery/pkg/util/validation"
+	elector "k8s.io/client-go/tools/leaderelection"
 
 	"cagraft.dev/cagraft/internal/ssa"
 )
@@ -99,6 +100,12 @@ func (o *runOptions) validate() error {
 		"--log-encoding is %q; use json or console", o.log.LogEncoding)
 	refuseIf(o.rateLimiter.MinRetryDelay <= 0 || o.rateLimiter.MaxRetryDelay < o.rateLimiter.MinRetryDelay,
 		"set --min-retry-delay above 0, and --max-retry-delay no lower than it")
+	if e := o.election; e.Enable {
+		refuseIf(e.LeaseDuration <= e.RenewDeadline,
+			"--leader-election-lease-duration is %s; set it above --leader-election-renew-deadline, which is %s", e.LeaseDuration, e.RenewDeadline)
+		refuseIf(e.RetryPeriod <= 0 || float64(e.RenewDeadline) <= elector.JitterFactor*float64(e.RetryPeriod),
+			"--leader-election-retry-period is %s; set it above 0, and --leader-election-renew-deadline above %v times that", e.RetryPeriod, elector.JitterFactor)
+	}
 	if o.eventsAddr != "" {
 		u, err := url.Parse(o.eventsAddr)
 		refuseIf(err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https",

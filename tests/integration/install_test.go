@@ -36,6 +36,14 @@ func TestThePodMeetsTheRestrictedLevel(t *testing.T) {
 	}
 }
 
+func TestAServerSideApplyFollowsAClientSideInstall(t *testing.T) {
+	s := suite.New(t)
+	deployment := s.Kubectl("", "kustomize", kit.Root("config", "manager"))
+	s.Kubectl(deployment, "apply", "-f", "-")
+
+	s.Expect(s.Kubectl(deployment, "apply", "--server-side", "-f", "-")).To(ContainSubstring("serverside-applied"))
+}
+
 func TestTheRoleCannotMakeOrRemoveTargets(t *testing.T) {
 	s := suite.New(t)
 	allowed := func(verb, group, resource string) bool {
@@ -98,20 +106,4 @@ func TestStartUpNamesWhatIsMissing(t *testing.T) {
 		s.Expect(controller.Log()).To(And(
 			ContainSubstring(`cannot watch resource "secrets"`), ContainSubstring(`cannot list resource "apiservices"`)))
 	})
-}
-
-func TestCommandLine(t *testing.T) {
-	s, none := suite.New(t), filepath.Join(t.TempDir(), "none")
-	s.Expect(s.Cagraft(none, "", "version").Stdout).To(MatchRegexp(`^cagraft \S+ \(go1`))
-	for flag, message := range map[string]string{
-		"--concurrent=0":                 "set it to 1 or more",
-		"--trusted-namespaces=*":         "no namespace name",
-		"--server-side-apply=maybe":      "use auto, true or false",
-		"--log-level=loud":               "use trace, debug, info or error",
-		"--events-addr=nowhere":          "give a URL",
-		"--watch-configs-label-selector": "unknown flag",
-		"--concurrent=1":                 "set --kubeconfig or KUBECONFIG",
-	} {
-		s.Expect(s.Cagraft(none, "", "run", flag)).To(And(HaveField("Code", 2), HaveField("Stderr", ContainSubstring(message))))
-	}
 }

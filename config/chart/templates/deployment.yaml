@@ -66,6 +66,7 @@ spec:
             - name: RUNTIME_NAMESPACE
               valueFrom:
                 fieldRef:
+                  apiVersion: v1
                   fieldPath: metadata.namespace
           ports:
             - name: metrics
