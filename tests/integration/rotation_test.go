@@ -1,6 +1,7 @@
 package integration
 
 import (
+	"net/http"
 	"testing"
 	"time"
 
@@ -34,6 +35,25 @@ func TestARetiringCAOutlivesARestartAndARecreatedTarget(t *testing.T) {
 	t.Log("a lower overlap acts on it by a timer, even without a source")
 	s.Deploy(s.Injection("rotation: {overlap: 3s}"))
 	s.AwaitBundle(next.PEM(), target.Validating)
+}
+
+// The guide has users wait for this before they reissue a serving certificate.
+func TestARequestIsAnsweredOnlyOnceTheNextCAIsInPlace(t *testing.T) {
+	s, next := suite.New(t), testcert.NewCA("next")
+	s.Deploy(s.Target(target.Validating), s.Source(s.CA.PEM()), s.Injection("rotation: {}"))
+	controller := s.Run()
+	s.AwaitReady()
+	controller.Intercept(func(w http.ResponseWriter, r kit.Request, forward func(http.ResponseWriter)) {
+		if r.IsInjection() {
+			time.Sleep(time.Second)
+		}
+		forward(w)
+	})
+
+	s.Deploy(s.Source(next.PEM()))
+	s.RequestReconcile()
+
+	s.Expect(s.Values(target.Validating)).To(HaveEach(ContainSubstring(next.PEM())))
 }
 
 func TestAdoption(t *testing.T) {
