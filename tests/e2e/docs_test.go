@@ -44,8 +44,16 @@ func applyExample(s *kit.Scenario, example string) {
 		s.Kubectl(strings.Replace(example, "namespace: flux-system", "namespace: "+s.Namespace, 1), "apply", "-f", "-")
 
 	case "apiVersion: kustomize.config.k8s.io/v1beta1":
+		manifests := s.Overlay(strings.Replace(example, "widget-system", s.Namespace, 1))
+		s.Expect(manifests).To(ContainSubstring("image: registry.example.com/cagraft:v0.1.0"))
+		args := []string{"apply", "--force-conflicts", "--server-side", "-f", "-"}
+		if strings.Contains(example, "nameSuffix") {
+			// A further installation shares no object with the first.
+			args = []string{"create", "-f", "-"}
+		}
 		// A dry run, since it would replace the roles of the other tests.
-		s.Kubectl(s.Overlay(strings.Replace(example, "widget-system", s.Namespace, 1)), "apply", "--server-side", "--force-conflicts", "--dry-run=server", "-f", "-")
+		_, err := s.Cluster.Kubectl(s.Ctx, manifests, append(args, "--dry-run=server")...)
+		s.Expect(err).NotTo(HaveOccurred())
 
 	default:
 		s.T.Fatalf("no test applies this example:\n%s", example)
