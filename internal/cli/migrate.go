@@ -109,7 +109,7 @@ func (o *migrateOptions) readCluster(cmd *cobra.Command) ([]*target.Target, erro
 		secret.SetGroupVersionKind(kube.Secret)
 		err := c.Get(ctx, key, secret)
 		// One that is still to come is taken to.
-		return err != nil || secret.Annotations[source.AllowInjection] == "true", client.IgnoreNotFound(err)
+		return err != nil || source.AllowsInjection(secret), client.IgnoreNotFound(err)
 	}
 
 	progress := progressLine(os.Stderr)

@@ -190,7 +190,7 @@ func (m *Manifests) add(document any, defaultKind string) error {
 			m.secrets = map[client.ObjectKey]bool{}
 		}
 		key := client.ObjectKeyFromObject(u)
-		m.secrets[key] = m.secrets[key] || u.GetAnnotations()[source.AllowInjection] == "true"
+		m.secrets[key] = m.secrets[key] || source.AllowsInjection(u)
 	case target.KindNamed(kind) != nil:
 		u.SetKind(kind)
 		t, err := target.From(u)

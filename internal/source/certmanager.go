@@ -100,13 +100,18 @@ func (l Loader) LoadReference(ctx context.Context, reference target.Reference, n
 	return r.merge([]bundle.Input{input})
 }
 
+// AllowsInjection reports whether annotated targets may use the Secret.
+func AllowsInjection(secret client.Object) bool {
+	return secret.GetAnnotations()[AllowInjection] == "true"
+}
+
 func (r *reading) sharedSecret(ctx context.Context, name string) (bundle.Input, error) {
 	var secret corev1.Secret
 	ref, err := r.get(ctx, Secret, name, &secret)
 	if err != nil {
 		return bundle.Input{}, err
 	}
-	if secret.Annotations[AllowInjection] != "true" {
+	if !AllowsInjection(&secret) {
 		return bundle.Input{}, failure(v1alpha1.AccessDeniedReason, `%s does not allow injection; annotate it with %s="true"`, ref, AllowInjection)
 	}
 	return pick(ref, secret.Data, v1alpha1.DefaultKey)
