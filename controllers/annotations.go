@@ -47,9 +47,7 @@ func (c *controller) dropIfUnused(in *injection) *injection {
 		return in
 	}
 	c.roster.remove(in.key)
-	for _, e := range c.selectedBy(in) { // one may have come just now
-		c.wakeTarget(e.Ref())
-	}
+	c.wakeTargetsOf(in) // one may have come just now
 	return nil
 }
 

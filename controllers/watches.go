@@ -83,9 +83,7 @@ func (c *controller) injectionChanged(old, current *v1alpha1.CAInjection) {
 	// Other CAInjections may have won or lost these targets.
 	for _, in := range []*injection{replaced, next} {
 		if in != nil {
-			for _, e := range c.selectedBy(in) {
-				c.wakeTarget(e.Ref())
-			}
+			c.wakeTargetsOf(in)
 		}
 	}
 }
@@ -126,6 +124,12 @@ func (c *controller) sourceHandler(kind string) toolscache.ResourceEventHandler 
 
 func (c *controller) wakeTarget(ref target.Ref) {
 	c.targets[ref.Kind].add(client.ObjectKey{Name: ref.Name})
+}
+
+func (c *controller) wakeTargetsOf(in *injection) {
+	for _, e := range c.selectedBy(in) {
+		c.wakeTarget(e.Ref())
+	}
 }
 
 // wakeStatus follows any change to an injection's sources or targets.
