@@ -44,7 +44,9 @@ func (c *controller) follow(in *injection, state *issuance, nextCA string, now t
 		return
 	}
 	state.progress.Began = cmp.Or(state.progress.Began, now)
-	if state.progress.Done = cmp.Or(state.progress.Done, now); !c.allTrust(in, nextCA) {
+	if c.allTrust(in, nextCA) {
+		state.progress.Done = cmp.Or(state.progress.Done, now)
+	} else {
 		state.progress.Done = time.Time{}
 	}
 }

@@ -93,13 +93,20 @@ type bid struct {
 	target.Selection
 }
 
-// precedes puts first the bid that gets a slot which both select: one of a
-// trusted namespace, then any other CAInjection, then an annotation.
+// precedes puts first the bid that gets a slot which both select.
 func (b bid) precedes(other bid) int {
-	class := func(b bid) int {
-		return slices.Index([]bool{b.selector.Tenant.Trusted, !b.annotation(), true}, true)
+	return cmp.Or(cmp.Compare(b.class(), other.class()), b.created.Compare(other.created), cmp.Compare(b.key.String(), other.key.String()))
+}
+
+// class is lowest for a trusted namespace, and highest for an annotation.
+func (b bid) class() int {
+	switch {
+	case b.selector.Tenant.Trusted:
+		return 0
+	case b.annotation():
+		return 2
 	}
-	return cmp.Or(cmp.Compare(class(b), class(other)), b.created.Compare(other.created), cmp.Compare(b.key.String(), other.key.String()))
+	return 1
 }
 
 // concernedWith returns the injections that select or name the target.
