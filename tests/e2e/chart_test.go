@@ -9,9 +9,7 @@ import (
 	"testing"
 
 	. "github.com/onsi/gomega"
-	appsv1 "k8s.io/api/apps/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"cagraft.dev/cagraft/tests/kit"
 )
@@ -86,9 +84,7 @@ func onEmptyCluster(t *testing.T, binary string, install func(*kit.Cluster)) *ki
 
 // runDeployment stands in for the kubelet.
 func runDeployment(s *kit.Scenario) *kit.Controller {
-	var deployment appsv1.Deployment
-	s.Expect(s.Cluster.Get(s.Ctx, client.ObjectKey{Namespace: kit.Namespace, Name: "cagraft"}, &deployment)).To(Succeed())
-	return s.Launch(s.Account(kit.Namespace), nil, deployment.Spec.Template.Spec.Containers[0].Args[1:]...)
+	return s.Launch(s.Account(kit.Namespace), nil, s.InstalledPod(kit.Namespace).Containers[0].Args[1:]...)
 }
 
 func TestTheChartInstalls(t *testing.T) {

@@ -8,7 +8,6 @@ import (
 
 	"github.com/fluxcd/pkg/apis/meta"
 	. "github.com/onsi/gomega"
-	appsv1 "k8s.io/api/apps/v1"
 	authorizationv1 "k8s.io/api/authorization/v1"
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
@@ -19,15 +18,9 @@ import (
 	"cagraft.dev/cagraft/tests/kit"
 )
 
-func shippedPod(s *kit.Scenario) corev1.PodSpec {
-	var deployment appsv1.Deployment
-	s.Expect(s.Cluster.Get(s.Ctx, client.ObjectKey{Namespace: kit.Namespace, Name: "cagraft"}, &deployment)).To(Succeed())
-	return deployment.Spec.Template.Spec
-}
-
 func TestThePodMeetsTheRestrictedLevel(t *testing.T) {
 	s := suite.New(t)
-	pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: kit.Namespace, Name: "cagraft"}, Spec: shippedPod(s)}
+	pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: kit.Namespace, Name: "cagraft"}, Spec: s.InstalledPod(kit.Namespace)}
 	s.Expect(s.Cluster.Create(s.Ctx, pod.DeepCopy(), client.DryRunAll)).To(Succeed())
 
 	if since(23) { // the first to enforce the levels

@@ -8,6 +8,7 @@ import (
 
 	"github.com/onsi/gomega"
 	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
@@ -30,6 +31,14 @@ func (s *Scenario) Overlay(overlay string) string {
 	return s.Kubectl("", "kustomize", dir)
 }
 
+// InstalledPod is the pod of cagraft's Deployment in that namespace.
+func (s *Scenario) InstalledPod(namespace string) corev1.PodSpec {
+	s.T.Helper()
+	var deployment appsv1.Deployment
+	s.Expect(s.Cluster.Get(s.Ctx, client.ObjectKey{Namespace: namespace, Name: "cagraft"}, &deployment)).To(gomega.Succeed())
+	return deployment.Spec.Template.Spec
+}
+
 // Installation is cagraft in the scenario's own namespace, with RBAC of its own.
 type Installation struct {
 	s *Scenario
@@ -46,9 +55,7 @@ func (s *Scenario) Install(components ...string) Installation {
 			s.Expect(s.Cluster.Create(s.Ctx, u)).To(gomega.Succeed())
 		}
 	}
-	var deployment appsv1.Deployment
-	s.Expect(s.Cluster.Get(s.Ctx, client.ObjectKey{Namespace: s.Namespace, Name: "cagraft"}, &deployment)).To(gomega.Succeed())
-	args := deployment.Spec.Template.Spec.Containers[0].Args
+	args := s.InstalledPod(s.Namespace).Containers[0].Args
 	s.Expect(args[0]).To(gomega.Equal("run"))
 	return Installation{s, args[1:]}
 }
