@@ -1,37 +1,44 @@
 #!/usr/bin/env bash
-# Prints a folder that has etcd, kube-apiserver and kubectl, and fetches them
-# into bin/ if need be. K8S_VERSION picks the API server.
+# Prints a folder that has etcd, kube-apiserver and kubectl, and puts them into
+# bin/ if need be. K8S_VERSION picks the API server: those that have a module in
+# hack/kubernetes are built from source, and others come from conda-forge.
 set -euo pipefail
 
-default=1.34.3
+default=1.37.2
 version=${K8S_VERSION:-$default}
 root=$(cd "$(dirname "$0")/.." && pwd)
 
-complete() { [ -x "$1/etcd" ] && [ -x "$1/kube-apiserver" ] && [ -x "$1/kubectl" ]; }
-
 if [ -n "${KUBEBUILDER_ASSETS:-}" ]; then
-  if complete "$KUBEBUILDER_ASSETS"; then
-    echo "$KUBEBUILDER_ASSETS"
-    exit
+  for program in etcd kube-apiserver kubectl; do
+    if [ ! -x "$KUBEBUILDER_ASSETS/$program" ]; then
+      echo "KUBEBUILDER_ASSETS=$KUBEBUILDER_ASSETS lacks $program; correct or unset it." >&2
+      exit 1
+    fi
+  done
+  echo "$KUBEBUILDER_ASSETS"
+  exit
+fi
+
+module=$root/hack/kubernetes/${version%.*}
+if ! grep -qsF "k8s.io/kubernetes v$version" "$module/go.mod"; then
+  exec "$root/hack/conda.sh" "k8s-$version" "kubernetes-server=$version" kubernetes-client=1.34.3 etcd
+fi
+
+dir=$root/bin/k8s-$version
+inputs=$(cat "$module/go.mod" "$0" | cksum)
+if [ "$(cat "$dir/.inputs" 2>/dev/null)" != "$inputs" ]; then
+  echo "Building Kubernetes $version from source. The first time, this takes several minutes." >&2
+  mkdir -p "$dir"
+  IFS=. read -r major minor _ <<<"$version"
+  stamp="-X k8s.io/component-base/version"
+  # No flag but the linker's, so that the build cache is shared with the tests and the demo.
+  go -C "$module" build -o "$dir/" -ldflags "-s -w $stamp.gitVersion=v$version $stamp.gitMajor=$major $stamp.gitMinor=$minor" tool >&2
+  if [ "$version" = "$default" ]; then
+    mv "$dir/server" "$dir/etcd" # Go names it after its package
+  else
+    others=$(K8S_VERSION=$default "$0")
+    ln -f "$others/etcd" "$others/kubectl" "$dir/"
   fi
-  echo "KUBEBUILDER_ASSETS=$KUBEBUILDER_ASSETS lacks etcd, kube-apiserver or kubectl; correct or unset it." >&2
-  exit 1
+  echo "$inputs" >"$dir/.inputs"
 fi
-
-if dir=$("$root/hack/conda.sh" "k8s-$version" "kubernetes-server=$version" "kubernetes-client=$default" etcd) && complete "$dir"; then
-  echo "$dir"
-  exit
-fi
-
-if dir=$(go run sigs.k8s.io/controller-runtime/tools/setup-envtest@v0.25.3 use "${version%.*}.x" --bin-dir "$root/bin" -p path) && complete "$dir"; then
-  echo "$dir"
-  exit
-fi
-
-cat >&2 <<MESSAGE
-Cannot get a Kubernetes $version control plane. Do one of these:
-  - set KUBEBUILDER_ASSETS to a folder with etcd, kube-apiserver and kubectl
-  - install micromamba, which takes them from conda-forge
-  - let setup-envtest reach its download site
-MESSAGE
-exit 1
+echo "$dir"
