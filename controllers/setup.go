@@ -1,78 +1,150 @@
+// Package controllers connects the watches to the reconcilers in the packages
+// below it. The main flow is
+//
+//	sources -> bundle -> target -> status
+//
+// and router.go lists each thing that enqueues a key. docs/architecture.md says
+// who owns which state.
 package controllers
 
 import (
 	"context"
 	"errors"
-	"slices"
 	"strings"
+	"time"
 
 	fluxcontroller "github.com/fluxcd/pkg/runtime/controller"
-	toolscache "k8s.io/client-go/tools/cache"
+	"k8s.io/utils/clock"
 	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	runtimecontroller "sigs.k8s.io/controller-runtime/pkg/controller"
-	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
-	"cagraft.dev/cagraft/internal/inventory"
+	"cagraft.dev/cagraft/controllers/annotation"
+	"cagraft.dev/cagraft/controllers/bundle"
+	"cagraft.dev/cagraft/controllers/fluxsync"
+	"cagraft.dev/cagraft/controllers/issuer"
+	"cagraft.dev/cagraft/controllers/status"
+	targetcontroller "cagraft.dev/cagraft/controllers/target"
+	"cagraft.dev/cagraft/internal/events"
+	"cagraft.dev/cagraft/internal/injection"
+	"cagraft.dev/cagraft/internal/source"
+	"cagraft.dev/cagraft/internal/ssa"
 	"cagraft.dev/cagraft/internal/target"
+	"cagraft.dev/cagraft/internal/targetcache"
 )
 
-// spareWorkers is how many workers a loop has for each that is meant to be busy.
-// The spare ones sit out requests that hang.
-const spareWorkers = 4
+const (
+	// reconcileTimeout bounds a pass. Those over targets have none, since the
+	// manager bounds each of their requests.
+	reconcileTimeout = 15 * time.Second
+	// maxOutageDelay bounds the back-off after a failure that may pass by itself.
+	// No watch tells when it has, and a webhook may be down until the retry.
+	maxOutageDelay = 30 * time.Second
+	// spareWorkers is how many workers there are for each that is meant to be
+	// busy. The spare ones sit out requests that hang.
+	spareWorkers = 4
+)
 
-// Setup adds the loops to a manager whose cache has inventory.CacheOptions. It
-// returns a function that tells whether the caches have filled.
-func Setup(ctx context.Context, mgr ctrl.Manager, opts Options) (synced func() bool, err error) {
-	c := &controller{
-		Options:      opts,
-		roster:       newRoster(),
-		inventory:    inventory.New(),
-		outbox:       outbox{opts.Events, make(chan event, outboxSize)},
-		targetOutbox: outbox{opts.TargetEvents, make(chan event, outboxSize)},
-		started:      opts.Clock.Now(),
-		gate:         make(gate, opts.Concurrent),
-		targets:      map[*target.Kind]*trigger{},
-	}
-	informers, err := c.watch(ctx, mgr.GetCache())
-	if err != nil {
-		return nil, err
-	}
+// Options configure the controllers.
+type Options struct {
+	// Client must not read from a cache.
+	Client   client.Client
+	Manager  *ssa.Manager
+	Recorder *events.Recorder
+	// NewCache makes the cache of a watch that comes and goes with a CRD.
+	NewCache func(cache.Options) (cache.Cache, error)
+	// APIServerCA is the source of the annotation inject-apiserver-ca.
+	APIServerCA func() ([]byte, error)
+	// Clock tells when certificates expire, and runs the timers.
+	Clock clock.WithTickerAndDelayedExecution
 
-	errs := []error{mgr.Add(c.outbox), mgr.Add(c.targetOutbox)}
-	limits := opts.RateLimiter
-	limits.MaxRetryDelay = min(limits.MaxRetryDelay, maxOutageDelay)
-	loop := func(name string, workers int, all func() []client.ObjectKey, r reconcile.Func) *trigger {
-		t := &trigger{all: all, synced: informers}
-		errs = append(errs, ctrl.NewControllerManagedBy(mgr).
-			Named(name).
-			WatchesRawSource(t).
-			WithOptions(runtimecontroller.Options{MaxConcurrentReconciles: workers, RateLimiter: fluxcontroller.GetRateLimiter(limits)}).
-			Complete(r))
-		return t
-	}
-
-	c.bundles = loop("bundle", spareWorkers*opts.Concurrent, c.roster.keys, c.reconcileBundle)
-	c.statuses = loop("status", opts.Concurrent, c.roster.keys, c.reconcileStatus)
-	c.issuers = loop("issuer", opts.Concurrent, c.roster.keys, c.reconcileIssuer)
-	c.deployers = loop("kustomization", 1, func() []client.ObjectKey { return nil }, c.reconcileDeployer)
-	for _, kind := range target.Kinds {
-		c.targets[kind] = loop(strings.ToLower(kind.Name), spareWorkers*opts.Concurrent,
-			func() []client.ObjectKey { return c.targetKeys(kind) },
-			func(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
-				return c.reconcileTarget(ctx, target.Ref{Kind: kind, Name: req.Name})
-			})
-	}
-
-	return func() bool {
-		return !slices.ContainsFunc(informers, func(hasSynced toolscache.InformerSynced) bool { return !hasSynced() })
-	}, errors.Join(errs...)
+	TrustedNamespaces      []string
+	CertManagerAnnotations bool
+	// Concurrent is how many targets are written at a time.
+	Concurrent  int
+	RateLimiter fluxcontroller.RateLimiterOptions
 }
 
-func (c *controller) targetKeys(kind *target.Kind) []client.ObjectKey {
-	var keys []client.ObjectKey
-	for _, e := range c.inventory.Filter(func(t *target.Target) bool { return t.Kind == kind }) {
-		keys = append(keys, client.ObjectKey{Name: e.Name})
+// Setup adds the controllers to a manager whose cache has informer.CacheOptions.
+// It returns a function that tells whether the caches have filled.
+func Setup(ctx context.Context, mgr ctrl.Manager, o Options) (synced func() bool, err error) {
+	store := injection.NewStore()
+	r := &router{
+		trustedNamespaces: o.TrustedNamespaces, store: store, optional: newOptionalWatches(o.NewCache),
+		targets: map[*target.Kind]*queueSource[target.Ref]{},
+	}
+	targetCache := targetcache.New(o.Clock, r.targetChanged)
+	backoff := targetcontroller.Backoff{
+		Min: o.RateLimiter.MinRetryDelay, Max: min(o.RateLimiter.MaxRetryDelay, maxOutageDelay), MaxRefused: o.RateLimiter.MaxRetryDelay,
+	}
+
+	r.bundle = &bundle.Reconciler{
+		Loader: source.Loader{Client: o.Client, APIServerCA: o.APIServerCA, EnsureWatch: r.ensureWatch},
+		Clock:  o.Clock, Injections: store, History: targetCache,
+		Resolved: r.bundleResolved,
+	}
+	r.issuer = &issuer.Reconciler{
+		Client: o.Client, Clock: o.Clock, Recorder: o.Recorder, Injections: store, Bundles: r.bundle.Bundles(),
+		Issued: r.certificateChanged,
+	}
+	targets := &targetcontroller.Reconciler{
+		Manager: o.Manager, Clock: o.Clock, Backoff: backoff, Semaphore: make(targetcontroller.Semaphore, o.Concurrent),
+		Injections: store, Bundles: r.bundle.Bundles(), Cache: targetCache,
+		Synced: r.outcomeChanged, ClaimRemoved: r.claimRemoved, Reread: r.reread,
+	}
+	r.status = &status.Reconciler{
+		Client: o.Client, Clock: o.Clock, Recorder: o.Recorder, Started: o.Clock.Now(),
+		Injections: store, Bundles: r.bundle.Bundles(), Writes: targets.Writes(), Certificates: r.issuer.Certificates(),
+		Summarized: r.summaryChanged, Reread: r.reread,
+	}
+	targets.Event = r.status.QueueEvent
+	annotations := &annotation.Reconciler{
+		Recorder: o.Recorder, Injections: store, Bundles: r.bundle.Bundles(), Summaries: r.status.Summaries(),
+		Changed: r.injectionChanged,
+	}
+
+	if synced, err = watch(ctx, mgr.GetCache(), r, targetCache); err != nil {
+		return nil, err
+	}
+	shared := common{mgr: mgr, clock: o.Clock, synced: synced, minRetry: backoff.Min, maxRetry: backoff.Max}
+	r.bundles.initial, r.statuses.initial, r.issuers.initial = store.Keys, store.Keys, store.Keys
+	errs := []error{
+		register(shared, "bundle", &r.bundles, r.bundle, objectKey, spareWorkers*o.Concurrent, reconcileTimeout),
+		register(shared, "status", &r.statuses, r.status, objectKey, o.Concurrent, reconcileTimeout),
+		register(shared, "issuer", &r.issuers, r.issuer, objectKey, o.Concurrent, reconcileTimeout),
+		register(shared, "kustomization", &r.deployers, &fluxsync.Reconciler{Client: o.Client},
+			func(key client.ObjectKey) client.ObjectKey { return key }, 1, reconcileTimeout),
+	}
+	if o.CertManagerAnnotations {
+		r.annotations.initial = func() []injection.Key { return annotationKeys(store) }
+		errs = append(errs, register(shared, "annotation", &r.annotations, annotations, objectKey, 1, reconcileTimeout))
+	}
+	for _, kind := range target.Kinds {
+		r.targets[kind] = &queueSource[target.Ref]{initial: func() []target.Ref { return targetKeys(store, kind) }}
+		errs = append(errs, register(shared, strings.ToLower(kind.Name), r.targets[kind], targets,
+			func(ref target.Ref) client.ObjectKey { return client.ObjectKey{Name: ref.Name} }, spareWorkers*o.Concurrent, 0))
+	}
+	return synced, errors.Join(errs...)
+}
+
+func objectKey(key injection.Key) client.ObjectKey { return key.ObjectKey }
+
+func annotationKeys(store injection.Reader) []injection.Key {
+	var keys []injection.Key
+	for _, t := range store.Targets() {
+		if t.InjectorAnnotation() != "" {
+			keys = append(keys, injection.AnnotationKey(t.Reference()))
+		}
 	}
 	return keys
+}
+
+func targetKeys(store injection.Reader, kind *target.Kind) []target.Ref {
+	var refs []target.Ref
+	for _, t := range store.Targets() {
+		if t.Kind == kind {
+			refs = append(refs, t.Ref())
+		}
+	}
+	return refs
 }

@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"unique"
 )
 
 // MaxSize bounds both the sources together and the encoded bundle.
@@ -53,6 +54,8 @@ func (c Certificate) Expired(now time.Time) bool {
 type Bundle struct {
 	certs []Certificate
 	pem   string
+	// shared keeps pem the one copy that all equal bundles and slots have.
+	shared unique.Handle[string]
 }
 
 // New returns the set of certs, ordered by fingerprint so that equal sets
@@ -68,7 +71,15 @@ func New(certs ...Certificate) Bundle {
 		b.certs = append(b.certs, distinct[fingerprint])
 		encoded.WriteString(distinct[fingerprint].pem)
 	}
-	b.pem = encoded.String()
+	if b.Empty() {
+		return b
+	}
+	b.shared = unique.Make(encoded.String())
+	b.pem = b.shared.Value()
+	rest := b.pem
+	for i, c := range b.certs {
+		b.certs[i].pem, rest = rest[:len(c.pem)], rest[len(c.pem):]
+	}
 	return b
 }
 

@@ -18,11 +18,8 @@ type Input struct {
 // whatever it left out. One bad input fails the whole: a partial bundle would
 // withdraw a CA that is still in use.
 func Merge(inputs []Input, now time.Time) (Bundle, []string, error) {
-	size := 0
-	for _, in := range inputs {
-		if size += len(in.Data); size > MaxSize {
-			return Bundle{}, nil, tooLarge(in.Name)
-		}
+	if err := CheckSize(inputs); err != nil {
+		return Bundle{}, nil, err
 	}
 
 	var valid []Certificate
@@ -61,6 +58,17 @@ func Merge(inputs []Input, now time.Time) (Bundle, []string, error) {
 		return Bundle{}, nil, tooLarge(inputs[len(inputs)-1].Name)
 	}
 	return merged, warnings, nil
+}
+
+// CheckSize fails if the inputs together are past the limit.
+func CheckSize(inputs []Input) error {
+	size := 0
+	for _, in := range inputs {
+		if size += len(in.Data); size > MaxSize {
+			return tooLarge(in.Name)
+		}
+	}
+	return nil
 }
 
 func tooLarge(name string) error {

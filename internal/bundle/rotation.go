@@ -3,6 +3,7 @@ package bundle
 import (
 	"cmp"
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -29,6 +30,7 @@ func (r Retired) Lasts(overlap time.Duration, now time.Time) bool {
 // Retire returns the certificate as retired now. The time is rounded up to what
 // a status can store, so that a restart neither shortens nor changes it.
 func Retire(c Certificate, now time.Time) Retired {
+	c.pem = strings.Clone(c.pem) // or it would keep its whole bundle in memory
 	return Retired{c, now.Add(time.Second - 1).Truncate(time.Second)}
 }
 

@@ -2,25 +2,22 @@ package check
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"cagraft.dev/cagraft/internal/bundle"
+	"cagraft.dev/cagraft/api/v1alpha1"
 	"cagraft.dev/cagraft/internal/flux"
 	"cagraft.dev/cagraft/internal/ssa"
 	"cagraft.dev/cagraft/internal/target"
 )
 
-const (
-	fixAttempts = 5
-	// reclaimWait is ample for a running cainjector to take its claim back.
-	reclaimWait = 2 * time.Second
-)
+// reclaimWait is ample for a running cainjector to take its claim back.
+const reclaimWait = 2 * time.Second
 
 // blocker is a claim that would keep the deployer from removing a slot.
 type blocker struct {
@@ -39,21 +36,6 @@ func blockers(t *target.Target) []blocker {
 		}
 	}
 	return found
-}
-
-// plan takes over from each slot's blockers. With no bundle, it changes no value.
-func plan(t *target.Target) ssa.Plan {
-	var p ssa.Plan
-	for _, slot := range t.Slots {
-		var policy ssa.Policy
-		for _, claim := range slot.Claims {
-			if claim.Blocks {
-				policy.TakeOverFrom = append(policy.TakeOverFrom, claim.Manager)
-			}
-		}
-		p = append(p, policy.Decide(slot, bundle.Bundle{}))
-	}
-	return p
 }
 
 // settle fixes the blocked targets if asked to, and reports their claims.
@@ -78,7 +60,7 @@ func (r *run) settle(ctx context.Context) {
 	for _, t := range r.blocked {
 		var returned []blocker
 		if fixed[t] && t.InjectorAnnotation() != "" {
-			if latest, err := r.Writer.Read(ctx, t.Ref()); err == nil {
+			if latest, err := target.Get(ctx, r.Client, t.Ref()); err == nil {
 				returned = blockers(latest)
 			} else if !apierrors.IsNotFound(err) {
 				r.fail("cannot see whether %s stayed fixed: %v", t.Ref(), err)
@@ -123,26 +105,33 @@ func (r *run) outcome(t *target.Target, b blocker, fixed, back bool) (State, str
 	return state, message
 }
 
-func (r *run) fix(ctx context.Context, t *target.Target) (err error) {
-	for range fixAttempts {
-		switch p := plan(t); {
-		case ssa.Claimed(t):
-			t, err = r.Writer.Release(ctx, t)
-		case p.Evicts():
-			t, err = r.Writer.Evict(ctx, t, p)
-			if err == nil {
-				return nil
-			}
-		default:
-			return nil
-		}
-		if errors.Is(err, ssa.ErrGone) {
-			return nil
-		} else if err != nil && !errors.Is(err, ssa.ErrStale) {
+// fix takes over from each blocker, in the slots that it blocks and no others.
+// With no bundle, it changes no value.
+func (r *run) fix(ctx context.Context, t *target.Target) error {
+	managers := sets.New[string]()
+	for _, b := range blockers(t) {
+		managers.Insert(b.Manager)
+	}
+	for _, manager := range sets.List(managers) {
+		err := r.Manager.With(v1alpha1.FieldOwnership{TakeOverFrom: []string{manager}}).Sync(ctx, t, ssa.Goal{
+			Latest: func(latest *target.Target) *target.Target {
+				t = latest
+				return t
+			},
+			Desired: func(t *target.Target) (desired []ssa.Desired) {
+				for _, b := range blockers(t) {
+					if b.Manager == manager {
+						desired = append(desired, ssa.Desired{Slot: b.slot})
+					}
+				}
+				return desired
+			},
+		})
+		if err != nil {
 			return err
 		}
 	}
-	return ssa.ErrStale
+	return nil
 }
 
 // forced reports whether Flux would answer a rejected apply by recreating the target.

@@ -12,7 +12,6 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"cagraft.dev/cagraft/internal/inventory"
 	"cagraft.dev/cagraft/internal/ssa"
 	"cagraft.dev/cagraft/internal/target"
 	"cagraft.dev/cagraft/internal/text"
@@ -33,8 +32,8 @@ type Options struct {
 
 // Checker checks one cluster.
 type Checker struct {
-	Client client.Client
-	Writer *ssa.Writer
+	Client  client.Client
+	Manager *ssa.Manager
 	Options
 }
 
@@ -75,10 +74,9 @@ func (r *run) fail(format string, args ...any) {
 }
 
 func (r *run) scan(ctx context.Context, kind *target.Kind) error {
-	name := target.Wildcard(cmp.Or(r.Name, "*"))
-	return inventory.Walk(ctx, r.Client, kind, r.Selector, func(t *target.Target) {
+	return target.Each(ctx, r.Client, kind, r.Selector, func(t *target.Target) {
 		r.Progress(fmt.Sprintf("Checked %s, now at %s", text.Count(r.report.Checked, "target"), kind.Resource.Resource))
-		if !name.MatchString(t.Name) {
+		if !target.MatchWildcard(cmp.Or(r.Name, "*"), t.Name) {
 			return
 		}
 		r.report.Checked++

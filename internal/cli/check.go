@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/utils/clock"
 
 	"cagraft.dev/cagraft/internal/check"
 	"cagraft.dev/cagraft/internal/ssa"
@@ -89,7 +90,7 @@ func (o *checkOptions) run(cmd *cobra.Command) error {
 	}
 
 	o.Progress = progressLine(os.Stderr)
-	report := check.Checker{Client: c, Writer: &ssa.Writer{Client: c, Mode: o.mode}, Options: o.Options}.Run(cmd.Context())
+	report := check.Checker{Client: c, Manager: ssa.NewManager(c, o.mode, clock.RealClock{}), Options: o.Options}.Run(cmd.Context())
 	o.Progress("")
 
 	if err := report.Print(cmd.OutOrStdout(), o.output); err != nil {

@@ -12,8 +12,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
 
-	"cagraft.dev/cagraft/internal/inventory"
-	"cagraft.dev/cagraft/internal/kube"
 	"cagraft.dev/cagraft/internal/migrate"
 	"cagraft.dev/cagraft/internal/source"
 	"cagraft.dev/cagraft/internal/target"
@@ -106,7 +104,7 @@ func (o *migrateOptions) readCluster(cmd *cobra.Command) ([]*target.Target, erro
 	}
 	o.Allows = func(ctx context.Context, key client.ObjectKey) (bool, error) {
 		secret := &metav1.PartialObjectMetadata{}
-		secret.SetGroupVersionKind(kube.Secret)
+		secret.SetGroupVersionKind(source.Secret.GroupVersionKind)
 		err := c.Get(ctx, key, secret)
 		// One that is still to come is taken to.
 		return err != nil || source.AllowsInjection(secret), client.IgnoreNotFound(err)
@@ -117,7 +115,7 @@ func (o *migrateOptions) readCluster(cmd *cobra.Command) ([]*target.Target, erro
 	var targets []*target.Target
 	for _, kind := range target.Kinds {
 		progress("Reading " + kind.Resource.Resource)
-		err := inventory.Walk(cmd.Context(), c, kind, labels.Everything(), func(t *target.Target) {
+		err := target.Each(cmd.Context(), c, kind, labels.Everything(), func(t *target.Target) {
 			if t.InjectorAnnotation() != "" {
 				targets = append(targets, t)
 			}

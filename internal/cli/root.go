@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+	"k8s.io/utils/clock"
 
 	"cagraft.dev/cagraft/internal/check"
 	"cagraft.dev/cagraft/internal/ssa"
@@ -27,9 +28,10 @@ type exitCode int
 
 func (c exitCode) Error() string { return fmt.Sprintf("exit code %d", int(c)) }
 
-// Execute runs the command line in argv, and returns the exit code.
-func Execute(ctx context.Context, argv []string) int {
-	root := newRoot()
+// Execute runs the command line in argv, and returns the exit code. The clock
+// is that of the controller.
+func Execute(ctx context.Context, argv []string, clock clock.WithTickerAndDelayedExecution) int {
+	root := newRoot(clock)
 	args := argv[1:]
 	// kubectl finds a plug-in, and its completion, by these names.
 	switch filepath.Base(argv[0]) {
@@ -53,7 +55,7 @@ func Execute(ctx context.Context, argv []string) int {
 	return exitOK
 }
 
-func newRoot() *cobra.Command {
+func newRoot(clock clock.WithTickerAndDelayedExecution) *cobra.Command {
 	root := &cobra.Command{
 		Use:           "cagraft",
 		Short:         "Inject CA bundles into webhooks and APIServices, without blocking upgrades",
@@ -70,7 +72,7 @@ func newRoot() *cobra.Command {
 		}
 		return fmt.Errorf("%w; see '%s --help'", err, cmd.CommandPath())
 	})
-	root.AddCommand(newRunCommand(), newCheckCommand(), newMigrateCommand(), newVersionCommand())
+	root.AddCommand(newRunCommand(clock), newCheckCommand(), newMigrateCommand(), newVersionCommand())
 	for _, cmd := range root.Commands() {
 		cmd.Args, cmd.ValidArgsFunction = onlyFlags, cobra.NoFileCompletions
 		for flag, choices := range flagChoices() {

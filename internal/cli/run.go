@@ -10,7 +10,6 @@ import (
 	"time"
 
 	fluxcontroller "github.com/fluxcd/pkg/runtime/controller"
-	"github.com/fluxcd/pkg/runtime/events"
 	"github.com/fluxcd/pkg/runtime/logger"
 	"github.com/fluxcd/pkg/runtime/probes"
 	"github.com/spf13/cobra"
@@ -24,14 +23,14 @@ import (
 
 	"cagraft.dev/cagraft/api/v1alpha1"
 	"cagraft.dev/cagraft/controllers"
-	"cagraft.dev/cagraft/internal/inventory"
+	"cagraft.dev/cagraft/internal/events"
+	"cagraft.dev/cagraft/internal/informer"
 	"cagraft.dev/cagraft/internal/kube"
-	"cagraft.dev/cagraft/internal/source"
 	"cagraft.dev/cagraft/internal/ssa"
 )
 
-func newRunCommand() *cobra.Command {
-	var o runOptions
+func newRunCommand(clock clock.WithTickerAndDelayedExecution) *cobra.Command {
+	o := runOptions{clock: clock}
 	cmd := &cobra.Command{
 		Use:   "run",
 		Short: "Run the controller",
@@ -53,7 +52,7 @@ func (o *runOptions) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	dog := watchdog{health: &inventory.Health{}, timeout: o.cacheSyncTimeout}
+	dog := watchdog{health: &informer.Health{}, timeout: o.cacheSyncTimeout}
 	options, err := o.managerOptions(namespace, dog.health)
 	if err != nil {
 		return err
@@ -85,28 +84,26 @@ func (o *runOptions) run(ctx context.Context) error {
 }
 
 func (o *runOptions) setUp(ctx context.Context, mgr ctrl.Manager, direct client.Client, namespaces map[string]cache.Config) (func() bool, error) {
-	recorder, err := events.NewRecorder(ctrl.Log, o.eventsAddr, ssa.FieldManager, events.WithManager(mgr))
-	targetRecorder, targetErr := events.NewRecorder(ctrl.Log, "", ssa.FieldManager, events.WithManager(mgr))
-	if err := errors.Join(err, targetErr); err != nil {
+	recorder, err := events.NewRecorder(mgr, ssa.FieldManager, o.eventsAddr)
+	if err != nil {
 		return nil, err
 	}
 	config := mgr.GetConfig()
 	return controllers.Setup(ctx, mgr, controllers.Options{
-		Client:       direct,
-		Writer:       &ssa.Writer{Client: direct, Mode: o.mode},
-		Events:       recorder,
-		TargetEvents: targetRecorder,
-		Certificates: &inventory.Optional{Kind: source.CertificateKind, NewCache: func(options cache.Options) (cache.Cache, error) {
+		Client:   direct,
+		Manager:  ssa.NewManager(direct, o.mode, o.clock),
+		Recorder: recorder,
+		NewCache: func(options cache.Options) (cache.Cache, error) {
 			options.Scheme, options.Mapper, options.DefaultNamespaces = kube.Scheme(), kube.Mapper(), namespaces
 			return cache.New(config, options)
-		}},
+		},
 		APIServerCA: func() ([]byte, error) {
 			if config.CAFile != "" { // read each time, since the kubelet renews it
 				return os.ReadFile(config.CAFile)
 			}
 			return config.CAData, nil
 		},
-		Clock:                  clock.RealClock{},
+		Clock:                  o.clock,
 		TrustedNamespaces:      o.trustedNamespaces,
 		CertManagerAnnotations: o.annotations,
 		Concurrent:             o.concurrent,
@@ -122,12 +119,12 @@ func (o *runOptions) watchedNamespace(own string) string {
 	return own
 }
 
-func (o *runOptions) managerOptions(namespace string, health *inventory.Health) (ctrl.Options, error) {
+func (o *runOptions) managerOptions(namespace string, health *informer.Health) (ctrl.Options, error) {
 	shard, err := fluxcontroller.GetWatchSelector(o.watch)
 	if err != nil {
 		return ctrl.Options{}, fmt.Errorf("correct --watch-label-selector: %w", err)
 	}
-	caches := inventory.CacheOptions(health)
+	caches := informer.CacheOptions(health)
 	caches.ByObject = map[client.Object]cache.ByObject{&v1alpha1.CAInjection{}: {Label: shard}}
 	if watched := o.watchedNamespace(namespace); watched != "" {
 		caches.DefaultNamespaces = map[string]cache.Config{watched: {}}

@@ -16,6 +16,7 @@ import (
 	"github.com/spf13/pflag"
 	"k8s.io/apimachinery/pkg/util/validation"
 	elector "k8s.io/client-go/tools/leaderelection"
+	"k8s.io/utils/clock"
 
 	"cagraft.dev/cagraft/internal/ssa"
 )
@@ -27,6 +28,8 @@ var (
 
 // runOptions are the flags of cagraft run.
 type runOptions struct {
+	clock clock.WithTickerAndDelayedExecution
+
 	kubeconfig        string
 	metricsAddr       string
 	healthAddr        string

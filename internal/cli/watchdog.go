@@ -7,14 +7,14 @@ import (
 	"net/http"
 	"time"
 
-	"cagraft.dev/cagraft/internal/inventory"
+	"cagraft.dev/cagraft/internal/informer"
 )
 
 // watchdog ends a process whose caches do not fill or whose watches stay
 // broken, so that it frees the Lease for one that works.
 type watchdog struct {
 	synced  func() bool
-	health  *inventory.Health
+	health  *informer.Health
 	timeout time.Duration
 }
 

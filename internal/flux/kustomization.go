@@ -14,6 +14,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
+// +kubebuilder:rbac:roleName=cagraft-flux,groups=kustomize.toolkit.fluxcd.io,resources=kustomizations,verbs=get;patch
+
 // KustomizationKind is the kind that this package handles.
 var KustomizationKind = schema.GroupVersionKind{Group: "kustomize.toolkit.fluxcd.io", Version: "v1", Kind: "Kustomization"}
 

@@ -6,7 +6,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -17,12 +16,8 @@ import (
 	"cagraft.dev/cagraft/internal/target"
 )
 
-// The namespaced kinds that cagraft watches.
-var (
-	CAInjection = v1alpha1.GroupVersion.WithKind(v1alpha1.CAInjectionKind)
-	Secret      = corev1.SchemeGroupVersion.WithKind(source.Secret)
-	ConfigMap   = corev1.SchemeGroupVersion.WithKind(source.ConfigMap)
-)
+// CAInjection is the kind of that name.
+var CAInjection = v1alpha1.GroupVersion.WithKind(v1alpha1.CAInjectionKind)
 
 // Scheme has the kinds that are read as Go types. Targets are unstructured.
 func Scheme() *runtime.Scheme {
@@ -35,8 +30,10 @@ func Scheme() *runtime.Scheme {
 // Mapper knows every kind that cagraft touches.
 func Mapper() meta.RESTMapper {
 	mapper := meta.NewDefaultRESTMapper(nil)
-	for _, gvk := range []schema.GroupVersionKind{CAInjection, Secret, ConfigMap, source.CertificateKind, flux.KustomizationKind} {
-		mapper.Add(gvk, meta.RESTScopeNamespace)
+	mapper.Add(CAInjection, meta.RESTScopeNamespace)
+	mapper.Add(flux.KustomizationKind, meta.RESTScopeNamespace)
+	for _, resource := range source.Resources() {
+		mapper.Add(resource.GroupVersionKind, meta.RESTScopeNamespace)
 	}
 	for _, kind := range target.Kinds {
 		mapper.Add(kind.GVK(), meta.RESTScopeRoot)

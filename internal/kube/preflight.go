@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"cagraft.dev/cagraft/internal/source"
 	"cagraft.dev/cagraft/internal/target"
 )
 
@@ -23,7 +24,12 @@ func Preflight(ctx context.Context, c client.WithWatch, namespace string) error 
 	ctx, cancel := context.WithTimeout(ctx, preflightTimeout)
 	defer cancel()
 
-	kinds := []schema.GroupVersionKind{CAInjection, Secret, ConfigMap}
+	kinds := []schema.GroupVersionKind{CAInjection}
+	for _, resource := range source.Resources() {
+		if resource.CRD == "" {
+			kinds = append(kinds, resource.GroupVersionKind)
+		}
+	}
 	for _, kind := range target.Kinds {
 		kinds = append(kinds, kind.GVK())
 	}

@@ -68,22 +68,18 @@ func Status(obj *v1alpha1.CAInjection) {
 	}
 }
 
-// Annotation records the targets of an annotation.
+// Annotation records the targets of an annotation. Without any, its series go.
 func Annotation(reference string, injected, failed int) {
 	if injected+failed == 0 {
-		Forget(client.ObjectKey{Name: reference})
+		annotated.DeletePartialMatch(prometheus.Labels{"annotation": reference})
 		return
 	}
 	annotated.WithLabelValues(reference, string(v1alpha1.TargetInjected)).Set(float64(injected))
 	annotated.WithLabelValues(reference, string(v1alpha1.TargetFailed)).Set(float64(failed))
 }
 
-// Forget removes the series of a CAInjection, or without a namespace, of an annotation.
+// Forget removes the series of a CAInjection.
 func Forget(key client.ObjectKey) {
-	if key.Namespace == "" {
-		annotated.DeletePartialMatch(prometheus.Labels{"annotation": key.Name})
-		return
-	}
 	for _, gauge := range []*prometheus.GaugeVec{condition, targets, expiry} {
 		gauge.DeletePartialMatch(prometheus.Labels{"namespace": key.Namespace, "name": key.Name})
 	}

@@ -185,7 +185,7 @@ func (m *Manifests) add(document any, defaultKind string) error {
 		annotations[key] = fmt.Sprint(value)
 	}
 	switch {
-	case kind == source.Secret:
+	case kind == source.Secret.Kind:
 		if m.secrets == nil {
 			m.secrets = map[client.ObjectKey]bool{}
 		}

@@ -7,7 +7,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -16,14 +15,7 @@ import (
 	"cagraft.dev/cagraft/internal/target"
 )
 
-// CertificateKind is cert-manager's. It is read as unstructured, which keeps
-// cert-manager's module out of cagraft.
-var CertificateKind = schema.GroupVersionKind{Group: "cert-manager.io", Version: "v1", Kind: Certificate}
-
 const (
-	// CertificateCRD is the name of that kind's CRD.
-	CertificateCRD = "certificates.cert-manager.io"
-
 	// AllowInjection is the annotation by which a Secret lets annotated targets use it.
 	AllowInjection  = "cert-manager.io/allow-direct-injection"
 	certificateName = "cert-manager.io/certificate-name"
@@ -32,18 +24,23 @@ const (
 	certificateTimeout = 3 * time.Second
 )
 
-// certificate follows a Certificate to the ca.crt of its Secret.
-func (r *reading) certificate(ctx context.Context, name string) (bundle.Input, error) {
+func (r *reading) certificate(ctx context.Context, e entry) (bundle.Input, error) {
+	return r.followCertificate(ctx, e.Certificate.Name)
+}
+
+// followCertificate reads the ca.crt of a Certificate's Secret.
+func (r *reading) followCertificate(ctx context.Context, name string) (bundle.Input, error) {
 	ref := Ref{Certificate, client.ObjectKey{Namespace: r.namespace, Name: name}}
 	r.watch(ref)
-	if err := r.Certificates(); errors.Is(err, ErrNoCertManager) {
-		return bundle.Input{}, failure(v1alpha1.SourceNotFoundReason, "%s cannot exist, since %w; install cert-manager, or use another source", ref, err)
+	if err := r.EnsureWatch(ctx, Certificate); errors.Is(err, ErrNoCRD) {
+		return bundle.Input{}, failure(v1alpha1.SourceNotFoundReason,
+			"%s cannot exist, since the CRD %s is not installed; install cert-manager, or use another source", ref, Certificate.CRD)
 	} else if err != nil {
 		return bundle.Input{}, readError(ref, err)
 	}
 
 	certificate := &unstructured.Unstructured{}
-	certificate.SetGroupVersionKind(CertificateKind)
+	certificate.SetGroupVersionKind(Certificate.GroupVersionKind)
 	brief, cancel := context.WithTimeout(ctx, certificateTimeout)
 	defer cancel()
 	if _, err := r.get(brief, Certificate, name, certificate); err != nil {
@@ -72,9 +69,6 @@ func (r *reading) certificate(ctx context.Context, name string) (bundle.Input, e
 	return pick(secretRef, secret.Data, v1alpha1.DefaultKey)
 }
 
-// ErrNoCertManager is for Loader.Certificates to return.
-var ErrNoCertManager = errors.New("the CRD " + CertificateCRD + " is not installed")
-
 // LoadReference reads what one of cainjector's annotations refers to.
 func (l Loader) LoadReference(ctx context.Context, reference target.Reference, now time.Time, watch func(Ref)) (Loaded, error) {
 	key, err := reference.Object()
@@ -85,7 +79,7 @@ func (l Loader) LoadReference(ctx context.Context, reference target.Reference, n
 	var input bundle.Input
 	switch reference.Annotation {
 	case target.InjectFromCertificate:
-		input, err = r.certificate(ctx, key.Name)
+		input, err = r.followCertificate(ctx, key.Name)
 	case target.InjectFromSecret:
 		input, err = r.sharedSecret(ctx, key.Name)
 	default:

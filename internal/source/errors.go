@@ -9,6 +9,9 @@ import (
 	"cagraft.dev/cagraft/api/v1alpha1"
 )
 
+// ErrNoCRD is for Loader.EnsureWatch to return.
+var ErrNoCRD = errors.New("the CRD is not installed")
+
 // Error says why the sources give no bundle.
 type Error struct {
 	Reason string // of the Ready condition
@@ -18,7 +21,7 @@ type Error struct {
 	// Unread means that the source may be fine, but could not be read. No
 	// watch will tell when it can be.
 	Unread bool
-	// Unissued means that the issuer loop has yet to write the Secret.
+	// Unissued means that the issuer has yet to write the Secret.
 	Unissued bool
 }
 

@@ -10,10 +10,10 @@ import (
 	"cagraft.dev/cagraft/internal/issuer"
 )
 
-// selfSigned reads the CAs of a Secret that the issuer loop writes.
-func (r *reading) selfSigned(ctx context.Context, name string) (bundle.Input, error) {
+// selfSigned reads the CAs of a Secret that the issuer writes.
+func (r *reading) selfSigned(ctx context.Context, e entry) (bundle.Input, error) {
 	var secret corev1.Secret
-	ref, err := r.get(ctx, Secret, name, &secret)
+	ref, err := r.get(ctx, Secret, e.SelfSigned.SecretName, &secret)
 	if err != nil && reasonOf(err) != v1alpha1.SourceNotFoundReason {
 		return bundle.Input{}, err
 	}

@@ -17,27 +17,12 @@ import (
 	"cagraft.dev/cagraft/internal/text"
 )
 
-// The kinds of object that a source may be.
-const (
-	Secret      = "Secret"
-	ConfigMap   = "ConfigMap"
-	Certificate = "Certificate"
-)
-
-// Ref names an object that a source is read from.
-type Ref struct {
-	Kind string
-	client.ObjectKey
-}
-
-func (r Ref) String() string { return r.Kind + " " + r.Name }
-
 // Loader reads sources from the API server.
 type Loader struct {
 	// Client must not be a cache: no Secret is to stay in memory.
 	Client client.Reader
-	// Certificates says why cert-manager's Certificates cannot be watched, if so.
-	Certificates func() error
+	// EnsureWatch says why a resource that has a CRD cannot be watched, if so.
+	EnsureWatch func(context.Context, *Resource) error
 	// APIServerCA returns the CA that the API server is trusted by.
 	APIServerCA func() ([]byte, error)
 }
@@ -53,25 +38,30 @@ type Loaded struct {
 	Versions []string
 }
 
-// Load reads and merges sources. It calls watch before it reads an object, so
-// that the caller misses no later change of it. Any error is an *Error.
+// Load reads and merges valid sources. It calls watch before it reads an object,
+// so that the caller misses no later change of it. Any error is an *Error.
 func (l Loader) Load(ctx context.Context, obj *v1alpha1.CAInjection, now time.Time, watch func(Ref)) (Loaded, error) {
 	r := reading{Loader: l, namespace: obj.Namespace, owner: obj.Name, watch: watch, now: now}
 	var inputs []bundle.Input
+	read := func(index int) error {
+		e := entry{obj.Spec.Sources[index], index}
+		input, err := kindsOf(e.Source)[0].load(&r, ctx, e)
+		inputs = append(inputs, input)
+		// After each, so that no more than one source past the limit is in memory.
+		return cmp.Or(err, r.invalid(bundle.CheckSize(inputs)))
+	}
+
 	var issued bundle.Bundle
 	var err error
-	if spec := SelfSigned(obj.Spec.Sources); spec != nil {
-		var input bundle.Input
-		input, err = r.selfSigned(ctx, spec.SecretName)
-		inputs = append(inputs, input)
-		issued, _ = bundle.Trusted(string(input.Data))
+	selfSigned := slices.IndexFunc(obj.Spec.Sources, func(s v1alpha1.Source) bool { return s.SelfSigned != nil })
+	if selfSigned >= 0 {
+		err = read(selfSigned)
+		issued, _ = bundle.Trusted(string(inputs[0].Data))
 	}
 	err = cmp.Or(checkInline(obj.Spec.Sources), err)
-	for i, s := range obj.Spec.Sources {
-		if err == nil && s.SelfSigned == nil {
-			var input bundle.Input
-			input, err = r.input(ctx, i, s)
-			inputs = append(inputs, input)
+	for i := range obj.Spec.Sources {
+		if err == nil && i != selfSigned {
+			err = read(i)
 		}
 	}
 	var loaded Loaded
@@ -95,44 +85,48 @@ type reading struct {
 func (r *reading) merge(inputs []bundle.Input) (Loaded, error) {
 	merged, warnings, err := bundle.Merge(inputs, r.now)
 	if err != nil {
-		return Loaded{}, &Error{Reason: v1alpha1.InvalidBundleReason, Err: err, Permanent: len(r.versions) == 0}
+		return Loaded{}, r.invalid(err)
 	}
 	return Loaded{Bundle: merged, Warnings: warnings, Versions: r.versions}, nil
 }
 
-func (r *reading) input(ctx context.Context, index int, s v1alpha1.Source) (bundle.Input, error) {
-	switch {
-	case s.Secret != nil:
-		var secret corev1.Secret
-		ref, err := r.get(ctx, Secret, s.Secret.Name, &secret)
-		if err != nil {
-			return bundle.Input{}, err
-		}
-		return pick(ref, secret.Data, s.Secret.Key)
-
-	case s.ConfigMap != nil:
-		var configMap corev1.ConfigMap
-		ref, err := r.get(ctx, ConfigMap, s.ConfigMap.Name, &configMap)
-		if err != nil {
-			return bundle.Input{}, err
-		}
-		data := map[string][]byte{}
-		maps.Copy(data, configMap.BinaryData)
-		for key, value := range configMap.Data {
-			data[key] = []byte(value)
-		}
-		return pick(ref, data, s.ConfigMap.Key)
-
-	case s.Certificate != nil:
-		return r.certificate(ctx, s.Certificate.Name)
-
-	default:
-		return bundle.Input{Name: inlineName(index), Data: []byte(s.Inline)}, nil
+// invalid is for what is wrong with the bytes that were read so far, if anything.
+func (r *reading) invalid(err error) error {
+	if err == nil {
+		return nil
 	}
+	return &Error{Reason: v1alpha1.InvalidBundleReason, Err: err, Permanent: len(r.versions) == 0}
 }
 
-func (r *reading) get(ctx context.Context, kind, name string, into client.Object) (Ref, error) {
-	ref := Ref{kind, client.ObjectKey{Namespace: r.namespace, Name: name}}
+func (r *reading) secret(ctx context.Context, e entry) (bundle.Input, error) {
+	var secret corev1.Secret
+	ref, err := r.get(ctx, Secret, e.Secret.Name, &secret)
+	if err != nil {
+		return bundle.Input{}, err
+	}
+	return pick(ref, secret.Data, e.Secret.Key)
+}
+
+func (r *reading) configMap(ctx context.Context, e entry) (bundle.Input, error) {
+	var configMap corev1.ConfigMap
+	ref, err := r.get(ctx, ConfigMap, e.ConfigMap.Name, &configMap)
+	if err != nil {
+		return bundle.Input{}, err
+	}
+	data := map[string][]byte{}
+	maps.Copy(data, configMap.BinaryData)
+	for key, value := range configMap.Data {
+		data[key] = []byte(value)
+	}
+	return pick(ref, data, e.ConfigMap.Key)
+}
+
+func (r *reading) inline(_ context.Context, e entry) (bundle.Input, error) {
+	return bundle.Input{Name: inlineName(e.index), Data: []byte(e.Inline)}, nil
+}
+
+func (r *reading) get(ctx context.Context, resource *Resource, name string, into client.Object) (Ref, error) {
+	ref := Ref{resource, client.ObjectKey{Namespace: r.namespace, Name: name}}
 	r.watch(ref)
 	if err := r.Client.Get(ctx, ref.ObjectKey, into); err != nil {
 		return ref, readError(ref, err)

@@ -2,6 +2,7 @@ package source
 
 import (
 	"fmt"
+	"strings"
 	"time"
 
 	"cagraft.dev/cagraft/api/v1alpha1"
@@ -12,14 +13,13 @@ import (
 // Validate repeats the CRD's CEL rules, which old API servers ignore.
 func Validate(sources []v1alpha1.Source) error {
 	for i, s := range sources {
-		set := 0
-		for _, isSet := range []bool{s.Secret != nil, s.ConfigMap != nil, s.Certificate != nil, s.Inline != "", s.SelfSigned != nil} {
-			if isSet {
-				set++
+		if len(kindsOf(s)) != 1 {
+			var fields []string
+			for _, k := range kinds {
+				fields = append(fields, k.field)
 			}
-		}
-		if set != 1 {
-			return fmt.Errorf("spec.sources[%d]: set exactly one of secret, configMap, certificate, inline and selfSigned", i)
+			last := len(fields) - 1
+			return fmt.Errorf("spec.sources[%d]: set exactly one of %s and %s", i, strings.Join(fields[:last], ", "), fields[last])
 		}
 		if s.SelfSigned == nil {
 			continue

@@ -1,6 +1,7 @@
 package ssa
 
 import (
+	"cmp"
 	"context"
 	"encoding/base64"
 	"errors"
@@ -9,29 +10,25 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"cagraft.dev/cagraft/api/v1alpha1"
 	"cagraft.dev/cagraft/internal/target"
 )
 
 // apply writes the values by server-side apply.
-func (w *Writer) apply(ctx context.Context, t *target.Target, writes Plan) (*target.Target, error) {
-	once := &oneRequestClient{Client: w.Client, live: payload(t, writes, func(d Decision) string { return d.Slot.Value() })}
-	manager := fluxssa.NewResourceManager(once, nil, fluxssa.Owner{Field: FieldManager, Group: v1alpha1.GroupVersion.Group})
+func (m *Manager) apply(ctx context.Context, t *target.Target, writes Plan) (*target.Target, error) {
+	call := &applyCall{live: payload(t, writes, func(d Decision) string { return d.Slot.Value() })}
+	desired := payload(t, writes, func(d Decision) string { return d.Write.PEM() })
 
 	// The options stay empty. Force deletes the object on any Invalid error,
 	// and Cleanup hands us all of a manager's fields, for our next apply to
 	// delete.
-	desired := payload(t, writes, func(d Decision) string { return d.Write.PEM() })
-	if _, err := manager.Apply(ctx, desired, fluxssa.ApplyOptions{}); err != nil {
-		if cause := errors.Unwrap(err); cause != nil {
-			return nil, cause // the caller names the target
-		}
-		return nil, err
+	if _, err := m.resources.Apply(context.WithValue(ctx, applyCallKey{}, call), desired, fluxssa.ApplyOptions{}); err != nil {
+		return nil, whyEnded(ctx, cmp.Or(errors.Unwrap(err), err)) // the caller names the target
 	}
-	if once.reply == nil {
-		return t, nil // the manager saw no drift
+	if call.reply == nil {
+		// The library may have written by another call, and then there is a claim to release.
+		return target.Get(ctx, m.client, t.Ref())
 	}
-	return target.From(once.reply)
+	return target.From(call.reply)
 }
 
 // payload holds nothing but names and bundles. The UID and resource version
@@ -61,30 +58,37 @@ func payload(t *target.Target, writes Plan, value func(Decision) string) *unstru
 
 func encode(value string) string { return base64.StdEncoding.EncodeToString([]byte(value)) }
 
-// oneRequestClient cuts the resource manager's read, dry run and apply down to
-// the apply. The read is pinned by its resource version, and without Force a
-// dry run can only fail as the apply would.
-type oneRequestClient struct {
-	client.Client
-
+// applyCall is what one apply and the oneRequestClient tell each other. It
+// travels in the context, since the resource manager serves many at a time.
+type applyCall struct {
 	live *unstructured.Unstructured
-	// reply, which the manager discards, has the entry to release.
+	// reply, which the resource manager discards, has the entry to release.
 	reply *unstructured.Unstructured
 }
 
-func (c *oneRequestClient) Get(_ context.Context, _ client.ObjectKey, into client.Object, _ ...client.GetOption) error {
+type applyCallKey struct{}
+
+// oneRequestClient cuts the resource manager's read, dry run and apply down to
+// the apply. The read is pinned by its resource version, and without Force a
+// dry run can only fail as the apply would.
+type oneRequestClient struct{ client.Client }
+
+func (c oneRequestClient) Get(ctx context.Context, _ client.ObjectKey, into client.Object, _ ...client.GetOption) error {
+	call, known := ctx.Value(applyCallKey{}).(*applyCall)
 	u, ok := into.(*unstructured.Unstructured)
-	if !ok {
+	if !known || !ok {
 		return errors.ErrUnsupported
 	}
-	c.live.DeepCopyInto(u)
+	call.live.DeepCopyInto(u)
 	return nil
 }
 
-func (c *oneRequestClient) Patch(ctx context.Context, obj client.Object, patch client.Patch, opts ...client.PatchOption) error {
+func (c oneRequestClient) Patch(ctx context.Context, obj client.Object, patch client.Patch, opts ...client.PatchOption) error {
 	if len(new(client.PatchOptions).ApplyOptions(opts).DryRun) > 0 {
 		return nil
 	}
-	c.reply, _ = obj.(*unstructured.Unstructured)
+	if call, known := ctx.Value(applyCallKey{}).(*applyCall); known {
+		call.reply, _ = obj.(*unstructured.Unstructured)
+	}
 	return c.Client.Patch(ctx, obj, patch, append(opts, knownFields)...)
 }

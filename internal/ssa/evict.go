@@ -7,34 +7,39 @@ import (
 
 	fluxssa "github.com/fluxcd/pkg/ssa"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"cagraft.dev/cagraft/internal/target"
 )
 
-// Evict removes the other managers' claims that the plan lists. It changes no
+// evict removes the other managers' claims that the plan lists. It changes no
 // value, and leaves those managers their other fields.
-func (w *Writer) Evict(ctx context.Context, t *target.Target, plan Plan) (*target.Target, error) {
-	ctx, cancel := context.WithTimeout(ctx, writeTimeout)
+func (m *Manager) evict(ctx context.Context, t *target.Target, plan Plan) (*target.Target, error) {
+	ctx, cancel := m.withTimeout(ctx, writeTimeout)
 	defer cancel()
 
 	// A Target does not keep whole managedFields entries.
-	u, latest, err := w.read(ctx, t.Ref())
+	u := t.Kind.New()
+	if err := m.client.Get(ctx, client.ObjectKey{Name: t.Name}, u); err != nil {
+		return m.diagnose(ctx, t, whyEnded(ctx, err))
+	}
+	latest, err := target.From(u)
 	if err != nil {
-		return w.diagnose(ctx, t, err)
+		return t, err
 	}
 	if latest.UID != t.UID {
-		return t, ErrGone
+		return t, errGone
 	}
 	if !latest.SameAs(t) {
-		return latest, ErrStale
+		return latest, errStale
 	}
 	edits, err := evictionPatch(u.GetManagedFields(), plan)
 	if err != nil {
 		return latest, err
 	}
-	evicted, err := w.patch(ctx, t, append([]operation{{"test", "/metadata/uid", t.UID}}, edits...))
+	evicted, err := m.patch(ctx, t, append([]operation{{"test", "/metadata/uid", t.UID}}, edits...))
 	if err != nil {
-		return w.diagnose(ctx, latest, err)
+		return m.diagnose(ctx, latest, err)
 	}
 	return evicted, nil
 }

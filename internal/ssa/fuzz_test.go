@@ -43,7 +43,7 @@ func FuzzEviction(f *testing.F) {
 		}
 		object, err = before.MarshalJSON()
 		g.Expect(err).NotTo(HaveOccurred())
-		policy := Policy{TakeOverFrom: []string{"old"}}
+		policy := FieldOwnerPolicy{Owner: FieldManager, TakeOverFrom: []string{"old"}}
 		slot := slotOf(t, before)
 		plan := Plan{policy.Decide(slot, bundle.Bundle{})}
 

@@ -38,20 +38,20 @@ func (m *Mode) Set(value string) error {
 }
 
 // write sends the values, by apply wherever the mode and the pin allow it.
-func (w *Writer) write(ctx context.Context, t *target.Target, writes Plan, pin Pin) (*target.Target, error) {
-	ctx, cancel := context.WithTimeout(ctx, writeTimeout)
+func (m *Manager) write(ctx context.Context, t *target.Target, writes Plan, pin pin) (*target.Target, error) {
+	ctx, cancel := m.withTimeout(ctx, writeTimeout)
 	defer cancel()
 
-	if pin == PinVersion && w.Mode != Never && !w.applyRefused.Load() {
-		written, err := w.apply(ctx, t, writes)
+	if pin == pinVersion && m.mode != Never && !m.applyRefused.Load() {
+		written, err := m.apply(ctx, t, writes)
 		switch {
 		case !apierrors.IsUnsupportedMediaType(err):
 			return written, err
-		case w.Mode == Always:
+		case m.mode == Always:
 			return nil, fmt.Errorf("the API server has no server-side apply; set --server-side-apply to auto or false: %w", err)
-		case !w.applyRefused.Swap(true):
+		case !m.applyRefused.Swap(true):
 			log.FromContext(ctx).Info("The API server has no server-side apply; writing by JSON patch from now on")
 		}
 	}
-	return w.patch(ctx, t, valuePatch(t, writes, pin))
+	return m.patch(ctx, t, valuePatch(t, writes, pin))
 }

@@ -25,24 +25,24 @@ type operation struct {
 	Value any    `json:"value,omitempty"`
 }
 
-func (w *Writer) patch(ctx context.Context, t *target.Target, operations []operation) (*target.Target, error) {
+func (m *Manager) patch(ctx context.Context, t *target.Target, operations []operation) (*target.Target, error) {
 	body, err := json.Marshal(operations)
 	if err != nil {
 		return nil, err
 	}
 	u := t.Kind.New()
 	u.SetName(t.Name)
-	if err := w.Client.Patch(ctx, u, client.RawPatch(types.JSONPatchType, body), client.FieldOwner(FieldManager), knownFields); err != nil {
-		return nil, err
+	if err := m.client.Patch(ctx, u, client.RawPatch(types.JSONPatchType, body), client.FieldOwner(m.policy.Owner), knownFields); err != nil {
+		return nil, whyEnded(ctx, err)
 	}
 	return target.From(u)
 }
 
 // valuePatch writes the values, provided that each slot is where it was, calls
 // what it called, and holds what it held.
-func valuePatch(t *target.Target, writes Plan, pin Pin) []operation {
+func valuePatch(t *target.Target, writes Plan, pin pin) []operation {
 	operations := []operation{{"test", "/metadata/uid", t.UID}}
-	if pin == PinVersion {
+	if pin == pinVersion {
 		operations = append(operations, operation{"test", "/metadata/resourceVersion", t.ResourceVersion})
 	}
 	for _, d := range writes {
@@ -52,7 +52,7 @@ func valuePatch(t *target.Target, writes Plan, pin Pin) []operation {
 			operations = append(operations, operation{"test", entry + "/name", d.Slot.Name})
 		}
 		path := entry + "/" + strings.Join(t.Kind.Config, "/")
-		if pin == PinSlots {
+		if pin == pinSlots {
 			config := maps.Clone(d.Slot.Config)
 			if value := d.Slot.Value(); value != "" {
 				config[target.BundleField] = encode(value)

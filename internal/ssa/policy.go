@@ -1,6 +1,3 @@
-// Package ssa is the only code that writes a target. It applies a caBundle
-// with Flux's resource manager and then gives up the claim on it, because a
-// field that nobody owns blocks no upgrade.
 package ssa
 
 import (
@@ -14,11 +11,27 @@ import (
 // FieldManager is the name under which cagraft writes.
 const FieldManager = "cagraft"
 
-// Policy says how to treat the other field managers of a slot. Flux's
-// resource manager always forces ownership, so conflicts are decided here.
-type Policy struct {
+// FieldOwnerPolicy says who writes a slot, and how it treats the other field
+// managers. Flux's resource manager always forces ownership, so conflicts are
+// decided here.
+type FieldOwnerPolicy struct {
+	// Owner holds its claim only from a write until the release.
+	Owner string
+	// TakeOverFrom lists the managers whose claims are removed.
 	TakeOverFrom []string
-	OnConflict   v1alpha1.ConflictPolicy
+	// OnConflict says what to do about any other manager's value.
+	OnConflict v1alpha1.ConflictPolicy
+}
+
+// PolicyFor returns the policy of a spec.fieldOwnership.
+func PolicyFor(ownership v1alpha1.FieldOwnership) FieldOwnerPolicy {
+	return FieldOwnerPolicy{Owner: FieldManager, TakeOverFrom: ownership.TakeOverFrom, OnConflict: ownership.OnConflict}
+}
+
+// Desired is what a slot is to hold. An empty bundle leaves its value alone.
+type Desired struct {
+	Slot   target.Slot
+	Bundle bundle.Bundle
 }
 
 // Decision is what to do with one slot.
@@ -36,11 +49,11 @@ type Decision struct {
 
 // Decide returns what to do so that the slot holds want. With an empty bundle
 // it decides about claims alone.
-func (p Policy) Decide(slot target.Slot, want bundle.Bundle) Decision {
+func (p FieldOwnerPolicy) Decide(slot target.Slot, want bundle.Bundle) Decision {
 	d := Decision{Slot: slot, Want: want}
 	var owners []string
 	for _, claim := range slot.Claims {
-		if claim.Manager == FieldManager {
+		if claim.Manager == p.Owner {
 			continue // released whatever the policy
 		}
 		if claim.Removable() && slices.Contains(p.TakeOverFrom, claim.Manager) {
@@ -61,6 +74,15 @@ func (p Policy) Decide(slot target.Slot, want bundle.Bundle) Decision {
 
 // Plan has the decisions for slots of one target, in their live order.
 type Plan []Decision
+
+// Plan decides about each slot.
+func (p FieldOwnerPolicy) Plan(desired []Desired) Plan {
+	plan := make(Plan, len(desired))
+	for i, d := range desired {
+		plan[i] = p.Decide(d.Slot, d.Bundle)
+	}
+	return plan
+}
 
 // Writes reports whether the plan changes a value.
 func (p Plan) Writes() bool {

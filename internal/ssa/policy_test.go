@@ -69,23 +69,23 @@ func TestDecide(t *testing.T) {
 		onConflict v1alpha1.ConflictPolicy
 		want       string
 	}{
-		"empty":                          {"", "git=" + ownsSlot, yield, "write=true evict=[] yield=[] blockers=[]"},
-		"right":                          {want.PEM(), "git=" + ownsSlot, override, "write=false evict=[] yield=[] blockers=[]"},
-		"wrong, and nobody's":            {"x", "git=" + ownsSlot, yield, "write=true evict=[] yield=[] blockers=[]"},
-		"a placeholder, overridden":      {"\n", "git=" + ownsAll, override, "write=true evict=[] yield=[] blockers=[]"},
-		"a placeholder, yielded to":      {"\n", "git=" + ownsAll, yield, "write=false evict=[] yield=[git] blockers=[]"},
-		"right, and in Git":              {want.PEM(), "git=" + ownsAll, yield, "write=false evict=[] yield=[] blockers=[]"},
-		"right, and the old injector's":  {want.PEM(), "old=" + byApply, yield, "write=false evict=[old] yield=[] blockers=[]"},
-		"wrong, and the old injector's":  {"x", "old=" + byUpdate, yield, "write=true evict=[old] yield=[] blockers=[]"},
-		"the old injector's bare key":    {want.PEM(), "old=" + bareKey, yield, "write=false evict=[old] yield=[] blockers=[]"},
-		"a key that it still needs":      {want.PEM(), "old=" + withAnother, yield, "write=false evict=[old] yield=[] blockers=[old]"},
-		"the old injector as deployer":   {want.PEM(), "old=" + ownsSlot, yield, "write=false evict=[] yield=[] blockers=[]"},
-		"a stranger's Apply":             {want.PEM(), "who=" + byApply, yield, "write=false evict=[] yield=[] blockers=[who]"},
-		"a stranger's Update":            {want.PEM(), "who=" + byUpdate, yield, "write=false evict=[] yield=[] blockers=[]"},
-		"our own claim is not a rival's": {"x", "cagraft=" + byApply, yield, "write=true evict=[] yield=[] blockers=[]"},
+		"empty":                           {"", "git=" + ownsSlot, yield, "write=true evict=[] yield=[] blockers=[]"},
+		"right":                           {want.PEM(), "git=" + ownsSlot, override, "write=false evict=[] yield=[] blockers=[]"},
+		"wrong, and nobody's":             {"x", "git=" + ownsSlot, yield, "write=true evict=[] yield=[] blockers=[]"},
+		"a placeholder, overridden":       {"\n", "git=" + ownsAll, override, "write=true evict=[] yield=[] blockers=[]"},
+		"a placeholder, yielded to":       {"\n", "git=" + ownsAll, yield, "write=false evict=[] yield=[git] blockers=[]"},
+		"right, and in Git":               {want.PEM(), "git=" + ownsAll, yield, "write=false evict=[] yield=[] blockers=[]"},
+		"right, and the old injector's":   {want.PEM(), "old=" + byApply, yield, "write=false evict=[old] yield=[] blockers=[]"},
+		"wrong, and the old injector's":   {"x", "old=" + byUpdate, yield, "write=true evict=[old] yield=[] blockers=[]"},
+		"the old injector's bare key":     {want.PEM(), "old=" + bareKey, yield, "write=false evict=[old] yield=[] blockers=[]"},
+		"a key that it still needs":       {want.PEM(), "old=" + withAnother, yield, "write=false evict=[old] yield=[] blockers=[old]"},
+		"the old injector as deployer":    {want.PEM(), "old=" + ownsSlot, yield, "write=false evict=[] yield=[] blockers=[]"},
+		"a stranger's Apply":              {want.PEM(), "who=" + byApply, yield, "write=false evict=[] yield=[] blockers=[who]"},
+		"a stranger's Update":             {want.PEM(), "who=" + byUpdate, yield, "write=false evict=[] yield=[] blockers=[]"},
+		"our own claim is not a conflict": {"x", "cagraft=" + byApply, yield, "write=true evict=[] yield=[] blockers=[]"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			policy := Policy{TakeOverFrom: []string{"old"}, OnConflict: test.onConflict}
+			policy := FieldOwnerPolicy{Owner: FieldManager, TakeOverFrom: []string{"old"}, OnConflict: test.onConflict}
 			NewWithT(t).Expect(summary(policy.Decide(slotOf(t, webhook(t, test.value, test.claim)), want))).To(Equal(test.want))
 		})
 	}
@@ -102,7 +102,7 @@ func TestDecisionsKeepThePolicy(t *testing.T) {
 				claims = append(claims, manager+"="+pick(ownsSlot, ownsAll, byApply, byUpdate, bareKey, withAnother))
 			}
 		}
-		policy := Policy{TakeOverFrom: []string{pick("old", "git", FieldManager)}, OnConflict: v1alpha1.ConflictPolicy(pick("Override", "Yield"))}
+		policy := FieldOwnerPolicy{Owner: FieldManager, TakeOverFrom: []string{pick("old", "git", FieldManager)}, OnConflict: v1alpha1.ConflictPolicy(pick("Override", "Yield"))}
 		slot := slotOf(t, webhook(t, pick("", "x", want.PEM()), claims...))
 
 		d := policy.Decide(slot, want)

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"time"
 
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
 	"cagraft.dev/cagraft/internal/target"
 )
 
@@ -15,44 +17,45 @@ const (
 	releasePause    = 20 * time.Millisecond
 )
 
-// Release removes every claim of cagraft from the target, whichever process
-// made it. It goes on when ctx is cancelled.
-func (w *Writer) Release(ctx context.Context, t *target.Target) (*target.Target, error) {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), releaseTimeout)
+// releaseLeftover removes the claim of an earlier write, whichever process made
+// it. It goes on when ctx is cancelled.
+func (m *Manager) releaseLeftover(ctx context.Context, t *target.Target) (*target.Target, error) {
+	ctx, cancel := m.withTimeout(context.WithoutCancel(ctx), releaseTimeout)
 	defer cancel()
-	return w.release(ctx, t, FieldManager)
-}
-
-// madeByWrite returns the managers whose entries a write to t creates. An apply
-// to an object without managedFields gives all that was there to a further
-// manager, which would then keep the deployer from removing anything.
-func madeByWrite(t *target.Target) []string {
-	if len(t.Managers) == 0 {
-		return []string{FieldManager, "before-first-apply"}
+	latest, err := m.release(ctx, t, t.FirstApplier == m.policy.Owner)
+	if err == nil {
+		log.FromContext(ctx).Info("Released a leftover claim")
 	}
-	return []string{FieldManager}
+	return latest, err
 }
 
 // release retries by itself: each moment in a work queue is one in which the
-// claim can block an upgrade.
-func (w *Writer) release(ctx context.Context, t *target.Target, managers ...string) (*target.Target, error) {
+// claim can block an upgrade. If ours was the target's first apply, the entry
+// that this made for all other fields goes too, or the deployer could remove none.
+func (m *Manager) release(ctx context.Context, t *target.Target, firstApply bool) (*target.Target, error) {
+	managers := []string{m.policy.Owner}
+	if firstApply {
+		managers = append(managers, target.BeforeFirstApply)
+	}
 	for attempt := 1; Claimed(t); attempt++ {
-		released, err := w.patch(ctx, t, releasePatch(t, managers))
+		released, err := m.patch(ctx, t, releasePatch(t, managers))
 		if err == nil {
 			t = released
 		} else {
-			t, err = w.diagnose(ctx, t, err)
+			t, err = m.diagnose(ctx, t, err)
 		}
 		switch {
-		case !Claimed(t), errors.Is(err, ErrGone):
+		case !Claimed(t):
 			return t, nil
+		case errors.Is(err, errGone):
+			return t, err
 		case err == nil:
 			err = errors.New("the API server kept it")
 		}
 		if attempt == releaseAttempts || ctx.Err() != nil {
-			return t, fmt.Errorf("cannot release the claim of field manager %s: %w", FieldManager, err)
+			return t, fmt.Errorf("cannot release the claim of field manager %s: %w", m.policy.Owner, err)
 		}
-		if !errors.Is(err, ErrStale) {
+		if !errors.Is(err, errStale) {
 			time.Sleep(releasePause * time.Duration(attempt))
 		}
 	}

@@ -27,6 +27,12 @@ type Reference struct {
 
 func (r Reference) String() string { return r.Annotation + "=" + r.Value }
 
+// ParseReference undoes String.
+func ParseReference(s string) Reference {
+	annotation, value, _ := strings.Cut(s, "=")
+	return Reference{annotation, value}
+}
+
 // Reference returns the annotation that cainjector acts on.
 func (t *Target) Reference() Reference {
 	for _, key := range InjectorAnnotations {

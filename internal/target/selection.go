@@ -25,11 +25,6 @@ func (s Selection) Empty() bool {
 	return len(s.Slots) == 0 && len(s.Denied) == 0 && s.Skip == nil
 }
 
-// Has reports whether the slot is selected and may be written.
-func (s Selection) Has(slot Slot) bool {
-	return slices.ContainsFunc(s.Slots, func(own Slot) bool { return own.Index == slot.Index })
-}
-
 // Select applies the selector and the access rule to a target.
 func (s Selector) Select(t *Target) Selection {
 	if s.reference != (Reference{}) {
@@ -39,9 +34,11 @@ func (s Selector) Select(t *Target) Selection {
 		return Selection{Slots: t.Slots}
 	}
 
+	// The targets of other tenants are no business of a wildcard or a label selector.
+	foreign := len(t.Slots) > 0 && !slices.ContainsFunc(t.Slots, func(slot Slot) bool { return s.Tenant.MayWrite(t, slot) })
 	var entries []*entry
 	for i := range s.entries {
-		if e := &s.entries[i]; e.matchesName(t) && e.labels.Matches(labels.Set(t.Labels)) {
+		if e := &s.entries[i]; (e.exact() || !foreign) && e.matchesName(t) && e.labels.Matches(labels.Set(t.Labels)) {
 			entries = append(entries, e)
 		}
 	}
@@ -86,12 +83,10 @@ func (s Selector) skip(t *Target, entries []*entry, anySelected bool) *Skip {
 		}
 		return nil
 	}
-	// The webhooks of a wildcard or selector may be spread over its targets,
-	// and the targets of other tenants are none of its business.
-	reportable := !anySelected && slices.ContainsFunc(t.Slots, func(slot Slot) bool { return s.Tenant.MayWrite(t, slot) })
 	var gone []string
 	for _, e := range entries {
-		if !e.exact() && (!reportable || e.Service != "") {
+		// The webhooks of a wildcard or selector may be spread over its targets.
+		if !e.exact() && (anySelected || e.Service != "") {
 			continue
 		}
 		for _, name := range e.Webhooks {

@@ -3,7 +3,6 @@ package target
 import (
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -24,8 +23,8 @@ type Selector struct {
 type entry struct {
 	v1alpha1.TargetSelector
 
-	pattern *regexp.Regexp // nil unless Name has a wildcard
-	labels  labels.Selector
+	wildcard bool
+	labels   labels.Selector
 }
 
 // NewSelector compiles spec.targets. It repeats the CRD's CEL rules, which
@@ -43,7 +42,7 @@ func NewSelector(tenant Tenant, targets []v1alpha1.TargetSelector) (Selector, er
 }
 
 func compile(spec v1alpha1.TargetSelector) (entry, error) {
-	e := entry{TargetSelector: spec, labels: labels.Everything()}
+	e := entry{TargetSelector: spec, wildcard: strings.Contains(spec.Name, "*"), labels: labels.Everything()}
 	kind := KindNamed(spec.Kind)
 	switch {
 	case spec.Service == "" && spec.Name == "" && spec.LabelSelector == nil:
@@ -54,11 +53,8 @@ func compile(spec v1alpha1.TargetSelector) (entry, error) {
 		return e, errors.New("only webhook configurations have named webhooks; remove webhooks or change kind")
 	}
 
-	var err error
-	if strings.Contains(spec.Name, "*") {
-		e.pattern = Wildcard(spec.Name)
-	}
 	if spec.LabelSelector != nil {
+		var err error
 		if e.labels, err = compileLabels(spec.LabelSelector); err != nil {
 			return e, fmt.Errorf("correct the labelSelector: %w", err)
 		}
@@ -86,14 +82,14 @@ func compileLabels(spec *v1alpha1.LabelSelector) (labels.Selector, error) {
 	return metav1.LabelSelectorAsSelector(&metav1.LabelSelector{MatchExpressions: all})
 }
 
-func (e *entry) exact() bool { return e.Name != "" && e.pattern == nil }
+func (e *entry) exact() bool { return e.Name != "" && !e.wildcard }
 
 func (e *entry) matchesName(t *Target) bool {
 	switch {
 	case e.Kind != "" && e.Kind != t.Kind.Name, len(e.Webhooks) > 0 && t.Kind.List == "":
 		return false
-	case e.pattern != nil:
-		return e.pattern.MatchString(t.Name)
+	case e.wildcard:
+		return MatchWildcard(e.Name, t.Name)
 	default:
 		return e.Name == "" || e.Name == t.Name
 	}
@@ -123,10 +119,4 @@ func (s Selector) Missing(lookup func(Ref) *Target) []v1alpha1.TargetSelector {
 		}
 	}
 	return missing
-}
-
-// Wildcard compiles a name in which * stands for any run of characters.
-func Wildcard(name string) *regexp.Regexp {
-	quoted := regexp.QuoteMeta(strings.ToValidUTF8(name, "\uFFFD"))
-	return regexp.MustCompile("^" + strings.ReplaceAll(quoted, `\*`, ".*") + "$")
 }

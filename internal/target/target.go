@@ -46,6 +46,8 @@ type Target struct {
 	Skip Skip
 	// Managers has the manager of each managedFields entry, in order.
 	Managers []string
+	// FirstApplier is the manager whose apply made the entry BeforeFirstApply, if that can be told.
+	FirstApplier string
 }
 
 // Slot is one place that takes a caBundle.
@@ -109,7 +111,9 @@ func From(u *unstructured.Unstructured) (*Target, error) {
 		}
 	}
 	t.readSlots(u.Object)
-	t.readClaims(u.GetManagedFields())
+	entries := u.GetManagedFields()
+	t.readClaims(entries)
+	t.FirstApplier = firstApplier(entries)
 	return t, nil
 }
 

@@ -91,7 +91,12 @@ func annotated(s *kit.Scenario, annotations string) string {
 func TestAnnotationsAreIgnoredByDefault(t *testing.T) {
 	s := suite.New(t)
 	s.Deploy(annotated(s, target.InjectFromSecret+": "+s.Namespace+"/ca"), s.SharedSecret("ca", s.CA.PEM()))
-	s.Consistently(s.Run().Writes).Should(BeEmpty())
+	controller := s.Run()
+	s.Consistently(controller.Writes).Should(BeEmpty())
+	controller.Shutdown()
+
+	s.Run("--cert-manager-annotations")
+	s.AwaitBundle(s.CA.PEM(), target.Kinds...)
 }
 
 func TestAnnotationsInTheirOrderOfPrecedence(t *testing.T) {

@@ -78,8 +78,8 @@ func TestTheSamplesTurnReady(t *testing.T) {
 }
 
 func TestStartUpNamesWhatIsMissing(t *testing.T) {
-	s := suite.New(t)
-	t.Run("the CRD", func(*testing.T) {
+	t.Run("the CRD", func(t *testing.T) {
+		s := suite.New(t)
 		controller := s.Launch(s.Account(kit.Namespace), func(w http.ResponseWriter, r kit.Request, forward func(http.ResponseWriter)) {
 			if strings.HasPrefix(r.Path, "/apis/cagraft.dev/") {
 				http.Error(w, "404 page not found", http.StatusNotFound) // as for any unknown group
@@ -90,7 +90,8 @@ func TestStartUpNamesWhatIsMissing(t *testing.T) {
 		s.Expect(controller.ExitCode()).To(Equal(2))
 		s.Expect(controller.Log()).To(ContainSubstring("the CRD cainjections.cagraft.dev is not installed"))
 	})
-	t.Run("permissions", func(*testing.T) {
+	t.Run("permissions", func(t *testing.T) {
+		s := suite.New(t)
 		s.Kubectl("", "create", "serviceaccount", "cagraft")
 		s.Kubectl("", "create", "clusterrole", s.Name, "--verb=list", "--resource=secrets")
 		s.Kubectl("", "create", "clusterrolebinding", s.Name, "--clusterrole="+s.Name, "--serviceaccount="+s.Namespace+":cagraft")

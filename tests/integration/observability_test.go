@@ -45,7 +45,7 @@ func TestEventsReachTheNotificationEndpoint(t *testing.T) {
 	s.Consistently(received).ShouldNot(Receive())
 }
 
-func TestAnEndpointThatHangsHoldsUpNoStatus(t *testing.T) {
+func TestAnEndpointThatHangsHoldsUpNoStatusAndNoKubernetesEvent(t *testing.T) {
 	s := suite.New(t)
 	var calls atomic.Int64
 	release := make(chan struct{})
@@ -62,6 +62,7 @@ func TestAnEndpointThatHangsHoldsUpNoStatus(t *testing.T) {
 	s.Deploy(s.Source(s.CA.PEM()))
 
 	s.AwaitReady()
+	s.Eventually(s.Events).Should(ContainElement(HavePrefix("Normal Succeeded")))
 	s.Expect(calls.Load()).To(BeEquivalentTo(1), "the first event has not even been retried")
 }
 

@@ -3,6 +3,8 @@ package integration
 import (
 	"crypto/sha256"
 	"fmt"
+	"net/http"
+	"strings"
 	"testing"
 	"time"
 
@@ -121,16 +123,35 @@ func TestTheListOfTargetsIsCappedWithProblemsFirst(t *testing.T) {
 	s.Expect(listed[0].Name).To(Equal("zzz"))
 }
 
-func TestSourcesThatKeepChangingDoNotFlapReady(t *testing.T) {
+func TestSourcesThatChangeFasterThanWritesLandDoNotFlapReady(t *testing.T) {
 	s := suite.New(t)
 	s.Deploy(s.Target(target.Validating), s.Source(s.CA.PEM()), s.Injection())
-	valve := kit.NewValve()
-	defer valve.Open()
-	s.RunWith(valve.OnRequests(kit.Request.IsInjection))
+	clock := s.UseClock()
+	controller := s.Run()
 	first := s.AwaitReady().Status.Bundle.Digest
 
-	valve.Shut()
-	s.Every(time.Second, func() { s.Deploy(s.Source(testcert.NewCA("next").PEM())) })
+	// Each write lands only once the controller has read a newer CA.
+	reads := func() int {
+		return len(controller.Requests(func(r kit.Request) bool { return strings.HasSuffix(r.Path, "/secrets/ca") }))
+	}
+	replaceCA := func() { s.Deploy(s.Source(testcert.NewCA("next").PEM())) }
+	land := make(chan struct{})
+	defer close(land)
+	controller.Intercept(func(w http.ResponseWriter, r kit.Request, forward func(http.ResponseWriter)) {
+		if r.IsInjection() {
+			<-land
+		}
+		forward(w)
+	})
+	controller.AwaitStatusWait(replaceCA)
+	for range 3 {
+		clock.Advance(4 * time.Second)
+		writes, read := len(controller.Requests(kit.Request.IsInjection)), reads()
+		replaceCA()
+		s.Eventually(reads).Should(BeNumerically(">", read))
+		land <- struct{}{}
+		s.Eventually(controller.Requests).WithArguments(kit.Request.IsInjection).Should(HaveLen(writes + 1))
+	}
 
 	s.Eventually(func() string { return s.Get("main").Status.Bundle.Digest }).ShouldNot(Equal(first))
 	s.Expect(conditions.IsReady(s.Get("main"))).To(BeTrue())

@@ -1,9 +1,9 @@
 package integration
 
 import (
-	"net/http"
 	"strings"
 	"testing"
+	"time"
 
 	. "github.com/onsi/gomega"
 	"k8s.io/client-go/discovery"
@@ -58,10 +58,6 @@ func inNamespace(s *kit.Scenario) string {
 	return "namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: " + s.Namespace + "}}"
 }
 
-func isStatusUpdate(r kit.Request) bool {
-	return r.Method == http.MethodPatch && strings.HasSuffix(r.Path, "/status")
-}
-
 // awaitGuard waits until the API server has loaded a guard on Services.
 func awaitGuard(s *kit.Scenario) {
 	s.Eventually(func() error {
@@ -92,7 +88,7 @@ func TestInjectionGoesOnWhileOurStatusHangs(t *testing.T) {
 		s.Guard(s.WithBundle(s.CA.PEM()).ViaURL("/hang"), inNamespace(s), "cainjections/status, events, services"))
 	awaitGuard(s)
 	controller := s.Run("--concurrent=1")
-	s.Eventually(controller.Requests).WithArguments(isStatusUpdate).Should(HaveLen(1))
+	s.Eventually(controller.Requests).WithArguments(kit.Request.IsStatusWrite).Should(HaveLen(1))
 
 	next := testcert.NewCA("next")
 	s.Deploy(s.Source(s.CA.PEM() + next.PEM()))
@@ -112,13 +108,18 @@ func TestAWriteThatHangsHoldsUpNoOtherTarget(t *testing.T) {
 	s.DeployAs("cainjector", s.Injected(target.Validating, "old"))
 	valve := kit.NewValve().Shut()
 	defer valve.Open()
+	clock := s.UseClock()
 	controller := s.RunWith(valve.OnRequests(func(r kit.Request) bool { return r.IsTargetWrite() && strings.Contains(r.Path, "validating") }), "--concurrent=1")
 	s.Eventually(controller.TargetWrites).Should(HaveLen(1))
 
-	s.Deploy(s.Target(target.Mutating), s.Target(target.CRD))
+	controller.AwaitStatusWait(func() { s.Deploy(s.Target(target.Mutating), s.Target(target.CRD)) })
 
 	s.AwaitBundle(s.CA.PEM(), target.Mutating, target.CRD)
-	s.Expect(controller.Log()).NotTo(ContainSubstring("deadline exceeded"), "the first write is still hanging")
+	const timeout = "the API server did not answer within 15s"
+	s.Expect(controller.Log()).NotTo(ContainSubstring(timeout), "the first write is still hanging")
+	clock.Advance(9 * time.Second)
 	s.Await("main", "Ready", "Progressing", "Injecting into 1 target")
 	s.Await("main", v1alpha1.OwnershipReleasedCondition, v1alpha1.ClaimHeldReason, "cainjector")
+	clock.Advance(5 * time.Second)
+	s.AwaitFailure(v1alpha1.InjectionFailedReason, timeout)
 }

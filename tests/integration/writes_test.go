@@ -2,14 +2,14 @@ package integration
 
 import (
 	"encoding/base64"
-	"io"
+	"fmt"
 	"net/http"
-	"net/http/httptest"
 	"slices"
 	"strconv"
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	. "github.com/onsi/gomega"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -223,20 +223,24 @@ func TestATargetWithoutManagedFieldsGetsNone(t *testing.T) {
 
 func TestAValueThatAdmissionChangesIsAFailure(t *testing.T) {
 	s := suite.New(t)
-	s.Deploy(s.Target(target.Validating), s.Source(s.CA.PEM()), s.Injection())
-	ours, theirs := base64Of([]byte(s.CA.PEM())), base64Of([]byte("theirs"))
-	controller := s.RunWith(func(w http.ResponseWriter, r kit.Request, forward func(http.ResponseWriter)) {
-		if !r.IsInjection() {
-			forward(w)
-			return
-		}
-		// As after a mutating webhook, the reply has another value.
-		reply := httptest.NewRecorder()
-		forward(reply)
-		w.Header().Set("Content-Type", "application/json")
-		w.WriteHeader(reply.Code)
-		_, _ = io.WriteString(w, strings.ReplaceAll(reply.Body.String(), ours, theirs))
-	})
+	theirs := testcert.NewCA("theirs").PEM()
+	s.ServeWebhook().Mutate(fmt.Sprintf(`[{"op": "add", "path": "/spec/conversion/webhook/clientConfig/caBundle", "value": %q}]`, base64Of([]byte(theirs))))
+	s.Deploy(s.Target(target.CRD), s.Source(s.CA.PEM()), s.Injection())
+	mutator := strings.Replace(s.Part(1).Guard(s.WithBundle(s.CA.PEM()).ViaURL("/mutate"), "objectSelector: {matchLabels: {app: "+s.Name+"}}", "customresourcedefinitions"),
+		target.Validating.Name, target.Mutating.Name, 1)
+	s.Deploy(mutator)
+	s.Eventually(func() []string {
+		s.Annotate(target.CRD, "touched", time.Now().String())
+		return s.Values(target.CRD)
+	}).Should(ConsistOf(theirs))
 
-	s.Eventually(controller.Log).Should(ContainSubstring("but stored another value"))
+	s.Run()
+
+	status := s.AwaitFailure(v1alpha1.InjectionFailedReason, s.Ref(target.CRD).String(), "stored another value", "mutating webhook").Status
+	s.Expect(*status.Totals).To(Equal(v1alpha1.TargetTotals{Targets: 1, Failed: 1}))
+	s.AwaitBundle(theirs, target.CRD)
+
+	s.Delete(mutator)
+	s.AwaitBundle(s.CA.PEM(), target.CRD)
+	s.AwaitReady()
 }

@@ -105,7 +105,11 @@ func (c *Cluster) Start(program string, env []string, args ...string) (*Process,
 
 // StartCagraft runs the controller with no listeners, unless flags add them.
 func (c *Cluster) StartCagraft(binary, kubeconfig, namespace string, flags ...string) (*Process, error) {
-	env := []string{"KUBECONFIG=" + kubeconfig, "RUNTIME_NAMESPACE=" + namespace, raceOptions}
+	return c.startCagraft(binary, nil, kubeconfig, namespace, flags)
+}
+
+func (c *Cluster) startCagraft(binary string, env []string, kubeconfig, namespace string, flags []string) (*Process, error) {
+	env = append(env, "KUBECONFIG="+kubeconfig, "RUNTIME_NAMESPACE="+namespace, raceOptions)
 	return c.Start(binary, env, append([]string{"run", "--metrics-addr=0", "--health-addr=0"}, flags...)...)
 }
 

@@ -49,6 +49,12 @@ func (r Request) IsTargetWrite() bool {
 	return r.IsWrite() && !strings.Contains(r.Path, "/namespaces/")
 }
 
+// IsStatusWrite reports whether the request changes a status.
+func (r Request) IsStatusWrite() bool { return r.IsWrite() && strings.HasSuffix(r.Path, "/status") }
+
+// IsList reports whether the request is for all objects, paged or streamed.
+func (r Request) IsList() bool { return r.Query.Has("limit") || r.Query.Has("sendInitialEvents") }
+
 // IsRelease reports whether the request edits managedFields.
 func (r Request) IsRelease() bool {
 	return r.ContentType == string(types.JSONPatchType) && strings.Contains(r.Body, "/metadata/managedFields/")

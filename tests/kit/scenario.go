@@ -45,6 +45,7 @@ type Scenario struct {
 	CA      testcert.Cert
 
 	suite *Suite
+	clock *Clock
 }
 
 var scenarios atomic.Int64

@@ -1,6 +1,8 @@
 package kit
 
 import (
+	"os"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -59,7 +61,13 @@ func (s *Scenario) launch(namespace string, account *rest.Config, hook Intercept
 	// The listeners come last, so that they stay on loopback whatever the flags say.
 	flags = slices.Concat(s.suite.Flags, flags, []string{"--health-addr=" + c.health, "--metrics-addr=" + c.metrics})
 	var err error
-	c.Process, err = s.Cluster.StartCagraft(s.suite.Binary, kubeconfig, namespace, flags...)
+	binary, env := s.suite.Binary, []string(nil)
+	if s.clock != nil {
+		binary, err = os.Executable()
+		s.Expect(err).NotTo(gomega.HaveOccurred())
+		env = []string{clockVariable + "=" + s.clock.file}
+	}
+	c.Process, err = s.Cluster.startCagraft(binary, env, kubeconfig, namespace, flags)
 	s.Expect(err).NotTo(gomega.HaveOccurred())
 	s.T.Cleanup(func() {
 		c.Kill()
@@ -122,6 +130,18 @@ func (c *Controller) AwaitQuiet() {
 		defer c.Reset()
 		return c.Writes()
 	}).WithPolling(250 * time.Millisecond).MustPassRepeatedly(3).Should(gomega.BeEmpty())
+}
+
+var statusWaits = regexp.MustCompile(`controller_runtime_reconcile_total\{controller="status",result="requeue_after"\} \d+`)
+
+// AwaitStatusWait makes a change, and returns once a status is waiting for a write.
+func (c *Controller) AwaitStatusWait(change func()) {
+	c.s.T.Helper()
+	waits := func() string { return statusWaits.FindString(c.Metrics()) }
+	c.s.Eventually(waits).ShouldNot(gomega.BeEmpty())
+	before := waits()
+	change()
+	c.s.Eventually(waits).ShouldNot(gomega.Equal(before))
 }
 
 func lastMode(flags []string) (mode string) {

@@ -5,6 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path"
+	"reflect"
+	"runtime"
 	"testing"
 )
 
@@ -12,6 +15,9 @@ import (
 // it, and returns their exit code. Each setup step runs before the tests.
 // SERVER_SIDE_APPLY sets that flag for every controller.
 func (s *Suite) Main(m *testing.M, apiServerFlags []string, setup ...func(context.Context) error) int {
+	if file := os.Getenv(clockVariable); file != "" {
+		return runOnClock(file)
+	}
 	ctx := context.Background()
 	code := 1
 	if mode := os.Getenv("SERVER_SIDE_APPLY"); mode != "" {
@@ -38,4 +44,14 @@ func (s *Suite) Main(m *testing.M, apiServerFlags []string, setup ...func(contex
 		return 1
 	}
 	return code
+}
+
+// InPatchMode runs tests once more, with server-side apply turned off.
+func (s *Suite) InPatchMode(t *testing.T, tests ...func(*testing.T)) {
+	t.Helper()
+	defer func(flags []string) { s.Flags = flags }(s.Flags)
+	s.Flags = []string{"--server-side-apply=false"}
+	for _, test := range tests {
+		t.Run(path.Ext(runtime.FuncForPC(reflect.ValueOf(test).Pointer()).Name())[1:], test)
+	}
 }

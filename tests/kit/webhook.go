@@ -21,13 +21,14 @@ import (
 const Denial = "frozen by the platform team"
 
 // Webhook is a TLS server that admits everything at /admit, nothing at /deny,
-// converts at /convert, and never answers at /hang.
+// patches at /mutate, converts at /convert, and never answers at /hang.
 type Webhook struct {
 	Port                    int
 	Admissions, Conversions atomic.Int64
 
 	server *httptest.Server
 	cert   atomic.Pointer[tls.Certificate]
+	patch  atomic.Pointer[string]
 	closed chan struct{}
 }
 
@@ -39,6 +40,12 @@ func StartWebhook(cert tls.Certificate) *Webhook {
 	mux.Handle("POST /admit", review(h.admit))
 	mux.Handle("POST /deny", review(func(r *admissionv1.AdmissionReview) error {
 		r.Request, r.Response = nil, &admissionv1.AdmissionResponse{UID: r.Request.UID, Result: &metav1.Status{Message: Denial}}
+		return nil
+	}))
+	mux.Handle("POST /mutate", review(func(r *admissionv1.AdmissionReview) error {
+		r.Request, r.Response = nil, &admissionv1.AdmissionResponse{
+			UID: r.Request.UID, Allowed: true, PatchType: new(admissionv1.PatchTypeJSONPatch), Patch: []byte(*h.patch.Load()),
+		}
 		return nil
 	}))
 	mux.Handle("POST /convert", review(h.convert))
@@ -63,6 +70,9 @@ func StartWebhook(cert tls.Certificate) *Webhook {
 
 // Serve switches to another certificate.
 func (h *Webhook) Serve(cert tls.Certificate) { h.cert.Store(&cert) }
+
+// Mutate sets the JSON patch that /mutate answers with.
+func (h *Webhook) Mutate(patch string) { h.patch.Store(&patch) }
 
 // Close stops the server.
 func (h *Webhook) Close() {

@@ -1,6 +1,7 @@
 package resilience
 
 import (
+	"fmt"
 	"net/http"
 	"slices"
 	"strings"
@@ -87,6 +88,50 @@ func TestASignalBetweenWriteAndRelease(t *testing.T) {
 	}
 }
 
+func TestACrashOnATargetWithoutManagedFields(t *testing.T) {
+	crash := func(s *kit.Scenario, before func()) {
+		s.Deploy(s.Target(target.CRD), s.Source(s.CA.PEM()), s.Injection())
+		s.Kubectl("", "wait", "--for=condition=Established", "crd", s.Ref(target.CRD).Name)
+		s.Kubectl("", "patch", "crd", s.Ref(target.CRD).Name, "--type=merge", "-p", `{"metadata": {"managedFields": [{}]}}`)
+		before()
+		valve := kit.NewValve().Shut()
+		defer valve.Open()
+		controller := s.RunWith(valve.OnRequests(kit.Request.IsRelease), "--server-side-apply=true")
+		s.Eventually(s.Managers).WithArguments(target.CRD).Should(ContainElements("cagraft", "before-first-apply"))
+		controller.Kill()
+	}
+	for name, test := range map[string]struct {
+		before, after func(*kit.Scenario)
+		want          []string
+	}{
+		"leaves no entry": {},
+		"leaves none to a deployer that comes meanwhile": {
+			after: func(s *kit.Scenario) { s.Deploy(s.Target(target.CRD)) },
+			want:  []string{kit.Deployer},
+		},
+		"keeps what another's first apply made": {
+			before: func(s *kit.Scenario) { s.Deploy(kit.WithMetadata(s.Target(target.CRD), "annotations: {a: b}")) },
+			want:   []string{kit.Deployer, "before-first-apply"},
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := suite.New(t)
+			run := func(step func(*kit.Scenario)) {
+				if step != nil {
+					step(s)
+				}
+			}
+			crash(s, func() { run(test.before) })
+			run(test.after)
+
+			s.Run()
+
+			s.AwaitBundle(s.CA.PEM(), target.CRD)
+			s.Expect(s.Managers(target.CRD)).To(ConsistOf(test.want))
+		})
+	}
+}
+
 func TestFaultsOfTheAPIServer(t *testing.T) {
 	s := suite.New(t)
 	deployAll(s)
@@ -105,7 +150,7 @@ func TestFaultsOfTheAPIServer(t *testing.T) {
 			"write":       kit.Request.IsInjection,
 			"release":     kit.Request.IsRelease,
 			"source read": func(r kit.Request) bool { return strings.HasSuffix(r.Path, "/secrets/ca") },
-			"status":      func(r kit.Request) bool { return strings.HasSuffix(r.Path, "/status") },
+			"status":      kit.Request.IsStatusWrite,
 		} {
 			t.Log(fault, "on the", request)
 			hook, hits := kit.Times(2, match, inject)
@@ -127,8 +172,13 @@ func TestAWriteWhoseReplyNeverComesIsReleased(t *testing.T) {
 	neverEmptied(s)
 	valve := kit.NewValve().Shut()
 	defer valve.Open()
-
+	clock := s.UseClock()
 	s.RunWith(valve.OnReplies(kit.Request.IsInjection))
+	for _, kind := range target.Kinds {
+		s.Eventually(s.Managers).WithArguments(kind).Should(ContainElement("cagraft"))
+	}
+
+	clock.Advance(15 * time.Second)
 
 	expectConverged(s, s.CA.PEM())
 }
@@ -154,19 +204,49 @@ func TestBrokenWatches(t *testing.T) {
 	expectConverged(s, missEvents())
 
 	t.Log("and cannot be resumed")
+	lists := expireWatches(controller, valve.OnReplies(kit.Request.IsWatch))
+	expectConverged(s, missEvents())
+	s.Expect(lists()).NotTo(BeZero())
+}
+
+// expireWatches refuses to resume each watch once, which makes its informer
+// list again. It returns how many lists there were.
+func expireWatches(controller *kit.Controller, next kit.Interceptor) func() int64 {
 	var expired sync.Map
 	var lists atomic.Int64
 	controller.Intercept(func(w http.ResponseWriter, r kit.Request, forward func(http.ResponseWriter)) {
-		if r.Query.Has("limit") || r.Query.Has("sendInitialEvents") {
+		if r.IsList() {
 			lists.Add(1)
 		} else if _, done := expired.LoadOrStore(r.Path, true); r.IsWatch() && !done {
 			kit.Refuse(w, http.StatusGone, metav1.StatusReasonExpired)
 			return
 		}
-		valve.OnReplies(kit.Request.IsWatch)(w, r, forward)
+		next(w, r, forward)
 	})
-	expectConverged(s, missEvents())
-	s.Expect(lists.Load()).NotTo(BeZero())
+	return lists.Load
+}
+
+func TestAnOverwriteThatOnlyARelistShowsIsRepaired(t *testing.T) {
+	s := suite.New(t)
+	s.Deploy(s.Target(target.Validating))
+	valve := kit.NewValve()
+	defer valve.Open()
+	hold := valve.OnReplies(func(r kit.Request) bool {
+		return r.IsWatch() && strings.HasSuffix(r.Path, target.Validating.Resource.Resource)
+	})
+	controller := s.RunWith(hold)
+
+	t.Log("the watch misses both our write and the wipe that undoes it")
+	valve.Shut()
+	s.Deploy(s.Injection(fmt.Sprintf("sources: [{inline: %q}]", s.CA.PEM()))) // the relist of a Secret would enqueue it too
+	s.AwaitReady()
+	s.Overwrite(target.Validating, "someone", "")
+	lists := expireWatches(controller, hold)
+	controller.Cut()
+	valve.Open()
+
+	s.AwaitBundle(s.CA.PEM(), target.Validating)
+	s.Expect(lists()).NotTo(BeZero())
 }
 
 func TestARestartOfTheAPIServer(t *testing.T) {

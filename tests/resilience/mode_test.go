@@ -49,3 +49,14 @@ func TestCheckFixesWithoutApply(t *testing.T) {
 
 	s.Expect(proxy.Requests(kit.Request.IsWrite)).To(ConsistOf(HaveField("ContentType", string(types.JSONPatchType))))
 }
+
+// The other tests do not depend on how a value is written.
+func TestInPatchMode(t *testing.T) {
+	suite.InPatchMode(t,
+		TestASignalBetweenWriteAndRelease,
+		TestFaultsOfTheAPIServer,
+		TestAWriteWhoseReplyNeverComesIsReleased,
+		TestThreeReplicasWithoutALeader,
+		TestAReplicaWithAStaleCacheLeavesTheNewerBundle,
+	)
+}

@@ -176,16 +176,26 @@ func TestAnUnwritableTargetDoesNotLetTheCertificateExpire(t *testing.T) {
 	s := suite.New(t)
 	webhook := s.ServeWebhook()
 	followSecret(s, webhook)
-	s.Deploy(s.Webhooks(target.Validating, "a"), s.Target(target.CRD), selfSigned(s, "duration: 16s, renewBefore: 10s"))
+	s.Deploy(s.Webhooks(target.Validating, "a"), s.Target(target.CRD), selfSigned(s, "duration: 4m, renewBefore: 2m"))
 	refuse, _ := kit.Times(1000, func(r kit.Request) bool { return r.IsInjection() && strings.Contains(r.Path, "customresource") },
 		kit.Refusal(http.StatusForbidden, metav1.StatusReasonForbidden))
+	clock := s.UseClock() // by less than a certificate is backdated, so that the API server takes it
 	s.Install("self-signed").Launch(refuse)
 	traffic := s.StartTraffic(webhook)
 	first := expectTrusted(s, target.Validating)
 
 	s.AwaitFailure(v1alpha1.InjectionFailedReason, s.Ref(target.CRD).String())
+
+	t.Log("the renewal waits for that target")
+	clock.Advance(2 * time.Minute)
+	s.Eventually(func() int { return strings.Count(s.Values(target.Validating)[0], "BEGIN") }).Should(Equal(2))
+	s.Consistently(func() []byte { return expectTrusted(s, target.Validating).Raw }).WithTimeout(3 * time.Second).Should(Equal(first.Raw))
+
+	t.Log("but not until the certificate expires")
+	clock.Advance(90 * time.Second)
 	s.Eventually(s.Events).Should(ContainElement(MatchRegexp("^Warning Issued: .*some targets lack its CA")))
-	s.Eventually(time.Now).Should(BeTemporally(">", first.NotAfter))
+	s.Expect(clock.Now()).To(BeTemporally("<", first.NotAfter))
+	s.Expect(expectTrusted(s, target.Validating).NotAfter).To(BeTemporally(">", first.NotAfter))
 	s.Expect(traffic.Failures()).To(BeEmpty())
 }
 

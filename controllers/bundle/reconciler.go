@@ -1,0 +1,161 @@
+// Package bundle reads each injection's sources, and publishes the resolved
+// bundle. It writes nothing to the cluster.
+package bundle
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+
+	"github.com/fluxcd/pkg/apis/meta"
+	"github.com/fluxcd/pkg/runtime/jitter"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/utils/clock"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"cagraft.dev/cagraft/api/v1alpha1"
+	"cagraft.dev/cagraft/controllers/results"
+	"cagraft.dev/cagraft/internal/digest"
+	"cagraft.dev/cagraft/internal/injection"
+	"cagraft.dev/cagraft/internal/rotation"
+	"cagraft.dev/cagraft/internal/source"
+	"cagraft.dev/cagraft/internal/target"
+	"cagraft.dev/cagraft/internal/targetcache"
+)
+
+// History is the target cache, as far as it tells when values changed.
+type History interface {
+	results.History
+	Sequence() targetcache.Sequence
+}
+
+// Reconciler owns the resolved bundles, and knows which objects each was read from.
+type Reconciler struct {
+	Loader     source.Loader
+	Clock      clock.PassiveClock
+	Injections injection.Reader
+	History    History
+
+	// Resolved is told each pass, with the targets that have to be looked at again.
+	Resolved func(injection.Key, []target.Ref)
+
+	bundles results.Store[injection.Key, *results.Bundle]
+	reads   source.Index[injection.Key]
+}
+
+// Bundles returns what the reconciler publishes.
+func (r *Reconciler) Bundles() results.Bundles { return &r.bundles }
+
+// Readers returns the injections whose sources are read from an object.
+func (r *Reconciler) Readers(ref source.Ref) []injection.Key { return r.reads.Readers(ref) }
+
+// Reconcile reads the sources of one injection.
+func (r *Reconciler) Reconcile(ctx context.Context, key injection.Key) (reconcile.Result, error) {
+	in := r.Injections.Get(key)
+	if in == nil {
+		r.bundles.Delete(key)
+	}
+	if in == nil || in.Suspended {
+		r.reads.Set(key)
+		r.Resolved(key, nil)
+		return reconcile.Result{}, nil
+	}
+
+	began, sequence := r.Clock.Now(), r.History.Sequence()
+	obj, err := in.Fetch(ctx, r.Loader.Client)
+	if obj == nil {
+		return reconcile.Result{}, err
+	}
+	last := r.bundles.Get(key).For(in)
+	next := r.resolve(ctx, in, obj)
+	next.Sequence, next.Changed = sequence, began
+	changed := last == nil || last.Revision != next.Revision
+	if !changed {
+		next.Changed = last.Changed
+	}
+	r.bundles.Set(key, next)
+
+	var outdated []target.Ref
+	for a := range r.Injections.Assignments(in) {
+		if ref := a.Target.Ref(); len(a.Won) > 0 && (changed || last.Predates(ref, r.History)) {
+			outdated = append(outdated, ref)
+		}
+	}
+	r.Resolved(key, outdated)
+
+	if next.Unread() {
+		return reconcile.Result{}, next.Err
+	}
+	after := jitter.JitteredIntervalDuration(max(obj.Spec.Interval.Duration, v1alpha1.MinInterval))
+	// From the reading on, since a certificate's time may have run out during it.
+	return results.RequeueAt(r.Clock, r.Clock.Now().Add(after), next.State.Deadline(began)), nil
+}
+
+func (r *Reconciler) resolve(ctx context.Context, in *injection.Injection, obj *v1alpha1.CAInjection) *results.Bundle {
+	b := &results.Bundle{Version: in.Version, Request: obj.Annotations[meta.ReconcileRequestAnnotation], Stored: digest.Of(obj.Status.Bundle)}
+	loaded, err := r.load(ctx, in, obj)
+	b.Err, _ = errors.AsType[*source.Error](err)
+
+	assignments := sync.OnceValue(func() []injection.Assignment {
+		return slices.SortedFunc(r.Injections.Assignments(in), func(a, b injection.Assignment) int {
+			return cmp.Compare(a.Target.Ref().String(), b.Target.Ref().String())
+		})
+	})
+	selection, _ := json.Marshal(obj.Spec.Targets) // plain data cannot fail
+	if in.Key.Kind == injection.Annotation {
+		b.Annotated = sets.New[target.Ref]()
+		for _, a := range assignments() {
+			b.Annotated.Insert(a.Target.Ref())
+			selection = fmt.Appendln(selection, a.Target.Ref())
+		}
+	}
+
+	var remembered rotation.State
+	if last := r.bundles.Get(in.Key); last != nil && last.Version.UID == in.Version.UID {
+		remembered = last.State
+	}
+	b.State = rotation.Newer(remembered, rotation.Load(obj.Status.Bundle)).Next(rotation.Input{
+		Current:   loaded.Bundle,
+		Issued:    loaded.Issued,
+		Overlap:   obj.Spec.Rotation.GetOverlap(),
+		Selection: fmt.Sprintf("%.8x", sha256.Sum256(selection)),
+		Slots:     func() []rotation.Slot { return selectedSlots(assignments()) },
+		Now:       r.Clock.Now(),
+	})
+	b.Warnings = slices.Concat(loaded.Warnings, b.State.Warnings())
+	b.Revision = fmt.Sprint(b.Version, b.Request, loaded.Versions, b.State.Identity(), b.Unread())
+	return b
+}
+
+func selectedSlots(assignments []injection.Assignment) []rotation.Slot {
+	var slots []rotation.Slot
+	for _, a := range assignments {
+		for _, slot := range a.Slots {
+			slots = append(slots, rotation.Slot{Target: a.Target.Name, Slot: slot})
+		}
+	}
+	return slots
+}
+
+func (r *Reconciler) load(ctx context.Context, in *injection.Injection, obj *v1alpha1.CAInjection) (source.Loaded, error) {
+	// A change to an object that is not read yet needs no further pass.
+	var reads []source.Ref
+	r.reads.Set(in.Key)
+	watch := func(ref source.Ref) {
+		reads = append(reads, ref)
+		r.reads.Set(in.Key, slices.Clone(reads)...)
+	}
+
+	switch {
+	case in.Invalid != nil:
+		return source.Loaded{}, &source.Error{Reason: v1alpha1.InvalidSpecReason, Err: in.Invalid, Permanent: true}
+	case in.Key.Kind == injection.Annotation:
+		return r.Loader.LoadReference(ctx, in.Key.Reference(), r.Clock.Now(), watch)
+	}
+	return r.Loader.Load(ctx, obj, r.Clock.Now(), watch)
+}

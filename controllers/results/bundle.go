@@ -1,0 +1,111 @@
+package results
+
+import (
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"cagraft.dev/cagraft/api/v1alpha1"
+	"cagraft.dev/cagraft/internal/bundle"
+	"cagraft.dev/cagraft/internal/digest"
+	"cagraft.dev/cagraft/internal/drift"
+	"cagraft.dev/cagraft/internal/injection"
+	"cagraft.dev/cagraft/internal/rotation"
+	"cagraft.dev/cagraft/internal/source"
+	"cagraft.dev/cagraft/internal/ssa"
+	"cagraft.dev/cagraft/internal/target"
+	"cagraft.dev/cagraft/internal/targetcache"
+)
+
+// replicaLag is how long after a change of the sources another replica may
+// still write the previous bundle.
+const replicaLag = 2 * time.Second
+
+// Bundles has the latest resolved bundle of each injection, of any generation.
+type Bundles = Reader[injection.Key, *Bundle]
+
+// Bundle is a resolved bundle: one reading of an injection's sources.
+type Bundle struct {
+	Version injection.Version
+	// Request is the reconcile request that this reading answers.
+	Request string
+
+	State    rotation.State
+	Warnings []string
+	// Err is why the bundle is only the last good one, or empty.
+	Err *source.Error
+
+	// Revision changes with anything that was read, and Changed is when it did.
+	Revision string
+	Changed  time.Time
+	// Stored stands for the status.bundle that this reading began with.
+	Stored digest.Digest
+	// Sequence is that of the target cache before the first read.
+	Sequence targetcache.Sequence
+	// Annotated has the targets of an annotation that this reading knew of.
+	Annotated sets.Set[target.Ref]
+}
+
+// For returns the bundle if it is that of the injection's generation, or else nil.
+func (b *Bundle) For(in *injection.Injection) *Bundle {
+	if b == nil || b.Version != in.Version {
+		return nil
+	}
+	return b
+}
+
+// Unread reports whether the sources may be fine, but could not be read.
+func (b *Bundle) Unread() bool { return b.Err != nil && b.Err.Unread }
+
+// History tells when the values of targets changed.
+type History interface {
+	ChangedSince(target.Ref, targetcache.Sequence) bool
+}
+
+// Predates reports whether the target needs a later reading. Its value may come
+// from a replica that knows a newer bundle, or be still to adopt.
+func (b *Bundle) Predates(ref target.Ref, history History) bool {
+	return history.ChangedSince(ref, b.Sequence) || b.Annotated != nil && !b.Annotated.Has(ref)
+}
+
+// RecentlyChanged reports whether a replica whose reading or clock is a moment
+// off could want another bundle now.
+func (b *Bundle) RecentlyChanged(now time.Time) bool {
+	deadline := b.State.Deadline(now)
+	return now.Sub(b.Changed) < replicaLag || !deadline.IsZero() && deadline.Sub(now) < replicaLag
+}
+
+// Epoch is that of the drift on a target under this bundle.
+func (b *Bundle) Epoch(t *target.Target) drift.Epoch {
+	return drift.Epoch{Injection: b.Version, Request: b.Request, Target: t.UID}
+}
+
+// Ownership is the injection's, except that with nothing to offer it takes
+// nothing from the old injector either.
+func (b *Bundle) Ownership(in *injection.Injection) v1alpha1.FieldOwnership {
+	if b.State.Bundle().Empty() {
+		return v1alpha1.FieldOwnership{}
+	}
+	return in.Ownership
+}
+
+// Desired returns what each slot that the injection has won is to hold.
+func (b *Bundle) Desired(a injection.Assignment) []ssa.Desired {
+	desired := make([]ssa.Desired, len(a.Won))
+	for i, slot := range a.Won {
+		want := b.State.BundleFor(rotation.Slot{Target: a.Target.Name, Slot: slot})
+		if b.Unread() && !want.HeldBy(slot.Value()) {
+			// A replica that can read the sources may have written a newer bundle.
+			if held, clean := bundle.Trusted(slot.Value()); clean && !held.Empty() {
+				want = bundle.Bundle{}
+			}
+		}
+		desired[i] = ssa.Desired{Slot: slot, Bundle: want}
+	}
+	return desired
+}
+
+// Plan is what a sync of the injection's share would decide now.
+func (b *Bundle) Plan(in *injection.Injection, a injection.Assignment) ssa.Plan {
+	return ssa.PolicyFor(b.Ownership(in)).Plan(b.Desired(a))
+}

@@ -1,0 +1,22 @@
+package results
+
+import (
+	"time"
+
+	"k8s.io/utils/clock"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+)
+
+// minRequeue keeps a deadline in the past from spinning a reconciler.
+const minRequeue = 100 * time.Millisecond
+
+// RequeueAt asks for another pass at the first of the deadlines that is not zero.
+func RequeueAt(clock clock.PassiveClock, deadlines ...time.Time) reconcile.Result {
+	var result reconcile.Result
+	for _, at := range deadlines {
+		if wait := max(at.Sub(clock.Now()), minRequeue); !at.IsZero() && (result.IsZero() || wait < result.RequeueAfter) {
+			result.RequeueAfter = wait
+		}
+	}
+	return result
+}

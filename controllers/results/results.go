@@ -1,0 +1,54 @@
+package results
+
+import (
+	"time"
+
+	"cagraft.dev/cagraft/api/v1alpha1"
+	"cagraft.dev/cagraft/internal/drift"
+	"cagraft.dev/cagraft/internal/injection"
+	"cagraft.dev/cagraft/internal/source"
+	"cagraft.dev/cagraft/internal/target"
+)
+
+// Writes has, for each target, a result for each injection that wins a slot of it.
+type Writes = Reader[target.Ref, map[injection.Key]Write]
+
+// Write is what happened between one injection and one target, and the target
+// does not show.
+type Write struct {
+	Failure Failure
+	Drift   drift.Tracker
+	// InSync is when the target last got or held what was wanted at the time.
+	InSync time.Time
+}
+
+// Failure is a write that went wrong. The zero value is none.
+type Failure struct {
+	Err error
+	// Target and Revision are the target and the sources that it went wrong with.
+	Target   *target.Target
+	Revision string
+	Count    int
+	RetryAt  time.Time
+}
+
+// Certificates has a result for each injection with a selfSigned source.
+type Certificates = Reader[injection.Key, Certificate]
+
+// Certificate is the state of a serving certificate.
+type Certificate struct {
+	Version injection.Version
+	Names   []string
+	Err     *source.Error
+}
+
+// Summaries has the outcome of each annotation, which has no status to show it.
+type Summaries = Reader[injection.Key, *Summary]
+
+// Summary is the outcome of an injection.
+type Summary struct {
+	Bundle *Bundle
+	// Targets has those whose outcome is known, problems first.
+	Targets   []v1alpha1.TargetStatus
+	Conflicts []drift.Conflict
+}

@@ -1,0 +1,130 @@
+package controllers
+
+import (
+	"cmp"
+	"time"
+
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"cagraft.dev/cagraft/controllers/bundle"
+	"cagraft.dev/cagraft/controllers/issuer"
+	"cagraft.dev/cagraft/controllers/status"
+	"cagraft.dev/cagraft/internal/informer"
+	"cagraft.dev/cagraft/internal/injection"
+	"cagraft.dev/cagraft/internal/source"
+	"cagraft.dev/cagraft/internal/ssa"
+	"cagraft.dev/cagraft/internal/target"
+)
+
+// deployerDelay lets the other targets of a Kustomization be freed first.
+const deployerDelay = 250 * time.Millisecond
+
+// router is the one table of what enqueues what: a method for each thing that can
+// happen. It is also the only writer of the store.
+type router struct {
+	trustedNamespaces []string
+	store             *injection.Store
+	optional          optionalWatches
+
+	bundle *bundle.Reconciler
+	issuer *issuer.Reconciler
+	status *status.Reconciler
+
+	bundles, statuses, issuers, annotations queueSource[injection.Key]
+	deployers                               queueSource[client.ObjectKey]
+	// One queue for each kind: admission webhooks can stall the writes to CRDs,
+	// but never those to the webhook configuration that would cure them.
+	targets map[*target.Kind]*queueSource[target.Ref]
+}
+
+// What the watches see. An object that is new has no old, and one that is gone no current.
+
+func (r *router) caInjectionChanged(old, current *informer.CAInjection) {
+	key := injection.KeyOf(cmp.Or(current, old))
+	switch {
+	case current == nil:
+		r.injectionChanged(key, nil)
+		return
+	case old == nil || injection.VersionOf(old) != injection.VersionOf(current):
+		r.injectionChanged(key, injection.Compile(&current.CAInjection, r.trustedNamespaces))
+		return
+	case old.Request != current.Request:
+		r.bundles.enqueue(key)
+	}
+	if delay, unexpected := r.status.Unexpected(current); unexpected && old.StatusDigest != current.StatusDigest {
+		r.statuses.enqueueAfter(key, delay)
+	}
+}
+
+// targetChanged compares with the target cache, where our own writes may be
+// ahead of the informer.
+func (r *router) targetChanged(old, current *target.Target) {
+	ref := cmp.Or(current, old).Ref()
+	affected := r.store.SetTarget(ref, current)
+	cameOrWent := old == nil || current == nil
+	if !cameOrWent && old.SameAs(current) && ssa.Claimed(old) == ssa.Claimed(current) {
+		return
+	}
+	r.enqueueAffected(affected)
+
+	if current != nil && current.InjectorAnnotation() != "" && (old == nil || !old.SameShapeAs(current)) {
+		r.annotations.enqueue(injection.AnnotationKey(current.Reference()))
+	}
+	if resource := r.optional.definedBy(ref); resource != nil && cameOrWent {
+		r.optional[resource].Stop()
+		r.sourceChanged(source.Ref{Resource: resource})
+	}
+}
+
+func (r *router) sourceChanged(ref source.Ref) {
+	r.bundles.enqueue(r.bundle.Readers(ref)...)
+	r.issuers.enqueue(r.issuer.Writers(ref)...)
+}
+
+// injectionChanged is for a CAInjection or an annotation. It is nil if it is gone.
+func (r *router) injectionChanged(key injection.Key, in *injection.Injection) {
+	r.enqueueAffected(r.store.SetInjection(key, in))
+	r.bundles.enqueue(key)
+	r.issuers.enqueueAfter(key, r.status.Delay(key))
+}
+
+// What the reconcilers publish.
+
+func (r *router) bundleResolved(key injection.Key, outdated []target.Ref) {
+	r.enqueueAffected(injection.Affected{Injections: []injection.Key{key}, Targets: outdated})
+}
+
+// outcomeChanged follows any change to an injection's bundle or targets.
+func (r *router) outcomeChanged(key injection.Key) {
+	delay := r.status.Delay(key)
+	r.statuses.enqueueAfter(key, delay)
+	if in := r.store.Get(key); in != nil && in.Issues() {
+		r.issuers.enqueueAfter(key, delay)
+	}
+}
+
+func (r *router) certificateChanged(key injection.Key) {
+	r.statuses.enqueueAfter(key, r.status.Delay(key))
+}
+
+func (r *router) summaryChanged(key injection.Key) { r.annotations.enqueue(key) }
+
+// claimRemoved may be what has kept the target's Kustomization failing.
+func (r *router) claimRemoved(t *target.Target) {
+	if origin := t.Origin(); origin.Kind == target.Kustomization {
+		r.deployers.enqueueAfter(origin.NamespacedName, deployerDelay)
+	}
+}
+
+// reread goes against the flow: a target or a status has shown that another
+// replica may know newer sources.
+func (r *router) reread(key injection.Key) { r.bundles.enqueue(key) }
+
+func (r *router) enqueueAffected(affected injection.Affected) {
+	for _, ref := range affected.Targets {
+		r.targets[ref.Kind].enqueue(ref)
+	}
+	for _, key := range affected.Injections {
+		r.outcomeChanged(key)
+	}
+}

@@ -1,0 +1,145 @@
+package status
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/fluxcd/pkg/apis/meta"
+	"github.com/fluxcd/pkg/runtime/conditions"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"cagraft.dev/cagraft/api/v1alpha1"
+	"cagraft.dev/cagraft/internal/text"
+)
+
+// compute writes the status that follows from a snapshot into obj, and returns
+// when time alone may change it, if ever. It is pure, but for the times at which
+// conditions changed.
+func compute(obj *v1alpha1.CAInjection, s snapshot, sum summary) time.Time {
+	if onlyCatchingUp(obj, sum) {
+		obj.Status.Bundle = s.bundle.State.Status() // the retiring CAs must be saved
+		return s.now.Add(progressAfter)
+	}
+	next := setContested(obj, s, sum)
+	setStatus(obj, sum)
+	return next
+}
+
+// onlyCatchingUp reports whether writes are pending only because the sources
+// change faster than they land. Ready does not flap for that.
+func onlyCatchingUp(obj *v1alpha1.CAInjection, sum summary) bool {
+	return sum.pending > 0 && sum.stuck == 0 && sum.totals.Failed == 0 && sum.sourceErr == nil && conditions.IsReady(obj) &&
+		obj.Status.ObservedGeneration == obj.Generation && (sum.Bundle.Request == "" || sum.Bundle.Request == obj.Status.LastHandledReconcileAt)
+}
+
+// readiness is the Ready condition, from which Reconciling and Stalled follow.
+type readiness struct {
+	status  metav1.ConditionStatus
+	reason  string
+	message string
+	stalled bool
+}
+
+func setStatus(obj *v1alpha1.CAInjection, sum summary) {
+	status := &obj.Status
+	status.ObservedGeneration = obj.Generation
+	status.LastHandledReconcileAt = cmp.Or(sum.Bundle.Request, status.LastHandledReconcileAt)
+	status.Bundle = sum.Bundle.State.Status()
+	status.Totals = &sum.totals
+	status.Targets = sum.Targets[:min(len(sum.Targets), v1alpha1.MaxListedTargets)]
+	if sum.matched {
+		status.LastMatchedGeneration = obj.Generation
+	}
+
+	ready := readyCondition(sum, status.LastMatchedGeneration == obj.Generation)
+	setCondition(obj, meta.ReadyCondition, ready.status, ready.reason, ready.message)
+	switch {
+	case ready.status == metav1.ConditionTrue:
+		conditions.Delete(obj, meta.ReconcilingCondition)
+		conditions.Delete(obj, meta.StalledCondition)
+	case ready.stalled:
+		conditions.MarkStalled(obj, ready.reason, "%s", line(ready.message))
+	case ready.status == metav1.ConditionUnknown:
+		conditions.MarkReconciling(obj, meta.ProgressingReason, "%s", line(ready.message))
+	default:
+		conditions.MarkReconciling(obj, meta.ProgressingWithRetryReason, "%s", line(ready.message))
+	}
+
+	if len(sum.blockers) > 0 {
+		setCondition(obj, v1alpha1.OwnershipReleasedCondition, metav1.ConditionFalse, v1alpha1.ClaimHeldReason,
+			sum.blockers[0]+andMore(len(sum.blockers)-1, "claim"))
+	} else {
+		setCondition(obj, v1alpha1.OwnershipReleasedCondition, metav1.ConditionTrue, v1alpha1.ReleasedReason,
+			"No claim on a selected slot would block an upgrade")
+	}
+}
+
+func readyCondition(sum summary, everMatched bool) readiness {
+	switch {
+	case sum.sourceErr != nil:
+		message := sum.sourceErr.Error()
+		if sum.Bundle.Err != nil && !sum.Bundle.State.Bundle().Empty() {
+			message += ". The targets keep the last good bundle"
+		}
+		return readiness{metav1.ConditionFalse, sum.sourceErr.Reason, message, sum.sourceErr.Permanent}
+
+	case sum.totals.Failed > 0:
+		first := sum.Targets[0]
+		message := fmt.Sprintf("%s/%s: %s", cmp.Or(first.Kind, "target"), first.Name, first.Message)
+		return readiness{status: metav1.ConditionFalse, reason: first.Reason, message: message + andMore(int(sum.totals.Failed)-1, "failed target")}
+
+	case sum.pending > 0:
+		return readiness{status: metav1.ConditionUnknown, reason: meta.ProgressingReason, message: "Injecting into " + text.Count(sum.pending, "target")}
+
+	case sum.issuing:
+		return readiness{status: metav1.ConditionUnknown, reason: meta.ProgressingReason, message: "Issuing the serving certificate"}
+
+	case !everMatched:
+		return readiness{status: metav1.ConditionFalse, reason: v1alpha1.TargetNotFoundReason,
+			message: "spec.targets matches nothing that this namespace may write; create the target, or correct spec.targets"}
+	}
+
+	message := fmt.Sprintf("Injected %s into %s",
+		text.Count(len(sum.Bundle.State.Bundle().Certificates()), "certificate"), text.Count(int(sum.totals.Injected), "target"))
+	if sum.totals.Skipped > 0 {
+		message += fmt.Sprintf(", skipped %d", sum.totals.Skipped)
+	}
+	if len(sum.Bundle.Warnings) > 0 {
+		message += ". Warning: " + strings.Join(sum.Bundle.Warnings, "; ")
+	}
+	return readiness{status: metav1.ConditionTrue, reason: meta.SucceededReason, message: message}
+}
+
+// setSuspended freezes the status at the current generation. Were it left
+// behind, suspending would fail the health check of a Kustomization.
+func setSuspended(obj *v1alpha1.CAInjection) {
+	obj.Status.ObservedGeneration = obj.Generation
+	obj.Status.LastHandledReconcileAt = cmp.Or(obj.Annotations[meta.ReconcileRequestAnnotation], obj.Status.LastHandledReconcileAt)
+	conditions.Delete(obj, meta.ReconcilingCondition)
+	conditions.Delete(obj, meta.StalledCondition)
+	conditions.Delete(obj, v1alpha1.ContestedCondition)
+	for i := range obj.Status.Conditions {
+		obj.Status.Conditions[i].ObservedGeneration = obj.Generation
+	}
+	ready := metav1.ConditionFalse
+	if conditions.IsTrue(obj, meta.ReadyCondition) {
+		ready = metav1.ConditionTrue
+	}
+	setCondition(obj, meta.ReadyCondition, ready, meta.SuspendedReason, "Suspended: nothing is read or injected until spec.suspend is false")
+}
+
+func setCondition(obj *v1alpha1.CAInjection, conditionType string, status metav1.ConditionStatus, reason, message string) {
+	conditions.Set(obj, &metav1.Condition{Type: conditionType, Status: status, Reason: reason, Message: line(message)})
+}
+
+// line bounds a message that holds text from the cluster.
+func line(message string) string { return text.Line(message, 2*v1alpha1.MaxMessageLength) }
+
+func andMore(n int, noun string) string {
+	if n <= 0 {
+		return ""
+	}
+	return " (and " + text.Count(n, "more "+noun) + ")"
+}

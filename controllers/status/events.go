@@ -1,0 +1,56 @@
+package status
+
+import (
+	"github.com/fluxcd/pkg/apis/meta"
+	"github.com/fluxcd/pkg/runtime/conditions"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"cagraft.dev/cagraft/api/v1alpha1"
+	"cagraft.dev/cagraft/internal/events"
+)
+
+// eventsFor returns an event for what a status update changed, and for nothing else.
+func eventsFor(before, after *v1alpha1.CAInjection, warnings []string) []events.Event {
+	var all []events.Event
+	add := func(eventType, reason, message string) {
+		all = append(all, events.Event{Type: eventType, Reason: reason, Message: message})
+	}
+	changed := func(conditionType string) *metav1.Condition {
+		old, current := conditions.Get(before, conditionType), conditions.Get(after, conditionType)
+		if current == nil || old != nil && old.Status == current.Status && old.Reason == current.Reason && old.Message == current.Message {
+			return nil
+		}
+		return current
+	}
+
+	ready := conditions.Get(after, meta.ReadyCondition)
+	moved := changed(meta.ReadyCondition) != nil || digestOf(before.Status.Bundle) != digestOf(after.Status.Bundle)
+	switch {
+	case !moved || ready.Status == metav1.ConditionUnknown:
+	case after.Spec.Suspend:
+		add(corev1.EventTypeNormal, ready.Reason, ready.Message)
+	case ready.Status == metav1.ConditionFalse:
+		add(corev1.EventTypeWarning, ready.Reason, ready.Message)
+	default:
+		add(corev1.EventTypeNormal, ready.Reason, ready.Message+" ("+digestOf(after.Status.Bundle)+")")
+		for _, warning := range warnings {
+			add(corev1.EventTypeWarning, v1alpha1.BundleWarningReason, warning)
+		}
+	}
+
+	if held := changed(v1alpha1.OwnershipReleasedCondition); held != nil && held.Status == metav1.ConditionFalse {
+		add(corev1.EventTypeWarning, held.Reason, held.Message)
+	}
+	if contested := changed(v1alpha1.ContestedCondition); contested != nil {
+		add(corev1.EventTypeWarning, contested.Type, contested.Message)
+	}
+	return all
+}
+
+func digestOf(status *v1alpha1.BundleStatus) string {
+	if status == nil {
+		return ""
+	}
+	return status.Digest
+}

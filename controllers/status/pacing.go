@@ -1,0 +1,51 @@
+package status
+
+import (
+	"time"
+
+	"cagraft.dev/cagraft/internal/digest"
+	"cagraft.dev/cagraft/internal/informer"
+	"cagraft.dev/cagraft/internal/injection"
+)
+
+const (
+	// minDelay gathers the outcomes of many targets into one pass.
+	minDelay = 50 * time.Millisecond
+	// progressAfter is how long a status waits for pending writes before it
+	// says so. Most are done sooner, and cause a single update.
+	progressAfter = 10 * time.Second
+	// correctionPause keeps two replicas that disagree from taking turns at full speed.
+	correctionPause = time.Minute
+)
+
+// tracked is what the reconciler remembers of one injection.
+type tracked struct {
+	// waitingSince is when the status was first held back for a write.
+	waitingSince time.Time
+	// status stands for the last one that this process wrote or agreed with.
+	status digest.Digest
+	// corrected is when it last replaced one that was not that.
+	corrected   time.Time
+	sawConflict bool
+}
+
+// Delay is how long after a change to its sources or targets an injection is to be reported on.
+func (r *Reconciler) Delay(key injection.Key) time.Duration {
+	since := r.tracked.Get(key).waitingSince
+	if since.IsZero() {
+		return minDelay
+	}
+	// Each pass looks at all targets. At a fixed pace, a change to many would
+	// cost the square of their number.
+	return max(minDelay, min(r.Clock.Since(since), progressAfter)/5)
+}
+
+// Unexpected reports whether a status that the watch has brought is someone
+// else's, and if so, after how long to look at it.
+func (r *Reconciler) Unexpected(obj *informer.CAInjection) (delay time.Duration, unexpected bool) {
+	known := r.tracked.Get(injection.KeyOf(obj))
+	if !obj.Reported {
+		return minDelay, true
+	}
+	return max(minDelay, known.corrected.Add(correctionPause).Sub(r.Clock.Now())), obj.StatusDigest != known.status
+}

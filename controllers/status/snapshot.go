@@ -1,0 +1,99 @@
+package status
+
+import (
+	"iter"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"cagraft.dev/cagraft/api/v1alpha1"
+	"cagraft.dev/cagraft/controllers/results"
+	"cagraft.dev/cagraft/internal/injection"
+	"cagraft.dev/cagraft/internal/source"
+	"cagraft.dev/cagraft/internal/ssa"
+)
+
+// snapshot is all that a status follows from.
+type snapshot struct {
+	injection *injection.Injection
+	bundle    *results.Bundle
+	// targets is a sequence, so that the search for a pending one can end early.
+	targets iter.Seq2[injection.Assignment, results.Write]
+	// missing are the exact names that no target has.
+	missing     []v1alpha1.TargetSelector
+	certificate results.Certificate
+
+	// sawConflict is set if this process made the Contested condition that is stored.
+	sawConflict  bool
+	started, now time.Time
+}
+
+// share is one target of a snapshot, with what is still to do to it.
+type share struct {
+	injection.Assignment
+
+	write     results.Write
+	plan      ssa.Plan
+	contested bool
+	// At most one of these is set while the plan is unfinished.
+	failure error
+	pending bool
+}
+
+func (s snapshot) shares() iter.Seq[share] {
+	return func(yield func(share) bool) {
+		for a, write := range s.targets {
+			if s.injection.Key.Kind == injection.Annotation {
+				// It gives way to a CAInjection in silence.
+				if a.Lost = nil; len(a.Won) == 0 {
+					continue
+				}
+			}
+			sh := share{Assignment: a, write: write, plan: s.bundle.Plan(s.injection, a), contested: write.Drift.Contested(s.bundle.Epoch(a.Target))}
+			switch {
+			case sh.plan.Done() && (len(sh.plan) == 0 || !ssa.Claimed(a.Target)):
+			case write.Failure.Err != nil && write.Failure.Revision == s.bundle.Revision:
+				sh.failure = write.Failure.Err
+			case sh.contested && write.Drift.OnlyRepairs(sh.plan):
+				// Ready does not follow each overwrite and repair of a conflict.
+			default:
+				sh.pending = true
+			}
+			if !yield(sh) {
+				return
+			}
+		}
+	}
+}
+
+// issuerError is why the Secret of a selfSigned source cannot be written, if so.
+func (s snapshot) issuerError() *source.Error {
+	if !s.injection.Issues() || s.certificate.Version != s.injection.Version {
+		return nil
+	}
+	return s.certificate.Err
+}
+
+// issuing reports whether the Secret of a selfSigned source is still to write.
+func (s snapshot) issuing() bool {
+	if !s.injection.Issues() || s.issuerError() != nil {
+		return false
+	}
+	if s.certificate.Version != s.injection.Version || s.bundle.Err != nil && s.bundle.Err.Unissued {
+		return true
+	}
+	wanted := slices.Clone(s.injection.SelfSigned.DNSNames)
+	for a := range s.targets {
+		wanted = append(wanted, a.ServiceNames(s.injection.Key.Namespace)...)
+	}
+	return !sets.New(s.certificate.Names...).HasAll(wanted...)
+}
+
+// sourceError is why the sources give no bundle. A Secret that is about to be issued is none.
+func (s snapshot) sourceError() *source.Error {
+	if err := s.issuerError(); err != nil || s.bundle.Err != nil && s.bundle.Err.Unissued {
+		return err
+	}
+	return s.bundle.Err
+}

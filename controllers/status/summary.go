@@ -1,0 +1,138 @@
+package status
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"cagraft.dev/cagraft/api/v1alpha1"
+	"cagraft.dev/cagraft/controllers/results"
+	"cagraft.dev/cagraft/internal/drift"
+	"cagraft.dev/cagraft/internal/source"
+	"cagraft.dev/cagraft/internal/ssa"
+	"cagraft.dev/cagraft/internal/text"
+)
+
+// summary is the state of all targets of one injection.
+type summary struct {
+	results.Summary
+
+	totals v1alpha1.TargetTotals
+	// pending counts the targets that are yet to write, and stuck those of them
+	// that have not been in sync for a while.
+	pending, stuck int
+	issuing        bool
+	sourceErr      *source.Error
+	matched        bool
+	// blockers has a message for each claim that would block an upgrade.
+	blockers []string
+	// annotated is set if a target still asks cainjector for its bundle.
+	annotated bool
+}
+
+var stateOrder = []v1alpha1.TargetState{v1alpha1.TargetFailed, v1alpha1.TargetSkipped, v1alpha1.TargetInjected}
+
+// summarize gives up at the first thing that is still to write, if the caller
+// would only wait for it.
+func summarize(s snapshot, wouldWait bool) (sum summary, finished bool) {
+	sum = summary{Summary: results.Summary{Bundle: s.bundle}, sourceErr: s.sourceError()}
+	for sh := range s.shares() {
+		if sh.pending && wouldWait {
+			return summary{}, false
+		}
+		t := sh.Target
+		sum.matched = sum.matched || len(sh.Slots) > 0 || sh.Skip != nil
+		sum.annotated = sum.annotated || t.InjectorAnnotation() != ""
+		sum.blockers = append(sum.blockers, s.blockers(sh)...)
+		if sh.contested {
+			sum.Conflicts = append(sum.Conflicts, sh.write.Drift.Conflict(t))
+		}
+		if !sh.pending {
+			sum.add(t.Kind.Name, t.Name, s.outcome(sh))
+		} else if sum.pending++; s.now.Sub(sh.write.InSync) >= progressAfter {
+			sum.stuck++
+		}
+	}
+	if sum.issuing = s.issuing(); sum.issuing && wouldWait {
+		return summary{}, false
+	}
+	for _, m := range s.missing {
+		sum.add(m.Kind, m.Name, failed(v1alpha1.TargetNotFoundReason, "it does not exist; create it, or correct spec.targets"))
+	}
+
+	sum.totals.Targets = int32(len(sum.Targets) + sum.pending) //nolint:gosec // no cluster has 2^31 targets
+	slices.Sort(sum.blockers)
+	slices.SortFunc(sum.Conflicts, func(a, b drift.Conflict) int { return cmp.Compare(a.Message, b.Message) })
+	slices.SortFunc(sum.Targets, func(a, b v1alpha1.TargetStatus) int {
+		return cmp.Or(
+			cmp.Compare(slices.Index(stateOrder, a.State), slices.Index(stateOrder, b.State)),
+			cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Name, b.Name))
+	})
+	return sum, true
+}
+
+func (sum *summary) add(kind, name string, outcome v1alpha1.TargetStatus) {
+	outcome.Kind, outcome.Name = kind, name
+	outcome.Message = text.Line(outcome.Message, v1alpha1.MaxMessageLength)
+	sum.Targets = append(sum.Targets, outcome)
+	switch outcome.State {
+	case v1alpha1.TargetInjected:
+		sum.totals.Injected++
+	case v1alpha1.TargetSkipped:
+		sum.totals.Skipped++
+	case v1alpha1.TargetFailed:
+		sum.totals.Failed++
+	}
+}
+
+// outcome is the state of a target on which no write is pending.
+func (s snapshot) outcome(sh share) v1alpha1.TargetStatus {
+	yielded := slices.IndexFunc(sh.plan, func(d ssa.Decision) bool { return len(d.YieldTo) > 0 })
+	switch {
+	case sh.failure != nil:
+		return failed(v1alpha1.InjectionFailedReason, "%s", sh.failure)
+	case len(sh.Denied) > 0:
+		return failed(v1alpha1.AccessDeniedReason, "%s is not for a Service of this namespace; %s",
+			sh.Denied[0].Describe(), s.injection.Selector.Tenant.AccessRemedy())
+	case len(sh.Lost) > 0:
+		return failed(v1alpha1.ConflictReason, "%s belongs to CAInjection %s; select it in only one of the two",
+			sh.Lost[0].Describe(), sh.Lost[0].Winner)
+	case yielded >= 0:
+		return failed(v1alpha1.ConflictReason,
+			"field manager %s owns %s with another value; %s, or set onConflict: Override",
+			text.List(sh.plan[yielded].YieldTo), sh.plan[yielded].Slot.Describe(), sh.Target.PlaceholderRemedy())
+	case len(sh.plan) > 0 && s.bundle.State.Bundle().Empty():
+		return failed(s.bundle.Err.Reason, "there is no bundle to inject yet; see the Ready condition")
+	case slices.ContainsFunc(sh.plan, func(d ssa.Decision) bool { return d.Want.Empty() }):
+		return failed(s.bundle.Err.Reason, "it holds other certificates, which stay until the sources can be read; see the Ready condition")
+	case sh.Skip != nil:
+		return v1alpha1.TargetStatus{State: v1alpha1.TargetSkipped, Reason: sh.Skip.Reason, Message: sh.Skip.Message}
+	}
+	return v1alpha1.TargetStatus{State: v1alpha1.TargetInjected}
+}
+
+func failed(reason, format string, args ...any) v1alpha1.TargetStatus {
+	return v1alpha1.TargetStatus{State: v1alpha1.TargetFailed, Reason: reason, Message: fmt.Sprintf(format, args...)}
+}
+
+// blockers passes over our own claim while the write that made it is under way.
+func (s snapshot) blockers(sh share) []string {
+	var messages []string
+	for _, d := range sh.plan {
+		for _, claim := range d.Slot.Claims {
+			if !claim.Blocks || sh.pending && claim.Manager == ssa.FieldManager {
+				continue
+			}
+			remedy := "add it to spec.fieldOwnership.takeOverFrom"
+			switch {
+			case claim.Other:
+				remedy = "it owns other fields of that webhook, which it must give up itself"
+			case claim.Manager == ssa.FieldManager || slices.Contains(s.injection.Ownership.TakeOverFrom, claim.Manager):
+				remedy = "its claim is not removed yet; see the other conditions for why"
+			}
+			messages = append(messages, fmt.Sprintf("%s: field manager %q would block an upgrade that removes %s; %s",
+				sh.Target.Ref(), claim.Manager, d.Slot.Describe(), remedy))
+		}
+	}
+	return messages
+}

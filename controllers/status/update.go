@@ -1,0 +1,78 @@
+package status
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/fluxcd/pkg/runtime/conditions"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"cagraft.dev/cagraft/api/v1alpha1"
+	"cagraft.dev/cagraft/controllers/results"
+	"cagraft.dev/cagraft/internal/digest"
+	"cagraft.dev/cagraft/internal/kube"
+	"cagraft.dev/cagraft/internal/metrics"
+	"cagraft.dev/cagraft/internal/ssa"
+)
+
+// update stores the status of a CAInjection, and records the events for it.
+func (r *Reconciler) update(ctx context.Context, s snapshot, sum summary) (reconcile.Result, error) {
+	key := s.injection.Key
+	before, err := s.injection.Fetch(ctx, r.Client)
+	if before == nil {
+		return reconcile.Result{}, err
+	}
+	after := before.DeepCopy()
+	var next time.Time
+	var warnings []string
+	switch stored := digest.Of(before.Status.Bundle); {
+	case s.injection.Suspended:
+		setSuspended(after)
+	case stored != s.bundle.Stored && stored != digest.Of(s.bundle.State.Status()):
+		r.Reread(key) // another replica may know newer sources
+		return reconcile.Result{}, nil
+	default:
+		next, warnings = compute(after, s, sum), s.bundle.Warnings
+	}
+	metrics.Status(after)
+
+	switch err := r.patch(ctx, s, before, after); {
+	case apierrors.IsConflict(err):
+		return results.RequeueAt(r.Clock, s.now), nil
+	case apierrors.IsNotFound(err):
+		return reconcile.Result{}, nil
+	case err != nil:
+		return reconcile.Result{}, fmt.Errorf("cannot update the status: %w", err)
+	}
+	known := r.tracked.Get(key)
+	known.waitingSince = time.Time{}
+	known.sawConflict = len(sum.Conflicts) > 0 || known.sawConflict && conditions.Has(after, v1alpha1.ContestedCondition)
+	r.tracked.Set(key, known)
+
+	for _, e := range slices.Concat(eventsFor(before, after, warnings), r.queued.Take(key)) {
+		r.Recorder.Record(ctx, kube.CAInjection, after, e)
+	}
+	return results.RequeueAt(r.Clock, next), nil
+}
+
+// patch is one request, so that Ready is never seen beside an older generation
+// or bundle. Its lock keeps it from landing on a newer status, or on another
+// CAInjection of that name.
+func (r *Reconciler) patch(ctx context.Context, s snapshot, before, after *v1alpha1.CAInjection) error {
+	known, stored, wanted := r.tracked.Get(s.injection.Key), digest.Of(before.Status), digest.Of(after.Status)
+	if stored != wanted && stored != known.status && known.status != (digest.Digest{}) {
+		known.corrected = s.now
+	}
+	// Before the request, since the watch may be quicker than the reply.
+	known.status = wanted
+	r.tracked.Set(s.injection.Key, known)
+	if stored == wanted {
+		return nil
+	}
+	locked := client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{})
+	return r.Client.Status().Patch(ctx, after, locked, client.FieldOwner(ssa.FieldManager))
+}

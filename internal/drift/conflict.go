@@ -1,0 +1,54 @@
+package drift
+
+import (
+	"fmt"
+
+	"cagraft.dev/cagraft/api/v1alpha1"
+	"cagraft.dev/cagraft/internal/ssa"
+	"cagraft.dev/cagraft/internal/target"
+)
+
+// conflictingManager is what is known of the last one to overwrite a slot.
+type conflictingManager struct {
+	// name is empty if it left no trace.
+	name     string
+	deployer bool
+	// annotated is set if it took its claim back from a target that still asks
+	// cainjector for that.
+	annotated bool
+}
+
+func writerOf(slot target.Slot) conflictingManager {
+	for _, claim := range slot.Claims {
+		if claim.Bundle && claim.Manager != ssa.FieldManager {
+			return conflictingManager{name: claim.Manager, deployer: claim.Deployer}
+		}
+	}
+	return conflictingManager{}
+}
+
+// persistent reports whether it is sure to write again, so that once is a conflict.
+func (m conflictingManager) persistent() bool { return m.deployer || m.annotated }
+
+// Conflict is a contested target, as the Contested condition gives it.
+type Conflict struct {
+	Target          target.Ref
+	Reason, Message string
+}
+
+// Conflict says who keeps changing the target, and what to do about it.
+func (d Tracker) Conflict(t *target.Target) Conflict {
+	conflict := func(reason, format string, args ...any) Conflict {
+		return Conflict{t.Ref(), reason, t.Ref().String() + ": " + fmt.Sprintf(format, args...)}
+	}
+	switch m := d.conflicting; {
+	case m.annotated:
+		return conflict(v1alpha1.InjectorRunningReason, "field manager %q takes its claim back each time; %s", m.name, t.AnnotationRemedy())
+	case m.deployer:
+		return conflict(v1alpha1.PlaceholderReason, "its deployer %q overwrites the bundle; %s", m.name, t.PlaceholderRemedy())
+	case m.name != "":
+		return conflict(v1alpha1.OverwrittenReason, "field manager %q keeps writing caBundle; stop it from doing so, or deselect the slot", m.name)
+	}
+	return conflict(v1alpha1.OverwrittenReason, "a writer that leaves no trace in managedFields keeps changing caBundle; "+
+		"find it in the API server's audit log and stop it, or deselect the slot")
+}

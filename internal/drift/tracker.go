@@ -1,0 +1,190 @@
+// Package drift tracks other writers' changes to the slots that an injection
+// has settled, and paces the repairs. All of it is pure.
+package drift
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"cagraft.dev/cagraft/internal/injection"
+	"cagraft.dev/cagraft/internal/ssa"
+	"cagraft.dev/cagraft/internal/target"
+)
+
+const (
+	// Memory is how long an overwrite counts.
+	Memory = time.Hour
+	// contestedAt is the number of overwrites that makes a conflict. After as
+	// many repairs, the pause between two doubles from a second.
+	contestedAt = 3
+	// maxRepairPause leaves a second of half a minute for the repair itself.
+	maxRepairPause = 29 * time.Second
+)
+
+// Tracker follows one injection on one target. Its methods return the next
+// state, and leave the receiver alone. The zero value has seen nothing.
+type Tracker struct {
+	epoch Epoch
+	// settled has, for each slot, the bundle that it was last known to hold.
+	settled map[string]string
+	// evicted has each claim that was removed from a slot.
+	evicted []eviction
+
+	// drifted is set from an overwrite until its repair.
+	drifted bool
+	// byDeployer is set while that overwrite is a placeholder.
+	byDeployer bool
+
+	overwrites  []time.Time
+	conflicting conflictingManager
+	repairs     int
+	lastRepair  time.Time
+}
+
+// Epoch changes whenever all drift is to be forgotten.
+type Epoch struct {
+	Injection injection.Version
+	// Request is the value of Flux's reconcile annotation.
+	Request string
+	Target  types.UID
+}
+
+type eviction struct{ slot, manager string }
+
+// Observation is a target as it is now.
+type Observation struct {
+	Epoch  Epoch
+	Target *target.Target
+	Plan   ssa.Plan
+	// RecentlyChanged is set while another replica may want another bundle.
+	RecentlyChanged bool
+	Now             time.Time
+}
+
+// Observe takes in the target.
+func (d Tracker) Observe(o Observation) Tracker {
+	if d.epoch != o.Epoch {
+		d = Tracker{epoch: o.Epoch}
+	}
+	if d.causeGone(o) || len(d.overwrites) > 0 && !o.Now.Before(d.Expiry()) {
+		d = Tracker{epoch: o.Epoch, settled: d.settled}
+	}
+	if o.Now.Sub(d.lastRepair) > Memory {
+		d.repairs = 0
+	}
+
+	counted := d.drifted
+	d.drifted, d.byDeployer = false, false
+	settled := make(map[string]string, len(o.Plan))
+	for _, decision := range o.Plan {
+		slot, want := decision.Slot, decision.Want.PEM()
+		wrong := !decision.Write.Empty() || len(decision.YieldTo) > 0
+		overwritten := wrong && d.settled[slot.Name] == want
+		if !wrong || overwritten {
+			settled[slot.Name] = want
+		}
+		returned := slices.IndexFunc(decision.Evict, func(m string) bool { return slices.Contains(d.evicted, eviction{slot.Name, m}) })
+		if !overwritten && returned < 0 || d.drifted {
+			continue
+		}
+
+		who := writerOf(slot)
+		d.drifted, d.byDeployer = true, who.deployer
+		if returned >= 0 {
+			who = conflictingManager{name: decision.Evict[returned]}
+		}
+		who.annotated = slices.Contains(decision.Evict, who.name) && o.Target.InjectorAnnotation() != ""
+		maybeReplica := who.name == "" && slot.Value() != "" && o.RecentlyChanged
+		if !counted && !maybeReplica {
+			d = d.count(who, o.Now)
+		}
+	}
+	d.settled = settled
+	return d
+}
+
+func (d Tracker) count(who conflictingManager, now time.Time) Tracker {
+	// A placeholder stays the explanation when someone else meddles too.
+	if who.persistent() || !d.conflicting.persistent() {
+		d.conflicting = who
+	}
+	recent := slices.Clone(d.overwrites)
+	if len(recent) < contestedAt { // once it is a conflict, each overwrite prolongs it
+		recent = slices.DeleteFunc(recent, func(at time.Time) bool { return now.Sub(at) >= Memory })
+	}
+	recent = append(recent, now)
+	d.overwrites = recent[max(0, len(recent)-contestedAt):]
+	return d
+}
+
+func (d Tracker) causeGone(o Observation) bool {
+	if d.conflicting.annotated {
+		return o.Target.InjectorAnnotation() == ""
+	}
+	// Only a placeholder that we have not overwritten can be seen to go.
+	return d.byDeployer && !slices.ContainsFunc(o.Plan, func(decision ssa.Decision) bool { return writerOf(decision.Slot).deployer })
+}
+
+// Stepped takes in a change that we made.
+func (d Tracker) Stepped(step ssa.Step, now time.Time) Tracker {
+	d.settled, d.evicted = maps.Clone(d.settled), slices.Clone(d.evicted)
+	for _, decision := range step.Plan {
+		if !decision.Write.Empty() {
+			d.settled[decision.Slot.Name] = decision.Write.PEM()
+		}
+		for _, manager := range decision.Evict {
+			switch e := (eviction{decision.Slot.Name, manager}); {
+			case !step.Wrote && !slices.Contains(d.evicted, e):
+				d.evicted = append(d.evicted, e)
+			case step.Wrote && !d.conflicting.annotated:
+				// What remains to evict is the rest of this repair, and no new overwrite.
+				d.evicted = slices.DeleteFunc(d.evicted, func(e eviction) bool { return e.manager == manager })
+			}
+		}
+	}
+	if d.drifted {
+		d.drifted, d.byDeployer, d.lastRepair = false, false, now
+		d.repairs++
+	}
+	return d
+}
+
+// Drifted reports whether an overwrite is still to repair.
+func (d Tracker) Drifted() bool { return d.drifted }
+
+// OnlyRepairs reports whether the plan writes only what the slots held before.
+func (d Tracker) OnlyRepairs(plan ssa.Plan) bool {
+	return !slices.ContainsFunc(plan, func(decision ssa.Decision) bool {
+		return !decision.Write.Empty() && d.settled[decision.Slot.Name] != decision.Write.PEM()
+	})
+}
+
+// Futile reports whether the plan only removes a claim that will come back.
+func (d Tracker) Futile(plan ssa.Plan) bool {
+	return d.conflicting.annotated && !plan.Writes() && slices.Equal(plan.Evicted(), []string{d.conflicting.name})
+}
+
+// NotBefore is the earliest time for a plan. Only repairs ever wait.
+func (d Tracker) NotBefore(plan ssa.Plan) time.Time {
+	if !d.drifted || d.repairs < contestedAt || !d.OnlyRepairs(plan) {
+		return time.Time{}
+	}
+	const enoughDoublings = 5
+	return d.lastRepair.Add(min(time.Second<<min(d.repairs-contestedAt, enoughDoublings), maxRepairPause))
+}
+
+// Contested reports whether the drift of an epoch amounts to a conflict.
+func (d Tracker) Contested(epoch Epoch) bool {
+	return d.epoch == epoch && (len(d.overwrites) >= contestedAt || d.conflicting.persistent())
+}
+
+// Expiry is when the drift is forgotten, unless there is more. It is zero without any.
+func (d Tracker) Expiry() time.Time {
+	if len(d.overwrites) == 0 {
+		return time.Time{}
+	}
+	return d.overwrites[len(d.overwrites)-1].Add(Memory)
+}

@@ -1,0 +1,84 @@
+package informer
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	toolscache "k8s.io/client-go/tools/cache"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+)
+
+// optionalGrace is how long the watch of an optional kind may take to come up.
+const optionalGrace = 3 * time.Second
+
+// Optional watches the metadata of a kind whose CRD may come and go. Its cache
+// is apart from the manager's, which would wait for it for ever.
+type Optional struct {
+	Kind schema.GroupVersionKind
+	// NewCache returns a cache with these options.
+	NewCache func(cache.Options) (cache.Cache, error)
+
+	mu      sync.Mutex
+	stop    context.CancelFunc
+	health  *Health
+	synced  toolscache.InformerSynced
+	started time.Time
+}
+
+// Ensure starts the watch, unless it runs. It returns an error if the watch is
+// failing, and so would miss changes.
+func (o *Optional) Ensure(ctx context.Context, handler toolscache.ResourceEventHandler) error {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if o.stop == nil {
+		return o.start(ctx, handler)
+	}
+	if err := o.health.FailingFor(optionalGrace); err != nil {
+		return err
+	}
+	if !o.synced() && time.Since(o.started) > optionalGrace {
+		return fmt.Errorf("the API server does not answer a list of kind %s", o.Kind.Kind)
+	}
+	return nil
+}
+
+func (o *Optional) start(ctx context.Context, handler toolscache.ResourceEventHandler) error {
+	health := &Health{}
+	informers, err := o.NewCache(CacheOptions(health))
+	if err != nil {
+		return err
+	}
+	example := &metav1.PartialObjectMetadata{}
+	example.SetGroupVersionKind(o.Kind)
+	informer, err := informers.GetInformer(ctx, example, cache.BlockUntilSynced(false))
+	if err != nil {
+		return err
+	}
+	if _, err := informer.AddEventHandler(handler); err != nil {
+		return err
+	}
+
+	// The watch outlives the pass that first needed it.
+	ctx, o.stop = context.WithCancel(context.WithoutCancel(ctx))
+	o.health, o.synced, o.started = health, informer.HasSynced, time.Now()
+	go func() {
+		if err := informers.Start(ctx); err != nil {
+			health.report(&watchHealth{}, err)
+		}
+	}()
+	return nil
+}
+
+// Stop ends the watch, if it runs.
+func (o *Optional) Stop() {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if o.stop != nil {
+		o.stop()
+		o.stop = nil
+	}
+}

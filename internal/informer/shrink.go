@@ -1,0 +1,47 @@
+package informer
+
+import (
+	"github.com/fluxcd/pkg/apis/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"cagraft.dev/cagraft/api/v1alpha1"
+	"cagraft.dev/cagraft/internal/digest"
+	"cagraft.dev/cagraft/internal/target"
+)
+
+// CAInjection is what the cache keeps of one: the spec, and enough of the rest
+// to tell that it has changed.
+type CAInjection struct {
+	v1alpha1.CAInjection
+
+	// Request is the value of Flux's reconcile annotation.
+	Request      string
+	StatusDigest digest.Digest
+	// Reported is set if the status has what every status of ours has.
+	Reported bool
+}
+
+// shrink keeps what is needed of a watched object.
+func shrink(object any) (any, error) {
+	switch o := object.(type) {
+	case *unstructured.Unstructured:
+		return target.From(o)
+	case *metav1.PartialObjectMetadata:
+		// A Secret's last-applied-configuration annotation repeats its data.
+		return &metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{
+			Namespace: o.Namespace, Name: o.Name, ResourceVersion: o.ResourceVersion,
+		}}, nil
+	case *v1alpha1.CAInjection:
+		return &CAInjection{
+			CAInjection: v1alpha1.CAInjection{Spec: o.Spec, ObjectMeta: metav1.ObjectMeta{
+				Namespace: o.Namespace, Name: o.Name, ResourceVersion: o.ResourceVersion,
+				UID: o.UID, Generation: o.Generation, CreationTimestamp: o.CreationTimestamp,
+			}},
+			Request:      o.Annotations[meta.ReconcileRequestAnnotation],
+			StatusDigest: digest.Of(o.Status),
+			Reported:     o.Status.ObservedGeneration > 0 && len(o.Status.Conditions) > 0,
+		}, nil
+	}
+	return object, nil
+}

@@ -1,0 +1,92 @@
+package injection
+
+import (
+	"cmp"
+
+	"cagraft.dev/cagraft/internal/target"
+)
+
+// Candidate is an injection that selects slots of a target, and may write them.
+type Candidate struct {
+	*Injection
+
+	// Slots are their names.
+	Slots []string
+}
+
+// Winners has the injection that gets each slot of a target, by the slot's name.
+type Winners map[string]*Injection
+
+// ChooseWinners gives each slot to the first of its candidates: by priority,
+// then by age, then by name.
+func ChooseWinners(candidates []Candidate) Winners {
+	winners := Winners{}
+	for _, c := range candidates {
+		for _, slot := range c.Slots {
+			if other := winners[slot]; other == nil || c.precedes(other) {
+				winners[slot] = c.Injection
+			}
+		}
+	}
+	return winners
+}
+
+func (in *Injection) precedes(other *Injection) bool {
+	if order := cmp.Or(cmp.Compare(other.priority(), in.priority()), in.Created.Compare(other.Created)); order != 0 {
+		return order < 0
+	}
+	return in.Key.String() < other.Key.String()
+}
+
+func (in *Injection) priority() int {
+	switch {
+	case in.Selector.Tenant.Trusted:
+		return 1
+	case in.Key.Kind == Annotation:
+		return -1
+	}
+	return 0
+}
+
+// Assignment is one injection's share of one target. What is written and what
+// is reported both follow from it, so the two cannot disagree.
+type Assignment struct {
+	target.Selection
+
+	Target *target.Target
+	// Won and Lost divide the selected slots.
+	Won  []target.Slot
+	Lost []LostSlot
+}
+
+// LostSlot is a slot that went to another injection.
+type LostSlot struct {
+	target.Slot
+
+	Winner Key
+}
+
+// Assign returns the injection's share of a target.
+func (in *Injection) Assign(t *target.Target, winners Winners) Assignment {
+	a := Assignment{Selection: in.Selector.Select(t), Target: t}
+	for _, slot := range a.Slots {
+		if winner := winners[slot.Name]; winner == nil || winner.Key == in.Key {
+			a.Won = append(a.Won, slot)
+		} else {
+			a.Lost = append(a.Lost, LostSlot{slot, winner.Key})
+		}
+	}
+	return a
+}
+
+// ServiceNames returns the names by which the API server calls those selected
+// Services that are in the namespace.
+func (a Assignment) ServiceNames(namespace string) []string {
+	var names []string
+	for _, slot := range a.Slots {
+		if slot.Service.Namespace == namespace {
+			names = append(names, slot.Service.Name+"."+namespace+".svc")
+		}
+	}
+	return names
+}

@@ -1,0 +1,137 @@
+// Package ssa is the only code that writes a target. Its Manager applies a
+// caBundle with Flux's resource manager under a FieldOwnerPolicy, and then gives
+// up the claim on it, because a field that nobody owns blocks no upgrade.
+package ssa
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"sync/atomic"
+
+	fluxssa "github.com/fluxcd/pkg/ssa"
+	"k8s.io/utils/clock"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"cagraft.dev/cagraft/api/v1alpha1"
+	"cagraft.dev/cagraft/internal/target"
+)
+
+// +kubebuilder:rbac:roleName=cagraft-targets,groups=apiextensions.k8s.io,resources=customresourcedefinitions,verbs=get;list;watch;patch
+// +kubebuilder:rbac:roleName=cagraft-targets,groups=admissionregistration.k8s.io,resources=mutatingwebhookconfigurations;validatingwebhookconfigurations,verbs=get;list;watch;patch
+// +kubebuilder:rbac:roleName=cagraft-targets,groups=apiregistration.k8s.io,resources=apiservices,verbs=get;list;watch;patch
+
+const (
+	// maxSteps bounds the writes and evictions of one sync.
+	maxSteps = 8
+	// busyAfter is how many lost races mark a target as one that others update
+	// all the time.
+	busyAfter = 2
+)
+
+// Manager brings the slots of targets in line, under a policy. It is safe for
+// concurrent use, and meant to live as long as the process.
+type Manager struct {
+	policy    FieldOwnerPolicy
+	client    client.Client
+	resources *fluxssa.ResourceManager
+	clock     clock.WithDelayedExecution
+	mode      Mode
+	// applyRefused is a fact about the API server, which all policies share.
+	applyRefused *atomic.Bool
+}
+
+// NewManager returns a manager that takes over from nobody. The client must not
+// read from a cache.
+func NewManager(c client.Client, mode Mode, clock clock.WithDelayedExecution) *Manager {
+	policy := PolicyFor(v1alpha1.FieldOwnership{})
+	owner := fluxssa.Owner{Field: policy.Owner, Group: v1alpha1.GroupVersion.Group}
+	return &Manager{
+		policy: policy, client: c, resources: fluxssa.NewResourceManager(oneRequestClient{c}, nil, owner),
+		clock: clock, mode: mode, applyRefused: &atomic.Bool{},
+	}
+}
+
+// With returns the same manager under the policy of a spec.fieldOwnership.
+func (m *Manager) With(ownership v1alpha1.FieldOwnership) *Manager {
+	with := *m
+	with.policy = PolicyFor(ownership)
+	return &with
+}
+
+// Goal is what a sync aims for. The zero value asks only that no claim of ours stays.
+type Goal struct {
+	// Latest is given each version of the target that the manager gets, and
+	// returns the one to go on with. nil ends the sync.
+	Latest func(*target.Target) *target.Target
+	// Desired is asked before each step, since the target may have changed.
+	Desired func(*target.Target) []Desired
+	// Allow may hold a plan back, which ends the sync. It sees each plan, also
+	// one that has nothing to do.
+	Allow func(*target.Target, Plan) bool
+	// Done is told each step that succeeded.
+	Done func(Step)
+}
+
+// Step is one change to a target: a write with its release, or else an eviction.
+type Step struct {
+	Target *target.Target
+	Plan   Plan
+	Wrote  bool
+}
+
+// Sync decides about each desired slot, writes the values, releases the claim
+// that this makes, and evicts the managers that the policy takes over from. It
+// starts again when it loses a race. A target that is deleted meanwhile is no error.
+func (m *Manager) Sync(ctx context.Context, t *target.Target, goal Goal) error {
+	var err error
+	for steps, lostRaces := 0, 0; t != nil; steps++ {
+		step := Step{Target: t}
+		// A leftover claim goes first: an apply would delete the bundles that it covers.
+		if !Claimed(t) {
+			if step.Plan = m.plan(t, goal); step.Plan.Done() {
+				return nil
+			}
+		}
+		if steps == maxSteps {
+			return cmp.Or(err, errors.New("the API server accepts the change but does not keep it"))
+		}
+
+		switch step.Wrote = step.Plan.Writes(); {
+		case step.Wrote && lostRaces >= busyAfter:
+			t, err = m.inject(ctx, t, step.Plan, pinSlots)
+		case step.Wrote:
+			t, err = m.inject(ctx, t, step.Plan, pinVersion)
+		case step.Plan.Evicts():
+			t, err = m.evict(ctx, t, step.Plan)
+		default:
+			t, err = m.releaseLeftover(ctx, t)
+		}
+		if goal.Latest != nil {
+			t = goal.Latest(t)
+		}
+
+		switch {
+		case errors.Is(err, errGone):
+			return nil
+		case errors.Is(err, errStale):
+			lostRaces++
+		case err != nil:
+			return err
+		case goal.Done != nil && !step.Plan.Done():
+			goal.Done(step)
+		}
+	}
+	return nil
+}
+
+func (m *Manager) plan(t *target.Target, goal Goal) Plan {
+	if goal.Desired == nil {
+		return nil
+	}
+	plan := m.policy.Plan(goal.Desired(t))
+	if goal.Allow != nil && !goal.Allow(t, plan) {
+		return nil
+	}
+	return plan
+}

@@ -1,0 +1,64 @@
+package ssa
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"cagraft.dev/cagraft/internal/target"
+)
+
+const (
+	// writeTimeout outlasts an admission webhook's default of 10s, so that the
+	// API server's own message gets through.
+	writeTimeout = 15 * time.Second
+	// releaseTimeout bounds all attempts at a release.
+	releaseTimeout = 15 * time.Second
+
+	// ShutdownGrace is the longest that a write, once begun, goes on.
+	ShutdownGrace = writeTimeout + releaseTimeout
+)
+
+var (
+	// errStale means that the target changed after it was read, and that the
+	// plan must be made again.
+	errStale = errors.New("the target keeps changing while it is being written")
+	// errGone means that the target was deleted, and perhaps recreated.
+	errGone = errors.New("the target was deleted")
+)
+
+// withTimeout is context.WithTimeout by the manager's clock.
+func (m *Manager) withTimeout(ctx context.Context, d time.Duration) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	timer := m.clock.AfterFunc(d, func() { cancel(fmt.Errorf("the API server did not answer within %s", d)) })
+	return ctx, func() {
+		timer.Stop()
+		cancel(nil)
+	}
+}
+
+// diagnose reads the target after a failed request. A failed precondition
+// looks like any other 409 or 422, so only a new version shows a lost race.
+func (m *Manager) diagnose(ctx context.Context, t *target.Target, cause error) (*target.Target, error) {
+	latest, err := target.Get(ctx, m.client, t.Ref())
+	switch {
+	case apierrors.IsNotFound(err), err == nil && latest.UID != t.UID:
+		return t, errGone
+	case err != nil:
+		return t, explain(cause)
+	case latest.ResourceVersion != t.ResourceVersion && (apierrors.IsConflict(cause) || apierrors.IsInvalid(cause)):
+		return latest, fmt.Errorf("%w: %w", errStale, cause)
+	}
+	return latest, explain(cause)
+}
+
+// whyEnded replaces the bare "context canceled" of a request that timed out.
+func whyEnded(ctx context.Context, err error) error {
+	if errors.Is(err, context.Canceled) && ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	return err
+}

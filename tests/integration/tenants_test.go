@@ -1,0 +1,45 @@
+package integration
+
+import (
+	"strings"
+	"testing"
+
+	. "github.com/onsi/gomega"
+
+	"cagraft.dev/cagraft/api/v1alpha1"
+	"cagraft.dev/cagraft/internal/target"
+	"cagraft.dev/cagraft/internal/testcert"
+	"cagraft.dev/cagraft/tests/kit"
+)
+
+func TestADeniedCAInjectionCostsItsNeighbourNoRequest(t *testing.T) {
+	s, tenant := suite.New(t), suite.New(t)
+	s.Deploy(s.Target(target.Validating), s.Source(s.CA.PEM()), s.Injection())
+	tenant.Deploy(tenant.Source(tenant.CA.PEM()), tenant.Injection("targets: [{name: "+s.Name+"}]"))
+	controller := s.Run()
+	s.AwaitReady()
+	tenant.AwaitFailure(v1alpha1.AccessDeniedReason)
+	controller.AwaitQuiet()
+	forTenant := func() []kit.Request {
+		return controller.Requests(func(r kit.Request) bool { return strings.Contains(r.Path, "/namespaces/"+tenant.Namespace+"/") })
+	}
+
+	next := testcert.NewCA("next").PEM()
+	s.Deploy(s.Source(next))
+	s.AwaitBundle(next, target.Validating)
+	s.Consistently(forTenant).Should(BeEmpty())
+
+	t.Log("a change that does concern it still reaches it")
+	s.Annotate(target.Validating, v1alpha1.AllowedNamespacesAnnotation, tenant.Namespace)
+	s.Eventually(forTenant).ShouldNot(BeEmpty())
+	tenant.AwaitFailure(v1alpha1.ConflictReason, s.Namespace+"/main")
+}
+
+func TestReadingStopsAtTheFirstSourcePastTheLimit(t *testing.T) {
+	s := suite.New(t)
+	s.Deploy(s.Source(strings.Repeat("x", 200<<10)), s.Injection("sources: ["+strings.Repeat("{secret: {name: ca}}, ", 15)+"{secret: {name: last}}]"))
+	controller := s.Run()
+
+	s.AwaitFailure(v1alpha1.InvalidBundleReason, "Secret ca (key ca.crt) takes the sources past 256 KiB")
+	s.Expect(controller.Requests(func(r kit.Request) bool { return strings.Contains(r.Path, "/secrets/") })).To(HaveLen(2))
+}
