@@ -1,7 +1,7 @@
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
 LDFLAGS := -s -w -X cagraft.dev/cagraft/internal/cli.version=$(VERSION)
 GOLANGCI_LINT ?= $$(hack/conda.sh lint golangci-lint=2.12.2)/golangci-lint
-K8S_VERSIONS ?= 1.21.2 1.22.4 1.25.3 1.29.4 1.31.4 1.34.3
+K8S_VERSIONS ?= 1.21.2 1.22.4 1.25.3 1.29.4 1.31.4 1.34.3 1.36.3
 CLUSTER_TESTS := ./tests/integration ./tests/resilience
 FUZZTIME ?= 1m
 
@@ -44,14 +44,14 @@ dist: $(PLATFORMS:%=bin/%/cagraft) ## Write the binaries, install.yaml and check
 demo: ## Show cagraft on a local API server. KEEP=1 leaves it running.
 	@go run ./tests/demo $(if $(KEEP),-keep)
 
-test: ## Run the unit and integration tests with the race detector, in both write modes.
+test: ## Run the unit and integration tests with the race detector.
 	@hack/control-plane.sh >/dev/null
-	go test -race -count=1 -p 1 -timeout 30m ./...
-	SERVER_SIDE_APPLY=false go test -race -count=1 -p 1 -timeout 30m $(CLUSTER_TESTS)
+	go test -race -count=1 -p 2 -timeout 30m ./...
 
 test-versions: test-no-apply ## Run the integration tests on each Kubernetes version. Needs micromamba.
 	for version in $(K8S_VERSIONS); do \
 		echo "Kubernetes $$version"; \
+		KUBEBUILDER_ASSETS= K8S_VERSION=$$version hack/control-plane.sh >/dev/null && \
 		KUBEBUILDER_ASSETS= K8S_VERSION=$$version go test -count=1 -timeout 30m $(CLUSTER_TESTS) || exit; \
 	done
 
@@ -62,6 +62,7 @@ test-image: ## Push the image to a registry on loopback, pull it and run it. Nee
 	go -C hack/image test -count=1 -timeout 30m .
 
 bench: build bin/cainjector ## Measure cagraft beside cainjector. WRITE=1 updates the docs. Needs Linux.
+	@hack/control-plane.sh >/dev/null
 	go run ./tests/bench $(if $(WRITE),-write) $(BENCHFLAGS)
 
 soak: ## Race 1,000 upgrades against source changes, in both modes.
@@ -72,7 +73,8 @@ fuzz: ## Fuzz the bundle parser and the managedFields editor.
 	go test ./internal/ssa -run '^$$' -fuzz FuzzEviction -fuzztime $(FUZZTIME) -fuzzminimizetime 20x
 
 e2e: bin/kustomize-controller bin/cainjector ## Run the tests under the real Flux, Helm and cainjector. Needs micromamba.
-	@hack/conda.sh flux flux=2.8.8 kubernetes-helm=4.2.0 >/dev/null
+	@hack/control-plane.sh >/dev/null
+	@hack/conda.sh helm kubernetes-helm=4.2.0 >/dev/null
 	go test -tags e2e -count=1 -timeout 30m ./tests/e2e $(TESTFLAGS)
 
 bin/kustomize-controller: tests/e2e/tools/go.mod
@@ -88,10 +90,12 @@ lint: ## Run go vet, golangci-lint and actionlint. Needs micromamba.
 	lint=$(GOLANGCI_LINT) && "$$lint" run && for module in $(OTHER_MODULES); do (cd $$module && go vet . && "$$lint" run) || exit; done
 	"$$(hack/conda.sh actionlint actionlint)/actionlint" .github/workflows/*.yaml
 
-generate: ## Write the CRD, the deep-copy code and the chart's copies.
+generate: ## Write the CRD, the roles, the deep-copy code and the chart's copies.
 	go tool controller-gen object crd paths=./api/... output:crd:dir=config/crd
+	go tool controller-gen rbac:roleName=cagraft paths='{./controllers/...,./internal/...}' output:rbac:dir=config/rbac
 	cp config/crd/cagraft.dev_cainjections.yaml config/components/admission-policy/crd.yaml \
-		config/components/admission-policy/apiservice.yaml config/chart/files/
+		config/components/admission-policy/apiservice.yaml config/components/self-signed/secrets.yaml \
+		config/rbac/role.yaml config/rbac/leader_election.yaml config/rbac/users.yaml config/chart/files/
 
 verify: ## Fail if a generated file or go.mod is out of date.
 	go mod tidy -diff

@@ -40,6 +40,13 @@ spec:
                   # Without its default, this atomic field conflicts when the applier changes.
                   apiVersion: v1
                   fieldPath: metadata.namespace
+            # The garbage collector works harder near the limit, rather than the pod being killed.
+            - name: GOMEMLIMIT
+              valueFrom:
+                resourceFieldRef:
+                  containerName: cagraft
+                  resource: limits.memory
+                  divisor: "1"
           ports:
             - name: metrics
               containerPort: 8080

@@ -2,8 +2,7 @@ apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources:
   - service_account.yaml
-  - targets.yaml
-  - sources.yaml
-  - flux.yaml
+  - role.yaml
+  - role_binding.yaml
   - leader_election.yaml
   - users.yaml

@@ -22,3 +22,15 @@ subjects:
     name: {{ $release.Name | quote }}
     namespace: {{ $release.Namespace | quote }}
 {{- end }}
+
+{{/* Takes (list $ suffix), and gives the rules of that role in config/rbac. */}}
+{{- define "cagraft.rules" -}}
+{{- $root := index . 0 -}}
+{{- $name := print "cagraft-" (index . 1) -}}
+{{- range $file := list "role" "leader_election" "users" }}
+{{- range $root.Files.Get (printf "files/%s.yaml" $file) | splitList "---" }}
+{{- $role := fromYaml . }}
+{{- if and $role.rules (eq (dig "metadata" "name" "" $role) $name) }}{{ toYaml $role.rules }}{{ end }}
+{{- end }}
+{{- end }}
+{{- end }}

@@ -68,6 +68,13 @@ spec:
                 fieldRef:
                   apiVersion: v1
                   fieldPath: metadata.namespace
+            # The garbage collector works harder near the limit, rather than the pod being killed.
+            - name: GOMEMLIMIT
+              valueFrom:
+                resourceFieldRef:
+                  containerName: cagraft
+                  resource: limits.memory
+                  divisor: "1"
           ports:
             - name: metrics
               containerPort: {{ .Values.metricsPort }}

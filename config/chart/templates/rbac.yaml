@@ -8,16 +8,7 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
   name: {{ .Release.Name }}-targets
-rules:
-  - apiGroups: [apiextensions.k8s.io]
-    resources: [customresourcedefinitions]
-    verbs: [get, list, watch, patch]
-  - apiGroups: [admissionregistration.k8s.io]
-    resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
-    verbs: [get, list, watch, patch]
-  - apiGroups: [apiregistration.k8s.io]
-    resources: [apiservices]
-    verbs: [get, list, watch, patch]
+rules: {{- include "cagraft.rules" (list . "targets") | nindent 2 }}
 ---
 {{ include "cagraft.binding" (list . "ClusterRoleBinding" "ClusterRole" "targets") }}
 ---
@@ -25,26 +16,11 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
   name: {{ .Release.Name }}-sources
-rules:
-  - apiGroups: [cagraft.dev]
-    resources: [cainjections]
-    verbs: [get, list, watch]
-  - apiGroups: [cagraft.dev]
-    resources: [cainjections/status]
-    verbs: [patch]
-  - apiGroups: [""]
-    resources: [configmaps, secrets]
-    verbs: [get, list, watch]
-  - apiGroups: [cert-manager.io]
-    resources: [certificates]
-    verbs: [get, list, watch]
-  - apiGroups: [""]
-    resources: [events]
-    verbs: [create, patch]
+rules: {{- include "cagraft.rules" (list . "sources") | nindent 2 }}
   {{- if .Values.selfSigned.enabled }}
-  - apiGroups: [""]
-    resources: [secrets]
-    verbs: [create, update]
+  {{- range .Files.Get "files/secrets.yaml" | fromYamlArray }}
+  - {{ toJson .value }}
+  {{- end }}
   {{- end }}
 ---
 {{ include "cagraft.binding" (list . (ternary "RoleBinding" "ClusterRoleBinding" .Values.singleNamespace.enabled) "ClusterRole" "sources") }}
@@ -54,10 +30,7 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
   name: {{ .Release.Name }}-flux
-rules:
-  - apiGroups: [kustomize.toolkit.fluxcd.io]
-    resources: [kustomizations]
-    verbs: [get, patch]
+rules: {{- include "cagraft.rules" (list . "flux") | nindent 2 }}
 ---
 {{ include "cagraft.binding" (list . "ClusterRoleBinding" "ClusterRole" "flux") }}
 {{- end }}
@@ -68,10 +41,7 @@ kind: Role
 metadata:
   name: {{ .Release.Name }}-leader-election
   namespace: {{ .Release.Namespace | quote }}
-rules:
-  - apiGroups: [coordination.k8s.io]
-    resources: [leases]
-    verbs: [get, create, update]
+rules: {{- include "cagraft.rules" (list . "leader-election") | nindent 2 }}
 ---
 {{ include "cagraft.binding" (list . "RoleBinding" "Role" "leader-election") }}
 {{- end }}
@@ -80,10 +50,7 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
   name: {{ .Release.Name }}-editor
-rules:
-  - apiGroups: [cagraft.dev]
-    resources: [cainjections]
-    verbs: [get, list, watch, create, update, patch, delete]
+rules: {{- include "cagraft.rules" (list . "editor") | nindent 2 }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -91,7 +58,4 @@ metadata:
   name: {{ .Release.Name }}-viewer
   labels:
     rbac.authorization.k8s.io/aggregate-to-view: "true"
-rules:
-  - apiGroups: [cagraft.dev]
-    resources: [cainjections]
-    verbs: [get, list, watch]
+rules: {{- include "cagraft.rules" (list . "viewer") | nindent 2 }}

@@ -3,7 +3,4 @@ apiVersion: kustomize.config.k8s.io/v1alpha1
 kind: Component
 patches:
   - target: {kind: ClusterRole, name: cagraft-sources}
-    patch: |
-      - op: add
-        path: /rules/-
-        value: {apiGroups: [""], resources: [secrets], verbs: [create, update]}
+    path: secrets.yaml

@@ -1,0 +1,3 @@
+- op: add
+  path: /rules/-
+  value: {apiGroups: [""], resources: [secrets], verbs: [create, update]}
