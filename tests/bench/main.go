@@ -15,7 +15,7 @@ import (
 	"time"
 )
 
-const allStages = "memory,speed,scale"
+const allStages = "memory,speed,scale,tenants"
 
 func main() {
 	stages := flag.String("stages", allStages, "the stages to run")
@@ -66,11 +66,12 @@ func run(ctx context.Context, stages []string, write bool, flags []string) (err 
 		"speed":        func() { speed(ctx, r, peer, ours) },
 		"memory":       func() { memory(ctx, r, peer, ours) },
 		"scale":        func() { scale(ctx, r, peer, ours) },
+		"tenants":      func() { tenants(ctx, r, ours) },
 		"profile":      func() { profile(ctx, ours) },
 		"profile-peer": func() { profile(ctx, peer) },
 	}
 	if slices.ContainsFunc(stages, func(stage string) bool { return all[stage] == nil }) || write && strings.Join(stages, ",") != allStages {
-		return errors.New("the stages are memory, speed, scale, profile and profile-peer, and -write needs the first three")
+		return errors.New("the stages are memory, speed, scale, tenants, profile and profile-peer, and -write needs the first four")
 	}
 	for _, stage := range stages {
 		all[stage]()

@@ -68,7 +68,7 @@ func (r results) compared() []string {
 }
 
 func (r results) tables() string {
-	var compared, windows, scaled [][]string
+	var compared, windows [][]string
 	for _, row := range r.compared() {
 		peer, ours, ratio := r[cell{row, "cainjector"}], r[cell{row, "cagraft"}], ""
 		if peer.median() > 0 {
@@ -81,19 +81,31 @@ func (r results) tables() string {
 			windows = append(windows, []string{run[1], note})
 		}
 	}
+	var scaled, shared [][]string
 	for _, size := range scaleSizes {
-		if line := []string{size.String()}; r[cell{line[0], "time"}].values != nil {
-			for _, column := range []string{"time", "cpu", "server", "memory", "status"} {
-				line = append(line, r[cell{line[0], column}].String())
-			}
-			scaled = append(scaled, line)
-		}
+		scaled = r.appendRow(scaled, size.String(), "time", "cpu", "server", "memory", "status")
+	}
+	for _, n := range neighbourhoods {
+		shared = r.appendRow(shared, n.name, "busy", "time", "event", "cpu", "memory")
 	}
 	return strings.TrimPrefix(
 		table(compared, "Median (range)", "cainjector", "cagraft", "Ratio")+
 			table(windows, "cagraft's window between write and release", "")+
-			table(scaled, "When the CA changes", "Until all hold it (s)", "The injector's CPU time (s)", "The API server's (s)", "Peak memory (MiB)", "One status (KiB)"),
+			table(scaled, "When the CA changes", "Until all hold it (s)", "The injector's CPU time (s)", "The API server's (s)", "Peak memory (MiB)", "One status (KiB)")+
+			table(shared, "A tenant's CAInjections", "The neighbour's new CA, just after (s)", "Later (s)", "With its status and event (s)", "cagraft's CPU time for it (s)", "Peak memory (MiB)"),
 		"\n")
+}
+
+// appendRow adds a row, if it was measured.
+func (r results) appendRow(rows [][]string, name string, columns ...string) [][]string {
+	if r[cell{name, columns[0]}].values == nil {
+		return rows
+	}
+	row := []string{name}
+	for _, column := range columns {
+		row = append(row, r[cell{name, column}].String())
+	}
+	return append(rows, row)
 }
 
 // table is empty for a stage that did not run.

@@ -87,7 +87,7 @@ func helm(s *kit.Scenario, args ...string) (string, error) {
 
 func helmIn(t *testing.T, cluster *kit.Cluster, namespace string, args ...string) (string, error) {
 	t.Helper()
-	cmd := exec.CommandContext(t.Context(), filepath.Join(fluxTools, "helm"), append([]string{"-n", namespace}, args...)...)
+	cmd := exec.CommandContext(t.Context(), filepath.Join(helmDir, "helm"), append([]string{"-n", namespace}, args...)...)
 	cmd.Env = []string{"KUBECONFIG=" + cluster.Kubeconfig, "HOME=" + t.TempDir()}
 	return kit.Output(cmd)
 }

@@ -9,8 +9,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"slices"
-	"strings"
 	"testing"
 
 	"cagraft.dev/cagraft/tests/kit"
@@ -20,35 +18,34 @@ var suite kit.Suite
 
 // The folders that 'make e2e' fills.
 var (
-	fluxTools = kit.Root("bin", "flux", "bin")
-	built     = kit.Root("bin")
+	helmDir = kit.Root("bin", "helm", "bin")
+	built   = kit.Root("bin")
 )
 
 var kustomizeController *kit.Process
 
-var policyFlags = []string{"feature-gates=MutatingAdmissionPolicy=true", "runtime-config=admissionregistration.k8s.io/v1beta1=true"}
+// policyFlags let the API server take the policy in v1beta1 too.
+var policyFlags = []string{"runtime-config=admissionregistration.k8s.io/v1beta1=true"}
 
 func TestMain(m *testing.M) { os.Exit(suite.Main(m, policyFlags, startFlux)) }
 
+// notificationController is that of the Flux release whose kustomize-controller the tests run.
+const notificationController = "github.com/fluxcd/notification-controller@v1.9.0"
+
 func startFlux(ctx context.Context) error {
-	manifests, err := kit.Output(exec.CommandContext(ctx, filepath.Join(fluxTools, "flux"), "install", "--export"))
+	// kustomize-controller is built against one version of source-controller's API.
+	sourceVersion, err := kit.Output(exec.CommandContext(ctx, "go", "-C", "tools", "list", "-m", "-f", "{{.Version}}", "github.com/fluxcd/source-controller/api"))
 	if err != nil {
 		return err
 	}
-	crds := slices.DeleteFunc(strings.Split(manifests, "\n---\n"), func(document string) bool {
-		return !strings.Contains(document, "\nkind: CustomResourceDefinition\n")
-	})
-	// The controller is newer than the command line, and brings its own CRD.
-	module, err := kit.ModuleDir(ctx, "tools", "github.com/fluxcd/kustomize-controller")
-	if err != nil {
-		return err
-	}
-	own, err := os.ReadFile(filepath.Join(module, "config", "crd", "bases", "kustomize.toolkit.fluxcd.io_kustomizations.yaml"))
-	if err != nil {
-		return err
-	}
-	if err := suite.Deploy(ctx, "flux", kit.Docs(append(crds, string(own))...)); err != nil {
-		return err
+	for _, module := range []string{"github.com/fluxcd/kustomize-controller", "github.com/fluxcd/source-controller@" + sourceVersion, notificationController} {
+		dir, err := kit.ModuleDir(ctx, "tools", module)
+		if err != nil {
+			return err
+		}
+		if _, err := suite.Kubectl(ctx, "", "apply", "--server-side", "-f", filepath.Join(dir, "config", "crd", "bases")); err != nil {
+			return err
+		}
 	}
 	if _, err := suite.Kubectl(ctx, "", "wait", "--for=condition=Established", "crd", "--all"); err != nil {
 		return err

@@ -17,7 +17,9 @@ import (
 
 // installPolicy returns once the API server has loaded the policy, and removes
 // it at the end of the test.
-func installPolicy(s *kit.Scenario) {
+func installPolicy(s *kit.Scenario) { installPolicyFrom(s, "admission-policy") }
+
+func installPolicyFrom(s *kit.Scenario, name string) {
 	probe := s.For(s.Part(99))
 	s.Deploy(probe.Target(target.CRD), probe.Target(target.APIService))
 	s.DeployAs("probe", probe.Injected(target.CRD, s.CA.PEM()), probe.Injected(target.APIService, s.CA.PEM()))
@@ -28,7 +30,7 @@ func installPolicy(s *kit.Scenario) {
 	}
 	s.Expect(upgrade()).NotTo(Succeed())
 
-	component := kit.Root("config", "components", "admission-policy-v1beta1")
+	component := kit.Root("config", "components", name)
 	s.Kubectl("", "apply", "-k", component)
 	s.T.Cleanup(func() {
 		s.Kubectl("", "delete", "-k", component)
@@ -70,7 +72,7 @@ func TestThePolicyBeatsARunningCainjector(t *testing.T) {
 	s.PlayCainjector(target.CRD)
 	git.push(s.CRD("")).awaitFailure(blocked)
 
-	installPolicy(s)
+	installPolicyFrom(s, "admission-policy-v1beta1")
 
 	git.awaitReady()
 	s.Expect(s.Live(target.CRD).GetAnnotations()).To(BeEmpty())
