@@ -51,7 +51,7 @@ func (r *router) caInjectionChanged(old, current *informer.CAInjection) {
 	case old.Request != current.Request:
 		r.bundles.enqueue(key)
 	}
-	if delay, unexpected := r.status.Unexpected(current); unexpected && old.StatusDigest != current.StatusDigest {
+	if delay, unexpected := r.status.Unexpected(old, current); unexpected {
 		r.statuses.enqueueAfter(key, delay)
 	}
 }

@@ -34,7 +34,7 @@ import (
 )
 
 const (
-	// reconcileTimeout bounds a pass. Those over targets have none, since the
+	// reconcileTimeout bounds a sync. Those over targets have none, since the
 	// manager bounds each of their requests.
 	reconcileTimeout = 15 * time.Second
 	// maxOutageDelay bounds the back-off after a failure that may pass by itself.
@@ -60,6 +60,7 @@ type Options struct {
 
 	TrustedNamespaces      []string
 	CertManagerAnnotations bool
+	LeaderElection         bool
 	// Concurrent is how many targets are written at a time.
 	Concurrent  int
 	RateLimiter fluxcontroller.RateLimiterOptions
@@ -93,7 +94,7 @@ func Setup(ctx context.Context, mgr ctrl.Manager, o Options) (synced func() bool
 		Synced: r.outcomeChanged, ClaimRemoved: r.claimRemoved, Reread: r.reread,
 	}
 	r.status = &status.Reconciler{
-		Client: o.Client, Clock: o.Clock, Recorder: o.Recorder, Started: o.Clock.Now(),
+		Client: o.Client, Clock: o.Clock, Recorder: o.Recorder, Started: o.Clock.Now(), LeaderElection: o.LeaderElection,
 		Injections: store, Bundles: r.bundle.Bundles(), Writes: targets.Writes(), Certificates: r.issuer.Certificates(),
 		Summarized: r.summaryChanged, Reread: r.reread,
 	}

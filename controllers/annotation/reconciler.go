@@ -52,7 +52,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, key injection.Key) (reconcil
 		r.reported.Delete(key)
 		metrics.Annotation(key.Name, 0, 0)
 	case summary != nil:
-		r.report(ctx, key, summary)
+		r.recordEvents(ctx, key, summary)
 	}
 	return reconcile.Result{}, nil
 }
@@ -67,7 +67,7 @@ func (r *Reconciler) needed(in *injection.Injection) bool {
 	return bundle != nil && bundle.State.Retiring()
 }
 
-func (r *Reconciler) report(ctx context.Context, key injection.Key, summary *results.Summary) {
+func (r *Reconciler) recordEvents(ctx context.Context, key injection.Key, summary *results.Summary) {
 	problems, failed := problemsOf(key, summary)
 	metrics.Annotation(key.Name, len(summary.Targets)-failed, failed)
 	for p := range problems.Difference(r.reported.Get(key)) {

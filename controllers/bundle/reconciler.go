@@ -41,7 +41,7 @@ type Reconciler struct {
 	Injections injection.Reader
 	History    History
 
-	// Resolved is told each pass, with the targets that have to be looked at again.
+	// Resolved is told each sync, with the targets that have to be looked at again.
 	Resolved func(injection.Key, []target.Ref)
 
 	bundles results.Store[injection.Key, *results.Bundle]
@@ -57,8 +57,9 @@ func (r *Reconciler) Readers(ref source.Ref) []injection.Key { return r.reads.Re
 // Reconcile reads the sources of one injection.
 func (r *Reconciler) Reconcile(ctx context.Context, key injection.Key) (reconcile.Result, error) {
 	in := r.Injections.Get(key)
-	if in == nil {
+	if in == nil && r.bundles.Get(key) != nil {
 		r.bundles.Delete(key)
+		return results.DropTimer(), nil
 	}
 	if in == nil || in.Suspended {
 		r.reads.Set(key)
@@ -143,7 +144,7 @@ func selectedSlots(assignments []injection.Assignment) []rotation.Slot {
 }
 
 func (r *Reconciler) load(ctx context.Context, in *injection.Injection, obj *v1alpha1.CAInjection) (source.Loaded, error) {
-	// A change to an object that is not read yet needs no further pass.
+	// A change to an object that is not read yet needs no further sync.
 	var reads []source.Ref
 	r.reads.Set(in.Key)
 	watch := func(ref source.Ref) {

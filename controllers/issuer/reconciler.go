@@ -52,10 +52,13 @@ func (r *Reconciler) Writers(ref source.Ref) []injection.Key { return r.secrets.
 func (r *Reconciler) Reconcile(ctx context.Context, key injection.Key) (reconcile.Result, error) {
 	in := r.Injections.Get(key)
 	if in == nil || !in.Issues() {
-		r.certificates.Delete(key)
 		r.rollouts.Delete(key)
 		r.secrets.Set(key)
-		return reconcile.Result{}, nil
+		if r.certificates.Get(key).Version == (injection.Version{}) {
+			return reconcile.Result{}, nil
+		}
+		r.certificates.Delete(key)
+		return results.DropTimer(), nil
 	}
 	secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: key.Namespace, Name: in.SelfSigned.SecretName}}
 	r.secrets.Set(key, source.Ref{Resource: source.Secret, ObjectKey: client.ObjectKeyFromObject(secret)})

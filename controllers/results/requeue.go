@@ -10,7 +10,7 @@ import (
 // minRequeue keeps a deadline in the past from spinning a reconciler.
 const minRequeue = 100 * time.Millisecond
 
-// RequeueAt asks for another pass at the first of the deadlines that is not zero.
+// RequeueAt asks for another sync at the first of the deadlines that is not zero.
 func RequeueAt(clock clock.PassiveClock, deadlines ...time.Time) reconcile.Result {
 	var result reconcile.Result
 	for _, at := range deadlines {
@@ -20,3 +20,7 @@ func RequeueAt(clock clock.PassiveClock, deadlines ...time.Time) reconcile.Resul
 	}
 	return result
 }
+
+// DropTimer is for a key that is gone. The queue would keep it until its timer
+// runs out, which may be years, and only an earlier timer replaces that one.
+func DropTimer() reconcile.Result { return reconcile.Result{RequeueAfter: minRequeue} }

@@ -23,6 +23,7 @@ import (
 	"cagraft.dev/cagraft/internal/injection"
 	"cagraft.dev/cagraft/internal/rotation"
 	"cagraft.dev/cagraft/internal/source"
+	"cagraft.dev/cagraft/internal/ssa"
 	"cagraft.dev/cagraft/internal/target"
 	"cagraft.dev/cagraft/internal/testcert"
 )
@@ -117,6 +118,16 @@ func TestCompute(t *testing.T) {
 			func(w *world) { w.value, w.write.InSync, w.bundle.Changed = "", w.now.Add(-10*time.Second), w.now }, progressing, ""},
 		"a request is not answered while writes are behind": {
 			func(w *world) { w.value, w.write.InSync, w.bundle.Request = "", w.now, "now" }, progressing, ""},
+		"the repair of a placeholder hangs": {
+			func(w *world) {
+				crd := &target.Target{Kind: target.CRD}
+				settled := ssa.Decision{Want: w.bundle.State.Bundle()}
+				overwritten := ssa.Decision{Want: settled.Want, Write: settled.Want, Slot: target.Slot{Claims: []target.Claim{{Manager: "git", Bundle: true, Deployer: true}}}}
+				for _, d := range []ssa.Decision{settled, overwritten} {
+					w.write.Drift = w.write.Drift.Observe(drift.Observation{Target: crd, Plan: ssa.Plan{d}, Now: w.now})
+				}
+				w.value = "\n"
+			}, "Contested=True/Placeholder " + progressing, ""},
 		"a write failed": {
 			func(w *world) { w.value, w.write.Failure = "", refused }, retrying("InjectionFailed"), "CustomResourceDefinition/widgets: refused"},
 		"a write of older sources failed": {

@@ -9,12 +9,13 @@ import (
 )
 
 const (
-	// minDelay gathers the outcomes of many targets into one pass.
+	// minDelay gathers the outcomes of many targets into one sync.
 	minDelay = 50 * time.Millisecond
 	// progressAfter is how long a status waits for pending writes before it
 	// says so. Most are done sooner, and cause a single update.
 	progressAfter = 10 * time.Second
-	// correctionPause keeps two replicas that disagree from taking turns at full speed.
+	// correctionPause keeps two installations that serve one CAInjection from
+	// taking turns at full speed.
 	correctionPause = time.Minute
 )
 
@@ -35,17 +36,21 @@ func (r *Reconciler) Delay(key injection.Key) time.Duration {
 	if since.IsZero() {
 		return minDelay
 	}
-	// Each pass looks at all targets. At a fixed pace, a change to many would
+	// Each sync looks at all targets. At a fixed pace, a change to many would
 	// cost the square of their number.
 	return max(minDelay, min(r.Clock.Since(since), progressAfter)/5)
 }
 
-// Unexpected reports whether a status that the watch has brought is someone
-// else's, and if so, after how long to look at it.
-func (r *Reconciler) Unexpected(obj *informer.CAInjection) (delay time.Duration, unexpected bool) {
-	known := r.tracked.Get(injection.KeyOf(obj))
-	if !obj.Reported {
+// Unexpected reports whether someone else has changed a status, and if so, after
+// how long to look at it. Without a leader, one that is whole is taken for
+// another replica's, which may know better.
+func (r *Reconciler) Unexpected(old, current *informer.CAInjection) (delay time.Duration, unexpected bool) {
+	known := r.tracked.Get(injection.KeyOf(current))
+	switch {
+	case current.StatusDigest == old.StatusDigest, current.StatusDigest == known.status:
+		return 0, false
+	case !current.Reported, old.HasBundle && !current.HasBundle:
 		return minDelay, true
 	}
-	return max(minDelay, known.corrected.Add(correctionPause).Sub(r.Clock.Now())), obj.StatusDigest != known.status
+	return max(minDelay, known.corrected.Add(correctionPause).Sub(r.Clock.Now())), r.LeaderElection
 }

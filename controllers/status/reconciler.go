@@ -31,6 +31,8 @@ type Reconciler struct {
 	Certificates results.Certificates
 	// Started is when the process began to see overwrites.
 	Started time.Time
+	// LeaderElection is set if no other replica writes statuses.
+	LeaderElection bool
 
 	// Summarized is told each annotation that has a new summary.
 	Summarized func(injection.Key)

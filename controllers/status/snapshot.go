@@ -55,8 +55,8 @@ func (s snapshot) shares() iter.Seq[share] {
 			case sh.plan.Done() && (len(sh.plan) == 0 || !ssa.Claimed(a.Target)):
 			case write.Failure.Err != nil && write.Failure.Revision == s.bundle.Revision:
 				sh.failure = write.Failure.Err
-			case sh.contested && write.Drift.OnlyRepairs(sh.plan):
-				// Ready does not follow each overwrite and repair of a conflict.
+			case sh.contested && (write.Drift.Futile(sh.plan) || write.Drift.NotBefore(sh.plan).After(s.now)):
+				// Nothing is under way, and the Contested condition says why.
 			default:
 				sh.pending = true
 			}

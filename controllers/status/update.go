@@ -63,16 +63,22 @@ func (r *Reconciler) update(ctx context.Context, s snapshot, sum summary) (recon
 // or bundle. Its lock keeps it from landing on a newer status, or on another
 // CAInjection of that name.
 func (r *Reconciler) patch(ctx context.Context, s snapshot, before, after *v1alpha1.CAInjection) error {
-	known, stored, wanted := r.tracked.Get(s.injection.Key), digest.Of(before.Status), digest.Of(after.Status)
-	if stored != wanted && stored != known.status && known.status != (digest.Digest{}) {
+	key, stored, wanted := s.injection.Key, digest.Of(before.Status), digest.Of(after.Status)
+	earlier := r.tracked.Get(key)
+	known := earlier
+	if stored != wanted && stored != earlier.status && earlier.status != (digest.Digest{}) {
 		known.corrected = s.now
 	}
 	// Before the request, since the watch may be quicker than the reply.
 	known.status = wanted
-	r.tracked.Set(s.injection.Key, known)
+	r.tracked.Set(key, known)
 	if stored == wanted {
 		return nil
 	}
 	locked := client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{})
-	return r.Client.Status().Patch(ctx, after, locked, client.FieldOwner(ssa.FieldManager))
+	err := r.Client.Status().Patch(ctx, after, locked, client.FieldOwner(ssa.FieldManager))
+	if err != nil {
+		r.tracked.Set(key, earlier)
+	}
+	return err
 }

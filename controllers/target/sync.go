@@ -132,12 +132,12 @@ func (s *syncer) done(ctx context.Context, step ssa.Step) {
 	} else {
 		log.FromContext(ctx).Info("Removed claims", "managers", removed)
 	}
-	s.report(step.Target, removed)
+	s.recordStep(step.Target, removed)
 	s.result.Failure, s.result.Drift = results.Failure{}, s.result.Drift.Stepped(step, now)
 }
 
-// report tells of a step, which removed the claims of these managers.
-func (s *syncer) report(t *target.Target, managers []string) {
+// recordStep tells of a step, which removed the claims of these managers.
+func (s *syncer) recordStep(t *target.Target, managers []string) {
 	repair := s.result.Drift.Drifted()
 	if repair {
 		metrics.Repaired(s.ref.Kind)

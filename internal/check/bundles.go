@@ -10,18 +10,18 @@ import (
 	"cagraft.dev/cagraft/internal/text"
 )
 
-// bundleFindings judges each bundle as the API server would read it.
+// bundleFindings reads each bundle as the API server would.
 func bundleFindings(t *target.Target, now time.Time, notice time.Duration) []Finding {
 	var findings []Finding
 	for _, slot := range t.Slots {
-		if problem, message := judgeBundle(slot, now, notice); problem != "" {
+		if problem, message := bundleProblem(slot, now, notice); problem != "" {
 			findings = append(findings, finding(t, slot, Warning, problem, message))
 		}
 	}
 	return findings
 }
 
-func judgeBundle(slot target.Slot, now time.Time, notice time.Duration) (Problem, string) {
+func bundleProblem(slot target.Slot, now time.Time, notice time.Duration) (Problem, string) {
 	trusted, clean := bundle.Trusted(slot.Value())
 	switch {
 	case slot.Value() == "" && slot.Service.Name == "":

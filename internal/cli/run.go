@@ -106,6 +106,7 @@ func (o *runOptions) setUp(ctx context.Context, mgr ctrl.Manager, direct client.
 		Clock:                  o.clock,
 		TrustedNamespaces:      o.trustedNamespaces,
 		CertManagerAnnotations: o.annotations,
+		LeaderElection:         o.election.Enable,
 		Concurrent:             o.concurrent,
 		RateLimiter:            o.rateLimiter,
 	})

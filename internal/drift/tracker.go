@@ -155,8 +155,8 @@ func (d Tracker) Stepped(step ssa.Step, now time.Time) Tracker {
 // Drifted reports whether an overwrite is still to repair.
 func (d Tracker) Drifted() bool { return d.drifted }
 
-// OnlyRepairs reports whether the plan writes only what the slots held before.
-func (d Tracker) OnlyRepairs(plan ssa.Plan) bool {
+// onlyRepairs reports whether the plan writes only what the slots held before.
+func (d Tracker) onlyRepairs(plan ssa.Plan) bool {
 	return !slices.ContainsFunc(plan, func(decision ssa.Decision) bool {
 		return !decision.Write.Empty() && d.settled[decision.Slot.Name] != decision.Write.PEM()
 	})
@@ -169,7 +169,7 @@ func (d Tracker) Futile(plan ssa.Plan) bool {
 
 // NotBefore is the earliest time for a plan. Only repairs ever wait.
 func (d Tracker) NotBefore(plan ssa.Plan) time.Time {
-	if !d.drifted || d.repairs < contestedAt || !d.OnlyRepairs(plan) {
+	if !d.drifted || d.repairs < contestedAt || !d.onlyRepairs(plan) {
 		return time.Time{}
 	}
 	const enoughDoublings = 5

@@ -1,4 +1,4 @@
-// Package flux reads and wakes Kustomizations, without needing Flux's API module.
+// Package flux reads Kustomizations and asks them to reconcile, without needing Flux's API module.
 package flux
 
 import (

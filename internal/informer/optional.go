@@ -62,7 +62,7 @@ func (o *Optional) start(ctx context.Context, handler toolscache.ResourceEventHa
 		return err
 	}
 
-	// The watch outlives the pass that first needed it.
+	// The watch outlives the sync that first needed it.
 	ctx, o.stop = context.WithCancel(context.WithoutCancel(ctx))
 	o.health, o.synced, o.started = health, informer.HasSynced, time.Now()
 	go func() {

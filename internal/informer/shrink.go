@@ -1,6 +1,8 @@
 package informer
 
 import (
+	"slices"
+
 	"github.com/fluxcd/pkg/apis/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -10,8 +12,8 @@ import (
 	"cagraft.dev/cagraft/internal/target"
 )
 
-// CAInjection is what the cache keeps of one: the spec, and enough of the rest
-// to tell that it has changed.
+// CAInjection is what the cache keeps of one: the spec without inline text, and
+// enough of the rest to tell that it has changed.
 type CAInjection struct {
 	v1alpha1.CAInjection
 
@@ -19,7 +21,8 @@ type CAInjection struct {
 	Request      string
 	StatusDigest digest.Digest
 	// Reported is set if the status has what every status of ours has.
-	Reported bool
+	Reported  bool
+	HasBundle bool
 }
 
 // shrink keeps what is needed of a watched object.
@@ -33,14 +36,22 @@ func shrink(object any) (any, error) {
 			Namespace: o.Namespace, Name: o.Name, ResourceVersion: o.ResourceVersion,
 		}}, nil
 	case *v1alpha1.CAInjection:
+		spec := o.Spec
+		spec.Sources = slices.Clone(spec.Sources)
+		for i := range spec.Sources {
+			if spec.Sources[i].Inline != "" {
+				spec.Sources[i].Inline = "omitted" // sources are read from the API server
+			}
+		}
 		return &CAInjection{
-			CAInjection: v1alpha1.CAInjection{Spec: o.Spec, ObjectMeta: metav1.ObjectMeta{
+			CAInjection: v1alpha1.CAInjection{Spec: spec, ObjectMeta: metav1.ObjectMeta{
 				Namespace: o.Namespace, Name: o.Name, ResourceVersion: o.ResourceVersion,
 				UID: o.UID, Generation: o.Generation, CreationTimestamp: o.CreationTimestamp,
 			}},
 			Request:      o.Annotations[meta.ReconcileRequestAnnotation],
 			StatusDigest: digest.Of(o.Status),
 			Reported:     o.Status.ObservedGeneration > 0 && len(o.Status.Conditions) > 0,
+			HasBundle:    o.Status.Bundle != nil,
 		}, nil
 	}
 	return object, nil

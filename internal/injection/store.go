@@ -34,6 +34,10 @@ type Affected struct {
 // against each injection. A new caBundle is matched against nothing, and
 // affects only the winners.
 type Store struct {
+	// matching is held for a change that needs it. A tenant decides how long that
+	// takes, so readers and new bundles do not wait for it.
+	matching sync.Mutex
+
 	mu         sync.RWMutex
 	injections map[Key]*Injection
 	targets    map[target.Ref]*match
@@ -108,21 +112,30 @@ func (s *Store) Assignments(in *Injection) iter.Seq[Assignment] {
 
 // SetInjection stores an injection, or removes it if it is nil.
 func (s *Store) SetInjection(key Key, in *Injection) Affected {
+	s.matching.Lock()
+	defer s.matching.Unlock()
+	matches := map[target.Ref]Candidate{}
+	if in != nil {
+		for _, t := range s.Targets() {
+			if c, concerned := in.match(t); concerned {
+				matches[t.Ref()] = c
+			}
+		}
+	}
+
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	old, touched := s.injections[key], s.matched[key]
 	for ref := range touched {
-		m := s.targets[ref]
-		m.concerned.Delete(old)
-		m.candidates = slices.DeleteFunc(m.candidates, func(c Candidate) bool { return c.Injection == old })
+		s.targets[ref].remove(old)
 	}
 	delete(s.injections, key)
 	delete(s.matched, key)
 	if in != nil {
-		s.injections[key], s.matched[key] = in, sets.New[target.Ref]()
-		for _, m := range s.targets {
-			s.match(in, m)
-		}
+		s.injections[key], s.matched[key] = in, sets.KeySet(matches)
+	}
+	for ref, c := range matches {
+		s.targets[ref].add(c)
 	}
 
 	injections, targets := sets.New(key), []target.Ref(nil)
@@ -138,52 +151,67 @@ func (s *Store) SetInjection(key Key, in *Injection) Affected {
 	return Affected{injections.UnsortedList(), targets}
 }
 
-// SetTarget stores a version of a target, or removes it if that is nil.
+// SetTarget stores a version of a target, or removes it if that is nil. Calls
+// for one target must not overlap.
 func (s *Store) SetTarget(ref target.Ref, t *target.Target) Affected {
-	s.mu.Lock()
-	defer s.mu.Unlock()
 	injections := sets.New[Key]()
-	old := s.targets[ref]
-	if old != nil && t != nil && old.target.SameShapeAs(t) {
-		old.target = t
-		for _, in := range old.winners {
+	if old, winners := s.Target(ref); old != nil && t != nil && old.SameShapeAs(t) {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.targets[ref].target = t
+		for _, in := range winners {
 			injections.Insert(in.Key)
 		}
 		return Affected{injections.UnsortedList(), []target.Ref{ref}}
 	}
 
-	if old != nil {
-		delete(s.targets, ref)
+	s.matching.Lock()
+	defer s.matching.Unlock()
+	next := &match{target: t, concerned: sets.New[*Injection]()}
+	if t != nil {
+		for _, in := range s.injections { // only a holder of matching changes them
+			if c, concerned := in.match(t); concerned {
+				next.add(c)
+			}
+		}
+		next.winners = ChooseWinners(next.candidates)
+	}
+
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if old := s.targets[ref]; old != nil {
 		for in := range old.concerned {
 			s.matched[in.Key].Delete(ref)
 			injections.Insert(in.Key)
 		}
 	}
-	if t != nil {
-		m := &match{target: t, concerned: sets.New[*Injection]()}
-		for _, in := range s.injections {
-			s.match(in, m)
-		}
-		m.winners, s.targets[ref] = ChooseWinners(m.candidates), m
-		for in := range m.concerned {
-			injections.Insert(in.Key)
-		}
+	for in := range next.concerned {
+		s.matched[in.Key].Insert(ref)
+		injections.Insert(in.Key)
+	}
+	if s.targets[ref] = next; t == nil {
+		delete(s.targets, ref)
 	}
 	return Affected{injections.UnsortedList(), []target.Ref{ref}}
 }
 
-func (s *Store) match(in *Injection, m *match) {
-	selection := in.Selector.Select(m.target)
-	if selection.Empty() && !in.Selector.Names(m.target) {
-		return
+func (in *Injection) match(t *target.Target) (c Candidate, concerned bool) {
+	selection := in.Selector.Select(t)
+	c.Injection = in
+	for _, slot := range selection.Slots {
+		c.Slots = append(c.Slots, slot.Name)
 	}
-	m.concerned.Insert(in)
-	s.matched[in.Key].Insert(m.target.Ref())
-	if len(selection.Slots) > 0 {
-		c := Candidate{Injection: in}
-		for _, slot := range selection.Slots {
-			c.Slots = append(c.Slots, slot.Name)
-		}
+	return c, !selection.Empty() || in.Selector.Names(t)
+}
+
+func (m *match) add(c Candidate) {
+	m.concerned.Insert(c.Injection)
+	if len(c.Slots) > 0 {
 		m.candidates = append(m.candidates, c)
 	}
+}
+
+func (m *match) remove(in *Injection) {
+	m.concerned.Delete(in)
+	m.candidates = slices.DeleteFunc(m.candidates, func(c Candidate) bool { return c.Injection == in })
 }

@@ -5,6 +5,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"cagraft.dev/cagraft/api/v1alpha1"
 	"cagraft.dev/cagraft/internal/text"
@@ -83,14 +84,22 @@ func (s Selector) skip(t *Target, entries []*entry, anySelected bool) *Skip {
 		}
 		return nil
 	}
+	if !slices.ContainsFunc(entries, func(e *entry) bool { return len(e.Webhooks) > 0 }) {
+		return nil
+	}
 	var gone []string
+	seen := sets.New[string]()
+	for _, slot := range t.Slots {
+		seen.Insert(slot.Name)
+	}
 	for _, e := range entries {
 		// The webhooks of a wildcard or selector may be spread over its targets.
 		if !e.exact() && (anySelected || e.Service != "") {
 			continue
 		}
 		for _, name := range e.Webhooks {
-			if !slices.ContainsFunc(t.Slots, func(slot Slot) bool { return slot.Name == name }) && !slices.Contains(gone, name) {
+			if !seen.Has(name) {
+				seen.Insert(name)
 				gone = append(gone, name)
 			}
 		}

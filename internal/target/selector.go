@@ -53,6 +53,10 @@ func compile(spec v1alpha1.TargetSelector) (entry, error) {
 		return e, errors.New("only webhook configurations have named webhooks; remove webhooks or change kind")
 	}
 
+	// With no run of stars, each step of a match uses up a character of the name.
+	for strings.Contains(e.Name, "**") {
+		e.Name = strings.ReplaceAll(e.Name, "**", "*")
+	}
 	if spec.LabelSelector != nil {
 		var err error
 		if e.labels, err = compileLabels(spec.LabelSelector); err != nil {

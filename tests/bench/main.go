@@ -7,6 +7,7 @@ import (
 	"errors"
 	"flag"
 	"fmt"
+	"maps"
 	"os"
 	"os/signal"
 	"slices"
@@ -70,8 +71,8 @@ func run(ctx context.Context, stages []string, write bool, flags []string) (err 
 		"profile":      func() { profile(ctx, ours) },
 		"profile-peer": func() { profile(ctx, peer) },
 	}
-	if slices.ContainsFunc(stages, func(stage string) bool { return all[stage] == nil }) || write && strings.Join(stages, ",") != allStages {
-		return errors.New("the stages are memory, speed, scale, tenants, profile and profile-peer, and -write needs the first four")
+	if slices.ContainsFunc(stages, func(stage string) bool { return all[stage] == nil }) {
+		return errors.New("the stages are memory, speed, scale, tenants, profile and profile-peer")
 	}
 	for _, stage := range stages {
 		all[stage]()
@@ -80,9 +81,12 @@ func run(ctx context.Context, stages []string, write bool, flags []string) (err 
 		return nil
 	}
 
-	fmt.Print(r.tables())
+	tables := r.tables()
+	for _, block := range slices.Sorted(maps.Keys(tables)) {
+		fmt.Print(tables[block])
+	}
 	if write {
-		r.publish()
+		r.publish(stages)
 	}
 	return nil
 }

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"cagraft.dev/cagraft/tests/kit"
 )
 
@@ -67,7 +69,8 @@ func (r results) compared() []string {
 	return slices.DeleteFunc(slices.Clone(rows), func(row string) bool { return r[cell{row, "cagraft"}].values == nil })
 }
 
-func (r results) tables() string {
+// tables returns the tables of each block of the docs, which is empty if it was not measured.
+func (r results) tables() map[string]string {
 	var compared, windows [][]string
 	for _, row := range r.compared() {
 		peer, ours, ratio := r[cell{row, "cainjector"}], r[cell{row, "cagraft"}], ""
@@ -88,12 +91,13 @@ func (r results) tables() string {
 	for _, n := range neighbourhoods {
 		shared = r.appendRow(shared, n.name, "busy", "time", "event", "cpu", "memory")
 	}
-	return strings.TrimPrefix(
-		table(compared, "Median (range)", "cainjector", "cagraft", "Ratio")+
-			table(windows, "cagraft's window between write and release", "")+
-			table(scaled, "When the CA changes", "Until all hold it (s)", "The injector's CPU time (s)", "The API server's (s)", "Peak memory (MiB)", "One status (KiB)")+
-			table(shared, "A tenant's CAInjections", "The neighbour's new CA, just after (s)", "Later (s)", "With its status and event (s)", "cagraft's CPU time for it (s)", "Peak memory (MiB)"),
-		"\n")
+	return map[string]string{
+		"memory,speed": table(compared, "Median (range)", "cainjector", "cagraft", "Ratio") +
+			table(windows, "cagraft's window between write and release", ""),
+		"scale": table(scaled, "When the CA changes", "Until all hold it (s)", "The injector's CPU time (s)", "The API server's (s)", "Peak memory (MiB)", "One status (KiB)"),
+		"tenants": table(shared, "A tenant's CAInjections", "The neighbour's new CA, just after (s)", "Later (s)", "With its status and event (s)",
+			"cagraft's CPU time for it (s)", "Peak memory (MiB)"),
+	}
 }
 
 // appendRow adds a row, if it was measured.
@@ -122,14 +126,24 @@ func table(rows [][]string, header ...string) string {
 	return out.String()
 }
 
-func (r results) publish() {
-	const begin, end = "<!-- make bench -->\n", "<!-- end -->\n"
+// publish rewrites the blocks of the docs whose stages have all run.
+func (r results) publish(stages []string) {
 	path := kit.Root("docs", "performance.md")
-	before, rest, _ := strings.Cut(string(must(os.ReadFile(path))), begin)
-	_, after, found := strings.Cut(rest, end)
-	if !found {
-		check(fmt.Errorf("%s lacks the marks for the tables", path))
+	page := string(must(os.ReadFile(path)))
+	for block, tables := range r.tables() {
+		if !sets.New(stages...).HasAll(strings.Split(block, ",")...) {
+			continue
+		}
+		begin, end := "<!-- make bench: "+block+" -->", "<!-- end -->"
+		before, rest, _ := strings.Cut(page, begin)
+		_, after, found := strings.Cut(rest, end)
+		if !found {
+			check(fmt.Errorf("%s lacks the mark %s", path, begin))
+		}
+		page = before + begin + tables + end + after
+		if block == "memory,speed" {
+			check(os.WriteFile(kit.Root("docs", "performance.svg"), []byte(r.chart()), 0o600))
+		}
 	}
-	check(os.WriteFile(path, []byte(before+begin+r.tables()+end+after), 0o600))
-	check(os.WriteFile(kit.Root("docs", "performance.svg"), []byte(r.chart()), 0o600))
+	check(os.WriteFile(path, []byte(page), 0o600))
 }

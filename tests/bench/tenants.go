@@ -10,7 +10,10 @@ import (
 	"strings"
 	"time"
 
+	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -29,6 +32,8 @@ type neighbourhood struct {
 	name    string
 	targets int
 	load    func(l *lab) []string
+	// keepsChanging has the tenant change one spec during each change of the CA.
+	keepsChanging bool
 	// notifications answers at --events-addr, if it is set.
 	notifications http.HandlerFunc
 }
@@ -41,6 +46,9 @@ var neighbourhoods = []neighbourhood{
 	{name: "400 that each name 40 of those 160", targets: 160, load: denied(400, 160)},
 	{name: "20 with 63 long wildcards and one name", targets: 40, load: wildcards(20, 63, 120)},
 	{name: "150 with 64 long wildcards", targets: 40, load: wildcards(150, 64, 1)},
+	{name: "20 with 64 wildcards of 230 stars, beside 300 plain CRDs; one changes all the time", targets: 40, load: stars, keepsChanging: true},
+	{name: "20 that name 4,096 missing webhooks of the neighbour's; one changes all the time", targets: 40, load: missingWebhooks, keepsChanging: true},
+	{name: "150 with 1.4 MB of inline text", targets: 40, load: inline},
 	{name: "32 that list a 1 MB Secret 16 times", targets: 40, load: oversized},
 	{name: "Those 32, and 150 with 120 stars in each wildcard", targets: 40, load: func(l *lab) []string {
 		return slices.Concat(oversized(l), wildcards(150, 64, 120)(l))
@@ -94,6 +102,58 @@ func wildcards(count, each, stars int) func(*lab) []string {
 	}
 }
 
+// stars get as far into a match as any can, against targets that the access rule does not hide.
+func stars(l *lab) []string {
+	var crds []string
+	for i := range 300 {
+		crds = append(crds, kit.App{Name: "plain-eeeeeeeeeeeeeeeeeeee"}.Part(i).CRD(""))
+	}
+	l.deploy(crds...)
+	return injections("changing", 20, smallSource, func(int) (entries []string) {
+		for j := range 64 {
+			entries = append(entries, fmt.Sprintf(`{name: "%s*z%d*"}`, strings.Repeat("************e", 19), j))
+		}
+		return entries
+	})
+}
+
+func missingWebhooks(l *lab) []string {
+	return injections("changing", 20, smallSource, func(int) (entries []string) {
+		for i := range 64 {
+			var names []string
+			for j := range 64 {
+				names = append(names, kit.Hook(fmt.Sprint("missing-", i, "-", j)))
+			}
+			entries = append(entries, fmt.Sprintf("{name: %s, webhooks: [%s]}", l.app.Part(0).Name, strings.Join(names, ", ")))
+		}
+		return entries
+	})
+}
+
+// keepChanging changes a spec as fast as the API server takes it, until stop is called.
+func (l *lab) keepChanging() (stop func()) {
+	ctx, cancel := context.WithCancel(l.ctx)
+	var group errgroup.Group
+	group.Go(func() error {
+		obj := &v1alpha1.CAInjection{ObjectMeta: metav1.ObjectMeta{Namespace: tenant.Namespace, Name: "changing-0"}}
+		for i := 1; ctx.Err() == nil; i++ {
+			if err := l.Patch(l.ctx, obj, client.RawPatch(types.MergePatchType, fmt.Appendf(nil, `{"spec": {"interval": "%dh"}}`, i))); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	return func() {
+		cancel()
+		check(group.Wait())
+	}
+}
+
+func inline(*lab) []string {
+	source := "{inline: " + strings.Repeat("x", 240_000) + "}"
+	return injections("inline", 150, strings.Repeat(source+", ", 5)+source, ownService)
+}
+
 func ownService(int) []string { return []string{"{service: none}"} }
 
 func oversized(l *lab) []string {
@@ -138,9 +198,14 @@ func (n neighbourhood) measure(ctx context.Context, r results, ours subject) {
 
 	for range 5 {
 		cpu, began, old := cpuSeconds(p.PID()), time.Now(), l.digest()
+		stop := func() {}
+		if n.keepsChanging {
+			stop = l.keepChanging()
+		}
 		r.add(n.name, "time", l.changeCA("many", n.targets))
 		l.awaitEvent(old)
 		r.add(n.name, "event", time.Since(began).Seconds())
+		stop()
 		l.awaitQuiet()
 		r.add(n.name, "cpu", cpuSeconds(p.PID())-cpu)
 	}

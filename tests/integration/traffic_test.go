@@ -111,15 +111,16 @@ func TestAWriteThatHangsHoldsUpNoOtherTarget(t *testing.T) {
 	clock := s.UseClock()
 	controller := s.RunWith(valve.OnRequests(func(r kit.Request) bool { return r.IsTargetWrite() && strings.Contains(r.Path, "validating") }), "--concurrent=1")
 	s.Eventually(controller.TargetWrites).Should(HaveLen(1))
+	began := clock.Now()
 
 	controller.AwaitStatusWait(func() { s.Deploy(s.Target(target.Mutating), s.Target(target.CRD)) })
 
 	s.AwaitBundle(s.CA.PEM(), target.Mutating, target.CRD)
 	const timeout = "the API server did not answer within 15s"
 	s.Expect(controller.Log()).NotTo(ContainSubstring(timeout), "the first write is still hanging")
-	clock.Advance(9 * time.Second)
+	clock.AdvanceTo(began.Add(10 * time.Second))
 	s.Await("main", "Ready", "Progressing", "Injecting into 1 target")
 	s.Await("main", v1alpha1.OwnershipReleasedCondition, v1alpha1.ClaimHeldReason, "cainjector")
-	clock.Advance(5 * time.Second)
+	clock.AdvanceTo(began.Add(15 * time.Second))
 	s.AwaitFailure(v1alpha1.InjectionFailedReason, timeout)
 }

@@ -45,6 +45,12 @@ func (c *Clock) Advance(d time.Duration) {
 	c.s.Expect(os.Rename(c.file+".next", c.file)).To(gomega.Succeed())
 }
 
+// AdvanceTo is for a moment that real time may pass by itself.
+func (c *Clock) AdvanceTo(at time.Time) {
+	c.s.T.Helper()
+	c.Advance(max(at.Sub(c.Now()), 0))
+}
+
 // runOnClock is cagraft's main, on the clock of a test.
 func runOnClock(file string) int {
 	now := func() time.Time {

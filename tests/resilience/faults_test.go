@@ -27,7 +27,7 @@ func neverEmptied(s *kit.Scenario) {
 	s.T.Cleanup(func() { s.Expect(emptied.Load()).To(BeFalse(), "a bundle was emptied") })
 	for _, kind := range target.Kinds {
 		var began bool // the first event may be from before the injection
-		s.Rival(kind, func(t *target.Target) {
+		s.React(kind, func(t *target.Target) {
 			empty := slices.ContainsFunc(t.Slots, func(slot target.Slot) bool { return slot.Value() == "" })
 			if empty && began {
 				emptied.Store(true)

@@ -56,6 +56,7 @@ func TestInPatchMode(t *testing.T) {
 		TestASignalBetweenWriteAndRelease,
 		TestFaultsOfTheAPIServer,
 		TestAWriteWhoseReplyNeverComesIsReleased,
+		TestSelfSigned,
 		TestThreeReplicasWithoutALeader,
 		TestAReplicaWithAStaleCacheLeavesTheNewerBundle,
 	)

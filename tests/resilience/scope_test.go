@@ -46,7 +46,7 @@ func TestShardsLeaveEachOthersBundlesAlone(t *testing.T) {
 	// Once a slot has a bundle, no version of the target may lack it.
 	var wiped atomic.Bool
 	filled := map[string]bool{}
-	stop := s.Rival(target.Validating, func(t *target.Target) {
+	stop := s.React(target.Validating, func(t *target.Target) {
 		for _, slot := range t.Slots {
 			if filled[slot.Name] && slot.Value() == "" {
 				wiped.Store(true)

@@ -75,7 +75,7 @@ func TestAStatusThatOthersChangeIsWrittenAgain(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			s := suite.New(t)
 			deployAll(s)
-			controller := s.Run()
+			controller := s.Install().Run()
 			want := s.AwaitReady().Status
 			controller.AwaitQuiet()
 

@@ -17,7 +17,7 @@ import (
 
 const contested = v1alpha1.ContestedCondition
 
-func TestASingleOverwriteIsRepairedWithoutAContest(t *testing.T) {
+func TestASingleOverwriteIsRepairedWithoutAConflict(t *testing.T) {
 	s := suite.New(t)
 	s.Deploy(s.Target(target.Validating), s.Source(s.CA.PEM()), s.Injection())
 	controller := s.Run()
@@ -55,7 +55,7 @@ func TestAWriterThatUndoesEveryWrite(t *testing.T) {
 	controller.Reset()
 	injections := func() int { return len(controller.Requests(kit.Request.IsInjection)) }
 
-	stop := s.Rival(target.Validating, func(t *target.Target) {
+	stop := s.React(target.Validating, func(t *target.Target) {
 		if t.Slots[0].Value() != theirs {
 			s.Overwrite(target.Validating, "stubborn", theirs)
 		}
@@ -137,7 +137,7 @@ func TestAnInjectorThatTakesItsClaimBack(t *testing.T) {
 func TestAClaimThatReturnsWithoutAnAnnotationIsPaced(t *testing.T) {
 	s := suite.New(t)
 	s.Deploy(s.Target(target.Validating), s.Source(s.CA.PEM()), s.Injection())
-	s.Rival(target.Validating, func(*target.Target) { s.DeployAs("cainjector", s.Injected(target.Validating, s.CA.PEM())) })
+	s.React(target.Validating, func(*target.Target) { s.DeployAs("cainjector", s.Injected(target.Validating, s.CA.PEM())) })
 	s.Eventually(s.Managers).WithArguments(target.Validating).Should(ContainElement("cainjector"))
 	controller := s.Run()
 

@@ -13,9 +13,9 @@ import (
 	"cagraft.dev/cagraft/internal/target"
 )
 
-// Rival calls act whenever the app's target of a kind changes, until the test
+// React calls act whenever the app's target of a kind changes, until the test
 // ends or stop is called.
-func (s *Scenario) Rival(kind *target.Kind, act func(*target.Target)) (stop func()) {
+func (s *Scenario) React(kind *target.Kind, act func(*target.Target)) (stop func()) {
 	s.T.Helper()
 	list := &unstructured.UnstructuredList{}
 	list.SetGroupVersionKind(kind.GVK())
@@ -52,7 +52,7 @@ func (a App) InjectorAnnotation() string {
 // long as the target has cainjector's annotation.
 func (s *Scenario) PlayCainjector(kind *target.Kind) (stop func()) {
 	s.T.Helper()
-	stop = s.Rival(kind, func(t *target.Target) {
+	stop = s.React(kind, func(t *target.Target) {
 		if t.InjectorAnnotation() != "" && len(t.Slots) > 0 {
 			// The version keeps a late apply from outliving the annotation. A
 			// conflict means that another event is on its way.
