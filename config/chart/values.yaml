@@ -17,6 +17,10 @@ selfSigned:
   enabled: false
 certManagerAnnotations:
   enabled: false
+guard:
+  # auto turns it on where the cluster can run it, from Kubernetes 1.36 on. It
+  # includes admissionPolicy.
+  enabled: auto
 admissionPolicy:
   enabled: false
   # v1 from Kubernetes 1.36 on, and v1beta1 before.

@@ -34,3 +34,9 @@ subjects:
 {{- end }}
 {{- end }}
 {{- end }}
+
+{{/* Is not empty if the guard is on. */}}
+{{- define "cagraft.guard" -}}
+{{- $enabled := dig "guard" "enabled" "auto" .Values.AsMap | toString -}}
+{{- if or (eq $enabled "true") (and (eq $enabled "auto") (.Capabilities.APIVersions.Has "admissionregistration.k8s.io/v1/MutatingAdmissionPolicy")) }}on{{ end }}
+{{- end }}

@@ -50,6 +50,9 @@ spec:
             - --health-addr=:{{ .Values.healthPort }}
             - --log-level={{ .Values.logLevel }}
             - --log-encoding={{ .Values.logEncoding }}
+            {{- if include "cagraft.guard" . }}
+            - --guard
+            {{- end }}
             {{- with .Values.trustedNamespaces }}
             - --trusted-namespaces={{ join "," . }}
             {{- end }}

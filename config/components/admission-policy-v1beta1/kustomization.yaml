@@ -8,6 +8,6 @@ components:
 patches:
   - target:
       kind: MutatingAdmissionPolicy|MutatingAdmissionPolicyBinding
-      name: cagraft-orphaned-.*
+      name: cagraft-(orphaned|own)-.*
     patch: |
       - {op: replace, path: /apiVersion, value: admissionregistration.k8s.io/v1beta1}

@@ -4,3 +4,7 @@ kind: Component
 resources:
   - crd.yaml
   - apiservice.yaml
+  - webhook.yaml
+  - claim.yaml
+configurations:
+  - names.yaml

@@ -1,0 +1,14 @@
+# Has the API server keep each injected bundle, whatever a deploy writes. For
+# Kubernetes 1.36 and later. It includes admission-policy, so list only one of the two.
+apiVersion: kustomize.config.k8s.io/v1alpha1
+kind: Component
+components:
+  - ../admission-policy
+resources:
+  - crd.yaml
+  - apiservice.yaml
+  - webhook.yaml
+patches:
+  - target: {kind: Deployment, name: cagraft}
+    patch: |
+      - {op: add, path: /spec/template/spec/containers/0/args/-, value: --guard}
