@@ -19,6 +19,8 @@ type common struct {
 	clock              clock.WithTicker
 	synced             func() bool
 	minRetry, maxRetry time.Duration
+	// onStandby runs the controller on a replica that does not lead, too.
+	onStandby bool
 }
 
 // register adds a controller to the manager. object names the subject of a key,
@@ -32,6 +34,7 @@ func register[K comparable](c common, name string, source *queueSource[K], r rec
 		Named(name).
 		WatchesRawSource(source).
 		WithOptions(controller.TypedOptions[K]{
+			NeedLeaderElection:      new(!c.onStandby),
 			MaxConcurrentReconciles: workers,
 			ReconciliationTimeout:   timeout,
 			RateLimiter:             workqueue.NewTypedItemExponentialFailureRateLimiter[K](c.minRetry, c.maxRetry),

@@ -7,6 +7,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"cagraft.dev/cagraft/controllers/bundle"
+	"cagraft.dev/cagraft/controllers/guard"
 	"cagraft.dev/cagraft/controllers/issuer"
 	"cagraft.dev/cagraft/controllers/status"
 	"cagraft.dev/cagraft/internal/informer"
@@ -29,9 +30,12 @@ type router struct {
 	bundle *bundle.Reconciler
 	issuer *issuer.Reconciler
 	status *status.Reconciler
+	guard  *guard.Reconciler
 
 	bundles, statuses, issuers, annotations queueSource[injection.Key]
 	deployers                               queueSource[client.ObjectKey]
+	guards                                  queueSource[*target.Kind]
+	lockouts                                queueSource[string]
 	// One queue for each kind: admission webhooks can stall the writes to CRDs,
 	// but never those to the webhook configuration that would cure them.
 	targets map[*target.Kind]*queueSource[target.Ref]
@@ -70,6 +74,9 @@ func (r *router) targetChanged(old, current *target.Target) {
 	if current != nil && current.InjectorAnnotation() != "" && (old == nil || !old.SameShapeAs(current)) {
 		r.annotations.enqueue(injection.AnnotationKey(current.Reference()))
 	}
+	if current != nil && current.Marks != "" && (old == nil || old.Marks != current.Marks) && !r.guard.Guards().Get(ref.Kind).Probed {
+		r.guards.enqueue(ref.Kind)
+	}
 	if resource := r.optional.definedBy(ref); resource != nil && cameOrWent {
 		r.optional[resource].Stop()
 		r.sourceChanged(source.Ref{Resource: resource})
@@ -80,6 +87,8 @@ func (r *router) sourceChanged(ref source.Ref) {
 	r.bundles.enqueue(r.bundle.Readers(ref)...)
 	r.issuers.enqueue(r.issuer.Writers(ref)...)
 }
+
+func (r *router) leaseRefused(webhook string) { r.lockouts.enqueue(webhook) }
 
 // injectionChanged is for a CAInjection or an annotation. It is nil if it is gone.
 func (r *router) injectionChanged(key injection.Key, in *injection.Injection) {
@@ -105,6 +114,12 @@ func (r *router) outcomeChanged(key injection.Key) {
 
 func (r *router) certificateChanged(key injection.Key) {
 	r.statuses.enqueueAfter(key, r.status.Delay(key))
+}
+
+func (r *router) guardChanged() {
+	for _, key := range r.store.Keys() {
+		r.statuses.enqueueAfter(key, r.status.Delay(key))
+	}
 }
 
 func (r *router) summaryChanged(key injection.Key) { r.annotations.enqueue(key) }

@@ -22,7 +22,9 @@ import (
 	"cagraft.dev/cagraft/controllers/annotation"
 	"cagraft.dev/cagraft/controllers/bundle"
 	"cagraft.dev/cagraft/controllers/fluxsync"
+	"cagraft.dev/cagraft/controllers/guard"
 	"cagraft.dev/cagraft/controllers/issuer"
+	"cagraft.dev/cagraft/controllers/lockout"
 	"cagraft.dev/cagraft/controllers/status"
 	targetcontroller "cagraft.dev/cagraft/controllers/target"
 	"cagraft.dev/cagraft/internal/events"
@@ -61,14 +63,24 @@ type Options struct {
 	TrustedNamespaces      []string
 	CertManagerAnnotations bool
 	LeaderElection         bool
+	Guard                  bool
+	// Installation tells this one's marks from those of others.
+	Installation string
 	// Concurrent is how many targets are written at a time.
 	Concurrent  int
 	RateLimiter fluxcontroller.RateLimiterOptions
 }
 
+// Hooks connect the controllers to the process around them.
+type Hooks struct {
+	// Synced tells whether the caches have filled.
+	Synced func() bool
+	// LeaseRefused is to be told the name of a webhook that fails for the Lease.
+	LeaseRefused func(webhook string)
+}
+
 // Setup adds the controllers to a manager whose cache has informer.CacheOptions.
-// It returns a function that tells whether the caches have filled.
-func Setup(ctx context.Context, mgr ctrl.Manager, o Options) (synced func() bool, err error) {
+func Setup(ctx context.Context, mgr ctrl.Manager, o Options) (Hooks, error) {
 	store := injection.NewStore()
 	r := &router{
 		trustedNamespaces: o.TrustedNamespaces, store: store, optional: newOptionalWatches(o.NewCache),
@@ -91,6 +103,7 @@ func Setup(ctx context.Context, mgr ctrl.Manager, o Options) (synced func() bool
 	targets := &targetcontroller.Reconciler{
 		Manager: o.Manager, Clock: o.Clock, Backoff: backoff, Semaphore: make(targetcontroller.Semaphore, o.Concurrent),
 		Injections: store, Bundles: r.bundle.Bundles(), Cache: targetCache,
+		Installation: o.Installation, Guard: o.Guard, Annotations: o.CertManagerAnnotations,
 		Synced: r.outcomeChanged, ClaimRemoved: r.claimRemoved, Reread: r.reread,
 	}
 	r.status = &status.Reconciler{
@@ -99,13 +112,21 @@ func Setup(ctx context.Context, mgr ctrl.Manager, o Options) (synced func() bool
 		Summarized: r.summaryChanged, Reread: r.reread,
 	}
 	targets.Event = r.status.QueueEvent
+	r.guard = &guard.Reconciler{Manager: o.Manager, Injections: store, Installation: o.Installation, Changed: r.guardChanged}
+	if o.Guard {
+		r.bundle.MarkAs, r.status.Guards = o.Installation, r.guard.Guards()
+	}
+	lockouts := &lockout.Reconciler{
+		Manager: o.Manager, Recorder: o.Recorder, Injections: store, Resolve: r.bundle.Resolve, Annotations: o.CertManagerAnnotations,
+	}
 	annotations := &annotation.Reconciler{
 		Recorder: o.Recorder, Injections: store, Bundles: r.bundle.Bundles(), Summaries: r.status.Summaries(),
 		Changed: r.injectionChanged,
 	}
 
-	if synced, err = watch(ctx, mgr.GetCache(), r, targetCache); err != nil {
-		return nil, err
+	synced, err := watch(ctx, mgr.GetCache(), r, targetCache)
+	if err != nil {
+		return Hooks{}, err
 	}
 	shared := common{mgr: mgr, clock: o.Clock, synced: synced, minRetry: backoff.Min, maxRetry: backoff.Max}
 	r.bundles.initial, r.statuses.initial, r.issuers.initial = store.Keys, store.Keys, store.Keys
@@ -120,12 +141,23 @@ func Setup(ctx context.Context, mgr ctrl.Manager, o Options) (synced func() bool
 		r.annotations.initial = func() []injection.Key { return annotationKeys(store) }
 		errs = append(errs, register(shared, "annotation", &r.annotations, annotations, objectKey, 1, reconcileTimeout))
 	}
+	if o.Guard {
+		r.guards.initial = func() []*target.Kind { return target.Kinds }
+		errs = append(errs, register(shared, "guard", &r.guards, r.guard,
+			func(kind *target.Kind) client.ObjectKey { return client.ObjectKey{Name: kind.Name} }, len(target.Kinds), reconcileTimeout))
+	}
+	if o.LeaderElection {
+		standby := shared
+		standby.onStandby = true
+		errs = append(errs, register(standby, "lockout", &r.lockouts, lockouts,
+			func(webhook string) client.ObjectKey { return client.ObjectKey{Name: webhook} }, 1, reconcileTimeout))
+	}
 	for _, kind := range target.Kinds {
 		r.targets[kind] = &queueSource[target.Ref]{initial: func() []target.Ref { return targetKeys(store, kind) }}
 		errs = append(errs, register(shared, strings.ToLower(kind.Name), r.targets[kind], targets,
 			func(ref target.Ref) client.ObjectKey { return client.ObjectKey{Name: ref.Name} }, spareWorkers*o.Concurrent, 0))
 	}
-	return synced, errors.Join(errs...)
+	return Hooks{Synced: synced, LeaseRefused: r.leaseRefused}, errors.Join(errs...)
 }
 
 func objectKey(key injection.Key) client.ObjectKey { return key.ObjectKey }

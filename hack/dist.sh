@@ -16,4 +16,4 @@ done
 
 cd "$dist"
 if command -v sha256sum >/dev/null; then sum=(sha256sum); else sum=(shasum -a 256); fi
-"${sum[@]}" "cagraft_${version}_"*.tar.gz install.yaml >checksums.txt
+"${sum[@]}" "cagraft_${version}_"*.tar.gz install.yaml install-guarded.yaml >checksums.txt

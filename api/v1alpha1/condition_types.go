@@ -5,8 +5,23 @@ package v1alpha1
 const OwnershipReleasedCondition = "OwnershipReleased"
 
 // ContestedCondition is present, and True, while another writer keeps undoing
-// cagraft's work. It does not affect Ready.
+// cagraft's work. Ready stays True unless repairs have to wait.
 const ContestedCondition = "Contested"
+
+// GuardedCondition is present with --guard, and True when the API server keeps
+// the bundle of each slot against other writers. It does not affect Ready.
+const GuardedCondition = "Guarded"
+
+// InjectedByAnnotation lists the slots of a target that the guard keeps.
+const InjectedByAnnotation = "cagraft.dev/injected-by"
+
+// Reasons of the Guarded condition.
+const (
+	PolicyInEffectReason    = "PolicyInEffect"
+	PolicyNotInEffectReason = "PolicyNotInEffect"
+	NotMarkedReason         = "NotMarked"
+	ProbeFailedReason       = "ProbeFailed"
+)
 
 // Reasons of the Contested condition.
 const (

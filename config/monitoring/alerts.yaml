@@ -26,6 +26,12 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "Another writer keeps undoing CAInjection {{ $labels.name }}; its Contested condition gives the remedy."
+      - alert: CagraftGuardNotInEffect
+        expr: cagraft_guard_failing == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "cagraft runs with --guard, but the API server is not seen to keep the bundle of a {{ $labels.kind }}; install config/components/guard."
       - alert: AnnotatedTargetNotInjected
         expr: cagraft_annotated_targets{state="Failed"} > 0
         for: 10m

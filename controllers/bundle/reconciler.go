@@ -40,6 +40,8 @@ type Reconciler struct {
 	Clock      clock.PassiveClock
 	Injections injection.Reader
 	History    History
+	// MarkAs is the name of this installation, if it runs with the guard.
+	MarkAs string
 
 	// Resolved is told each sync, with the targets that have to be looked at again.
 	Resolved func(injection.Key, []target.Ref)
@@ -73,7 +75,13 @@ func (r *Reconciler) Reconcile(ctx context.Context, key injection.Key) (reconcil
 		return reconcile.Result{}, err
 	}
 	last := r.bundles.Get(key).For(in)
-	next := r.resolve(ctx, in, obj)
+	// A change to an object that is not read yet needs no further sync.
+	var reads []source.Ref
+	r.reads.Set(key)
+	next := r.resolve(ctx, in, obj, func(ref source.Ref) {
+		reads = append(reads, ref)
+		r.reads.Set(key, slices.Clone(reads)...)
+	})
 	next.Sequence, next.Changed = sequence, began
 	changed := last == nil || last.Revision != next.Revision
 	if !changed {
@@ -97,9 +105,22 @@ func (r *Reconciler) Reconcile(ctx context.Context, key injection.Key) (reconcil
 	return results.RequeueAt(r.Clock, r.Clock.Now().Add(after), next.State.Deadline(began)), nil
 }
 
-func (r *Reconciler) resolve(ctx context.Context, in *injection.Injection, obj *v1alpha1.CAInjection) *results.Bundle {
+// Resolve reads an injection's sources once, and publishes nothing. It returns
+// nil if the spec has changed.
+func (r *Reconciler) Resolve(ctx context.Context, in *injection.Injection) (*results.Bundle, error) {
+	obj, err := in.Fetch(ctx, r.Loader.Client)
+	if obj == nil {
+		return nil, err
+	}
+	return r.resolve(ctx, in, obj, func(source.Ref) {}), nil
+}
+
+func (r *Reconciler) resolve(ctx context.Context, in *injection.Injection, obj *v1alpha1.CAInjection, watch func(source.Ref)) *results.Bundle {
 	b := &results.Bundle{Version: in.Version, Request: obj.Annotations[meta.ReconcileRequestAnnotation], Stored: digest.Of(obj.Status.Bundle)}
-	loaded, err := r.load(ctx, in, obj)
+	if in.Guards() {
+		b.MarkAs = r.MarkAs
+	}
+	loaded, err := r.load(ctx, in, obj, watch)
 	b.Err, _ = errors.AsType[*source.Error](err)
 
 	assignments := sync.OnceValue(func() []injection.Assignment {
@@ -143,15 +164,7 @@ func selectedSlots(assignments []injection.Assignment) []rotation.Slot {
 	return slots
 }
 
-func (r *Reconciler) load(ctx context.Context, in *injection.Injection, obj *v1alpha1.CAInjection) (source.Loaded, error) {
-	// A change to an object that is not read yet needs no further sync.
-	var reads []source.Ref
-	r.reads.Set(in.Key)
-	watch := func(ref source.Ref) {
-		reads = append(reads, ref)
-		r.reads.Set(in.Key, slices.Clone(reads)...)
-	}
-
+func (r *Reconciler) load(ctx context.Context, in *injection.Injection, obj *v1alpha1.CAInjection, watch func(source.Ref)) (source.Loaded, error) {
 	switch {
 	case in.Invalid != nil:
 		return source.Loaded{}, &source.Error{Reason: v1alpha1.InvalidSpecReason, Err: in.Invalid, Permanent: true}

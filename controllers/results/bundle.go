@@ -42,6 +42,8 @@ type Bundle struct {
 	Stored digest.Digest
 	// Sequence is that of the target cache before the first read.
 	Sequence targetcache.Sequence
+	// MarkAs is the installation under whose name the slots are to be marked, if they are.
+	MarkAs string
 	// Annotated has the targets of an annotation that this reading knew of.
 	Annotated sets.Set[target.Ref]
 }
@@ -90,7 +92,7 @@ func (b *Bundle) Ownership(in *injection.Injection) v1alpha1.FieldOwnership {
 }
 
 // Desired returns what each slot that the injection has won is to hold.
-func (b *Bundle) Desired(a injection.Assignment) []ssa.Desired {
+func (b *Bundle) Desired(in *injection.Injection, a injection.Assignment) []ssa.Desired {
 	desired := make([]ssa.Desired, len(a.Won))
 	for i, slot := range a.Won {
 		want := b.State.BundleFor(rotation.Slot{Target: a.Target.Name, Slot: slot})
@@ -101,11 +103,14 @@ func (b *Bundle) Desired(a injection.Assignment) []ssa.Desired {
 			}
 		}
 		desired[i] = ssa.Desired{Slot: slot, Bundle: want}
+		if b.MarkAs != "" && !want.Empty() {
+			desired[i].Mark = target.NewMark(slot, in.Key.InjectedBy(), b.MarkAs, in.Selector.NewWebhooks(a.Target, slot))
+		}
 	}
 	return desired
 }
 
 // Plan is what a sync of the injection's share would decide now.
 func (b *Bundle) Plan(in *injection.Injection, a injection.Assignment) ssa.Plan {
-	return ssa.PolicyFor(b.Ownership(in)).Plan(b.Desired(a))
+	return ssa.PolicyFor(b.Ownership(in)).Plan(b.Desired(in, a))
 }

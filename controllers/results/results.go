@@ -42,6 +42,16 @@ type Certificate struct {
 	Err     *source.Error
 }
 
+// Guards has a result for each kind that has a marked slot.
+type Guards = Reader[*target.Kind, Guard]
+
+// Guard is what a probe found. The zero value is that there was none.
+type Guard struct {
+	Probed, InEffect bool
+	// Failure is why the probe gave no answer.
+	Failure string
+}
+
 // Summaries has the outcome of each annotation, which has no status to show it.
 type Summaries = Reader[injection.Key, *Summary]
 

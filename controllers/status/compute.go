@@ -18,6 +18,7 @@ import (
 // when time alone may change it, if ever. It is pure, but for the times at which
 // conditions changed.
 func compute(obj *v1alpha1.CAInjection, s snapshot, sum summary) time.Time {
+	setGuarded(obj, s, sum)
 	if onlyCatchingUp(obj, sum) {
 		obj.Status.Bundle = s.bundle.State.Status() // the retiring CAs must be saved
 		return s.now.Add(progressAfter)
@@ -120,6 +121,7 @@ func setSuspended(obj *v1alpha1.CAInjection) {
 	conditions.Delete(obj, meta.ReconcilingCondition)
 	conditions.Delete(obj, meta.StalledCondition)
 	conditions.Delete(obj, v1alpha1.ContestedCondition)
+	conditions.Delete(obj, v1alpha1.GuardedCondition)
 	for i := range obj.Status.Conditions {
 		obj.Status.Conditions[i].ObservedGeneration = obj.Generation
 	}

@@ -42,6 +42,9 @@ func eventsFor(before, after *v1alpha1.CAInjection, warnings []string) []events.
 	if held := changed(v1alpha1.OwnershipReleasedCondition); held != nil && held.Status == metav1.ConditionFalse {
 		add(corev1.EventTypeWarning, held.Reason, held.Message)
 	}
+	if guarded := changed(v1alpha1.GuardedCondition); guarded != nil && guarded.Reason == v1alpha1.PolicyNotInEffectReason {
+		add(corev1.EventTypeWarning, guarded.Reason, guarded.Message)
+	}
 	if contested := changed(v1alpha1.ContestedCondition); contested != nil {
 		add(corev1.EventTypeWarning, contested.Type, contested.Message)
 	}

@@ -29,6 +29,8 @@ type Reconciler struct {
 	Bundles      results.Bundles
 	Writes       results.Writes
 	Certificates results.Certificates
+	// Guards is nil without --guard.
+	Guards results.Guards
 	// Started is when the process began to see overwrites.
 	Started time.Time
 	// LeaderElection is set if no other replica writes statuses.
@@ -91,7 +93,15 @@ func (r *Reconciler) Reconcile(ctx context.Context, key injection.Key) (reconcil
 }
 
 func (r *Reconciler) snapshot(in *injection.Injection) snapshot {
+	var guards map[*target.Kind]results.Guard
+	if r.Guards != nil {
+		guards = map[*target.Kind]results.Guard{}
+		for _, kind := range target.Kinds {
+			guards[kind] = r.Guards.Get(kind)
+		}
+	}
 	return snapshot{
+		guards:    guards,
 		injection: in,
 		bundle:    r.Bundles.Get(in.Key).For(in),
 		targets: func(yield func(injection.Assignment, results.Write) bool) {

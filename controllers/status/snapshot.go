@@ -12,6 +12,7 @@ import (
 	"cagraft.dev/cagraft/internal/injection"
 	"cagraft.dev/cagraft/internal/source"
 	"cagraft.dev/cagraft/internal/ssa"
+	"cagraft.dev/cagraft/internal/target"
 )
 
 // snapshot is all that a status follows from.
@@ -23,6 +24,8 @@ type snapshot struct {
 	// missing are the exact names that no target has.
 	missing     []v1alpha1.TargetSelector
 	certificate results.Certificate
+	// guards is nil without --guard.
+	guards map[*target.Kind]results.Guard
 
 	// sawConflict is set if this process made the Contested condition that is stored.
 	sawConflict  bool
@@ -36,9 +39,9 @@ type share struct {
 	write     results.Write
 	plan      ssa.Plan
 	contested bool
-	// At most one of these is set while the plan is unfinished.
-	failure error
-	pending bool
+	// At most one of these is set.
+	failure           error
+	heldBack, pending bool
 }
 
 func (s snapshot) shares() iter.Seq[share] {
@@ -52,11 +55,13 @@ func (s snapshot) shares() iter.Seq[share] {
 			}
 			sh := share{Assignment: a, write: write, plan: s.bundle.Plan(s.injection, a), contested: write.Drift.Contested(s.bundle.Epoch(a.Target))}
 			switch {
+			case sh.contested && write.Drift.HoldsBack():
+				sh.heldBack = true
 			case sh.plan.Done() && (len(sh.plan) == 0 || !ssa.Claimed(a.Target)):
 			case write.Failure.Err != nil && write.Failure.Revision == s.bundle.Revision:
 				sh.failure = write.Failure.Err
-			case sh.contested && (write.Drift.Futile(sh.plan) || write.Drift.NotBefore(sh.plan).After(s.now)):
-				// Nothing is under way, and the Contested condition says why.
+			case !sh.plan.Writes() && (write.Drift.Futile(sh.plan) || write.Drift.NotBefore(sh.plan).After(s.now)):
+				// The values are right, and another condition tells of the rest.
 			default:
 				sh.pending = true
 			}

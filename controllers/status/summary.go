@@ -5,11 +5,14 @@ import (
 	"fmt"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"cagraft.dev/cagraft/api/v1alpha1"
 	"cagraft.dev/cagraft/controllers/results"
 	"cagraft.dev/cagraft/internal/drift"
 	"cagraft.dev/cagraft/internal/source"
 	"cagraft.dev/cagraft/internal/ssa"
+	"cagraft.dev/cagraft/internal/target"
 	"cagraft.dev/cagraft/internal/text"
 )
 
@@ -28,6 +31,10 @@ type summary struct {
 	blockers []string
 	// annotated is set if a target still asks cainjector for its bundle.
 	annotated bool
+	// markedKinds are those of the targets whose slots all have their mark, and
+	// unmarked counts the others.
+	markedKinds sets.Set[*target.Kind]
+	unmarked    int
 }
 
 var stateOrder = []v1alpha1.TargetState{v1alpha1.TargetFailed, v1alpha1.TargetSkipped, v1alpha1.TargetInjected}
@@ -35,7 +42,7 @@ var stateOrder = []v1alpha1.TargetState{v1alpha1.TargetFailed, v1alpha1.TargetSk
 // summarize gives up at the first thing that is still to write, if the caller
 // would only wait for it.
 func summarize(s snapshot, wouldWait bool) (sum summary, finished bool) {
-	sum = summary{Summary: results.Summary{Bundle: s.bundle}, sourceErr: s.sourceError()}
+	sum = summary{Summary: results.Summary{Bundle: s.bundle}, sourceErr: s.sourceError(), markedKinds: sets.New[*target.Kind]()}
 	for sh := range s.shares() {
 		if sh.pending && wouldWait {
 			return summary{}, false
@@ -44,6 +51,13 @@ func summarize(s snapshot, wouldWait bool) (sum summary, finished bool) {
 		sum.matched = sum.matched || len(sh.Slots) > 0 || sh.Skip != nil
 		sum.annotated = sum.annotated || t.InjectorAnnotation() != ""
 		sum.blockers = append(sum.blockers, s.blockers(sh)...)
+		switch {
+		case s.guards == nil || len(sh.plan) == 0:
+		case slices.ContainsFunc(sh.plan, func(d ssa.Decision) bool { return d.Mark != "" || len(d.Slot.Marks) == 0 }):
+			sum.unmarked++
+		default:
+			sum.markedKinds.Insert(t.Kind)
+		}
 		if sh.contested {
 			sum.Conflicts = append(sum.Conflicts, sh.write.Drift.Conflict(t))
 		}
@@ -53,7 +67,7 @@ func summarize(s snapshot, wouldWait bool) (sum summary, finished bool) {
 			sum.stuck++
 		}
 	}
-	if sum.issuing = s.issuing(); sum.issuing && wouldWait {
+	if sum.issuing = s.issuing(); wouldWait && (sum.issuing || s.awaitsProbe(sum)) {
 		return summary{}, false
 	}
 	for _, m := range s.missing {
@@ -91,6 +105,8 @@ func (s snapshot) outcome(sh share) v1alpha1.TargetStatus {
 	switch {
 	case sh.failure != nil:
 		return failed(v1alpha1.InjectionFailedReason, "%s", sh.failure)
+	case sh.heldBack:
+		return failed(v1alpha1.ConflictReason, "another writer undoes each repair at once, so the next one waits and the bundle is missing; see the Contested condition")
 	case len(sh.Denied) > 0:
 		return failed(v1alpha1.AccessDeniedReason, "%s is not for a Service of this namespace; %s",
 			sh.Denied[0].Describe(), s.injection.Selector.Tenant.AccessRemedy())

@@ -4,6 +4,7 @@ package target
 
 import (
 	"context"
+	"fmt"
 	"time"
 
 	"k8s.io/utils/clock"
@@ -31,6 +32,9 @@ type Reconciler struct {
 	Injections injection.Reader
 	Bundles    results.Bundles
 	Cache      Cache
+	// Installation is the name in the marks that are ours to edit. Without Guard, they go.
+	Installation       string
+	Guard, Annotations bool
 
 	// Synced is told each injection that has a new result.
 	Synced func(injection.Key)
@@ -52,10 +56,6 @@ func (r *Reconciler) Reconcile(ctx context.Context, ref target.Ref) (reconcile.R
 	t, winners := r.Injections.Target(ref)
 	// A claim left by a crash goes first, whether or not anything selects the target.
 	releaseErr := r.Manager.Sync(ctx, t, ssa.Goal{Latest: r.latest})
-	if len(winners) == 0 {
-		r.writes.Delete(ref)
-		return reconcile.Result{}, releaseErr
-	}
 
 	earlier, writes := r.writes.Get(ref), map[injection.Key]results.Write{}
 	var deadlines []time.Time
@@ -66,12 +66,22 @@ func (r *Reconciler) Reconcile(ctx context.Context, ref target.Ref) (reconcile.R
 			writes[in.Key] = s.result
 		}
 	}
-	r.writes.Set(ref, writes)
+	if len(writes) == 0 {
+		r.writes.Delete(ref)
+	} else {
+		r.writes.Set(ref, writes)
+	}
 	for key := range writes {
 		r.Synced(key)
 	}
 	if releaseErr != nil {
 		return reconcile.Result{}, releaseErr
+	}
+	t, _ = r.Injections.Target(ref)
+	if t != nil && t.Marks != "" {
+		if err := r.Manager.Sync(ctx, t, ssa.Goal{Latest: r.latest, Unmark: r.staleMarks}); err != nil {
+			return reconcile.Result{}, fmt.Errorf("cannot remove a mark: %w", err)
+		}
 	}
 	return results.RequeueAt(r.Clock, deadlines...), nil
 }

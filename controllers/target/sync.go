@@ -55,7 +55,7 @@ func (s *syncer) run(ctx context.Context, releaseErr error) time.Time {
 		}
 		return s.result.Failure.RetryAt
 	}
-	return cmp.Or(s.notBefore, s.result.Drift.Expiry())
+	return cmp.Or(s.notBefore, s.result.Drift.Deadline())
 }
 
 // due keeps a target that needs nothing from waiting for the semaphore.
@@ -65,11 +65,14 @@ func (s *syncer) due(t *target.Target) bool {
 }
 
 func (s *syncer) sync(ctx context.Context) error {
-	release, err := s.Semaphore.acquire(ctx, s.Clock)
-	if err != nil {
-		return err
+	// The limit keeps claims short. Without any, the number of workers is limit enough.
+	if !s.Manager.Claimless() {
+		release, err := s.Semaphore.acquire(ctx, s.Clock)
+		if err != nil {
+			return err
+		}
+		defer release()
 	}
-	defer release()
 	t, _ := s.Injections.Target(s.ref)
 	return s.Manager.With(s.ownership()).Sync(ctx, t, ssa.Goal{
 		Latest: s.latest, Desired: s.desired, Allow: s.allow,
@@ -92,7 +95,7 @@ func (s *syncer) desired(t *target.Target) []ssa.Desired {
 		return nil
 	}
 	_, winners := s.Injections.Target(s.ref)
-	return s.bundle.Desired(in.Assign(t, winners))
+	return s.bundle.Desired(in, in.Assign(t, winners))
 }
 
 // allow takes the target in, and reports whether the plan is due.
@@ -125,14 +128,18 @@ func (s *syncer) allow(t *target.Target, plan ssa.Plan) bool {
 }
 
 func (s *syncer) done(ctx context.Context, step ssa.Step) {
-	now, removed := s.Clock.Now(), step.Plan.Evicted()
-	if step.Wrote {
+	now := s.Clock.Now()
+	switch {
+	case step.Wrote:
 		log.FromContext(ctx).Info("Injected the bundle", "digest", s.bundle.State.Bundle().Digest())
-		removed, s.result.InSync = step.Plan.Displaced(), now
-	} else {
-		log.FromContext(ctx).Info("Removed claims", "managers", removed)
+		s.recordStep(step.Target, step.Plan.Displaced())
+		s.result.InSync = now
+	case step.Evicted:
+		log.FromContext(ctx).Info("Removed claims", "managers", step.Plan.Evicted())
+		s.recordStep(step.Target, step.Plan.Evicted())
+	default:
+		log.FromContext(ctx).Info("Marked the slots for the guard")
 	}
-	s.recordStep(step.Target, removed)
 	s.result.Failure, s.result.Drift = results.Failure{}, s.result.Drift.Stepped(step, now)
 }
 

@@ -25,12 +25,12 @@ type blocker struct {
 	target.Claim
 }
 
-func blockers(t *target.Target) []blocker {
+func (r *run) blockers(t *target.Target) []blocker {
 	var found []blocker
 	for _, slot := range t.Slots {
 		for _, claim := range slot.Claims {
 			listed := slices.ContainsFunc(found, func(b blocker) bool { return b.slot.Index == slot.Index && b.Manager == claim.Manager })
-			if claim.Blocks && !listed {
+			if claim.Blocks && !listed && !r.harmless[slotKey{t.Ref(), slot.Name}] {
 				found = append(found, blocker{slot, claim})
 			}
 		}
@@ -61,13 +61,13 @@ func (r *run) settle(ctx context.Context) {
 		var returned []blocker
 		if fixed[t] && t.InjectorAnnotation() != "" {
 			if latest, err := target.Get(ctx, r.Client, t.Ref()); err == nil {
-				returned = blockers(latest)
+				returned = r.blockers(latest)
 			} else if !apierrors.IsNotFound(err) {
 				r.fail("cannot see whether %s stayed fixed: %v", t.Ref(), err)
 			}
 		}
 		dataLoss := t.Kind == target.CRD && r.forced(ctx, t)
-		for _, b := range blockers(t) {
+		for _, b := range r.blockers(t) {
 			back := slices.ContainsFunc(returned, func(other blocker) bool { return other.slot.Name == b.slot.Name && other.Manager == b.Manager })
 			state, message := r.outcome(t, b, fixed[t], back)
 			f := finding(t, b.slot, state, BlockingClaim, message)
@@ -109,7 +109,7 @@ func (r *run) outcome(t *target.Target, b blocker, fixed, back bool) (State, str
 // With no bundle, it changes no value.
 func (r *run) fix(ctx context.Context, t *target.Target) error {
 	managers := sets.New[string]()
-	for _, b := range blockers(t) {
+	for _, b := range r.blockers(t) {
 		managers.Insert(b.Manager)
 	}
 	for _, manager := range sets.List(managers) {
@@ -119,7 +119,7 @@ func (r *run) fix(ctx context.Context, t *target.Target) error {
 				return t
 			},
 			Desired: func(t *target.Target) (desired []ssa.Desired) {
-				for _, b := range blockers(t) {
+				for _, b := range r.blockers(t) {
 					if b.Manager == manager {
 						desired = append(desired, ssa.Desired{Slot: b.slot})
 					}
@@ -144,7 +144,7 @@ func (r *run) forced(ctx context.Context, t *target.Target) bool {
 	if !known {
 		k, err := flux.Get(ctx, r.Client, origin.NamespacedName)
 		if client.IgnoreNotFound(err) != nil {
-			r.report.Notes = append(r.report.Notes, fmt.Sprintf("cannot tell whether %s has force: true: %v", origin, err))
+			r.note("cannot tell whether %s has force: true: %v", origin, err)
 		}
 		force = k.Force
 		r.forcing[origin] = force

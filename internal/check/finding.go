@@ -19,6 +19,7 @@ const (
 	ExpiredBundle  Problem = "ExpiredBundle"
 	ExpiringBundle Problem = "ExpiringBundle"
 	MissingBundle  Problem = "MissingBundle"
+	StaleMark      Problem = "StaleMark"
 )
 
 // State is what became of a finding.

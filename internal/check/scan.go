@@ -42,14 +42,19 @@ type run struct {
 	Checker
 
 	report Report
-	// blocked are the only targets that are kept.
-	blocked []*target.Target
-	forcing map[target.Origin]bool
+	// blocked and marked are the only targets that are kept.
+	blocked, marked []*target.Target
+	harmless        map[slotKey]bool
+	injections      map[client.ObjectKey]readInjection
+	forcing         map[target.Origin]bool
 }
 
 // Run checks all that it may, and reports the rest as errors.
 func (c Checker) Run(ctx context.Context) Report {
-	r := run{Checker: c, report: Report{Findings: []Finding{}}, forcing: map[target.Origin]bool{}}
+	r := run{
+		Checker: c, report: Report{Findings: []Finding{}},
+		harmless: map[slotKey]bool{}, injections: map[client.ObjectKey]readInjection{}, forcing: map[target.Origin]bool{},
+	}
 	for _, kind := range c.Kinds {
 		err := r.scan(ctx, kind)
 		if code := apierrors.ReasonForError(err); err != nil && (code == metav1.StatusReasonUnknown || code == metav1.StatusReasonUnauthorized) {
@@ -64,13 +69,21 @@ func (c Checker) Run(ctx context.Context) Report {
 	if r.report.Checked == 0 && len(r.report.Errors) == 0 && c.Name != "" && !strings.Contains(c.Name, "*") {
 		r.fail("no target is named %q; correct --name, --kind or --selector", c.Name)
 	}
+	if r.report.Checked > 0 && r.findPolicy(ctx) {
+		r.excuse(ctx)
+	}
 	r.settle(ctx)
+	r.settleMarks(ctx)
 	r.report.sort()
 	return r.report
 }
 
 func (r *run) fail(format string, args ...any) {
 	r.report.Errors = append(r.report.Errors, fmt.Sprintf(format, args...))
+}
+
+func (r *run) note(format string, args ...any) {
+	r.report.Notes = append(r.report.Notes, fmt.Sprintf(format, args...))
 }
 
 func (r *run) scan(ctx context.Context, kind *target.Kind) error {
@@ -81,8 +94,11 @@ func (r *run) scan(ctx context.Context, kind *target.Kind) error {
 		}
 		r.report.Checked++
 		r.report.Findings = append(r.report.Findings, bundleFindings(t, time.Now(), r.ExpiryNotice)...)
-		if len(blockers(t)) > 0 {
+		if len(r.blockers(t)) > 0 {
 			r.blocked = append(r.blocked, t)
+		}
+		if t.Marks != "" {
+			r.marked = append(r.marked, t)
 		}
 	})
 }

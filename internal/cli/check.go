@@ -39,9 +39,9 @@ It exits with 0 if nothing blocks, 1 if something does, and 2 on an error.`,
 		RunE: func(cmd *cobra.Command, _ []string) error { return o.run(cmd) },
 	}
 	flags := cmd.Flags()
-	flags.BoolVar(&o.Fix, "fix", false, "Remove the blocking claims.")
+	flags.BoolVar(&o.Fix, "fix", false, "Remove the blocking claims, and the guard's marks that nothing backs.")
 	flags.BoolVar(&o.DryRun, "dry-run", false, "Show what --fix would do.")
-	flags.BoolVar(&o.strict, "strict", false, "Exit with 1 on warnings about bundles too.")
+	flags.BoolVar(&o.strict, "strict", false, "Exit with 1 on warnings too.")
 	flags.StringSliceVar(&o.kinds, "kind", nil, "Check only these kinds: crd, validating, mutating, apiservice, or their full names.")
 	flags.StringVar(&o.Name, "name", "", "Check only targets of this name, in which * is a wildcard.")
 	flags.StringVarP(&o.selector, "selector", "l", "", "Check only targets with these labels.")

@@ -1,8 +1,12 @@
 package cli
 
 import (
+	"bytes"
+	"errors"
 	"fmt"
+	"io"
 	"net/http"
+	"regexp"
 	"sync"
 	"time"
 
@@ -17,15 +21,20 @@ import (
 // lead during an upgrade.
 const leaseName = "cagraft-leader-election"
 
-// elect sets up leader election, and returns a readiness check for it.
-func (o *runOptions) elect(options *ctrl.Options, config *rest.Config, namespace string) func(*http.Request) error {
+// perShard sets a name apart for an installation that serves only some labels.
+func (o *runOptions) perShard(name string) string {
+	if o.watch.LabelSelector == "" {
+		return name
+	}
+	return leaderelection.GenerateID(name, o.watch.LabelSelector)
+}
+
+// elect sets up leader election.
+func (o *runOptions) elect(options *ctrl.Options, config *rest.Config, namespace string) *leaseAccess {
 	if !o.election.Enable {
-		return func(*http.Request) error { return nil }
+		return &leaseAccess{answered: true}
 	}
-	access := &leaseAccess{lease: client.ObjectKey{Namespace: namespace, Name: leaseName}, memory: 3 * o.election.RetryPeriod}
-	if o.watch.LabelSelector != "" {
-		access.lease.Name = leaderelection.GenerateID(leaseName, o.watch.LabelSelector)
-	}
+	access := &leaseAccess{lease: client.ObjectKey{Namespace: namespace, Name: o.perShard(leaseName)}, memory: 3 * o.election.RetryPeriod}
 
 	options.LeaderElection = true
 	options.LeaderElectionID = access.lease.Name
@@ -37,7 +46,7 @@ func (o *runOptions) elect(options *ctrl.Options, config *rest.Config, namespace
 	options.RetryPeriod = &o.election.RetryPeriod
 	options.LeaderElectionConfig = rest.CopyConfig(config)
 	options.LeaderElectionConfig.Wrap(func(next http.RoundTripper) http.RoundTripper { return leaseTransport{next, access} })
-	return access.ready
+	return access
 }
 
 // leaseAccess follows the answers to the elector's requests. The elector alone
@@ -46,6 +55,8 @@ type leaseAccess struct {
 	lease client.ObjectKey
 	// memory is how long a refused update counts. A standby makes none.
 	memory time.Duration
+	// webhookFailed is told each admission webhook that cannot be called for the Lease.
+	webhookFailed func(name string)
 
 	mu       sync.Mutex
 	answered bool
@@ -57,11 +68,15 @@ type leaseAccess struct {
 
 var leaseVerbs = map[string]string{http.MethodGet: "get", http.MethodPost: "create", http.MethodPut: "update"}
 
-func (a *leaseAccess) observe(method string, code int) {
+// failedWebhook finds the webhook in the API server's error, whether that is
+// JSON or protobuf. No field of the error has its name.
+var failedWebhook = regexp.MustCompile(`failed calling webhook \\?"([a-z0-9.-]+)`)
+
+func (a *leaseAccess) observe(method string, code int, body []byte) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	var refusal error
-	switch {
+	switch webhook := failedWebhook.FindSubmatch(body); {
 	case code < http.StatusMultipleChoices:
 		a.answered = true
 		// A Lease that exists needs no create, but a get that works says nothing of update.
@@ -69,6 +84,10 @@ func (a *leaseAccess) observe(method string, code int) {
 			a.refusal = nil
 		}
 		return
+	case webhook != nil:
+		a.webhookFailed(string(webhook[1]))
+		refusal = fmt.Errorf("cannot %s Lease %s, since the API server fails to call webhook %q; cagraft injects that webhook without the Lease "+
+			"if it serves it. If this stays, mend the webhook, or exempt this namespace from it", leaseVerbs[method], a.lease, webhook[1])
 	case code == http.StatusForbidden:
 		refusal = fmt.Errorf("may not %[1]s Lease %[2]s; grant %[1]s on leases.coordination.k8s.io in that namespace, "+
 			"or run with --enable-leader-election=false", leaseVerbs[method], a.lease)
@@ -99,8 +118,17 @@ type leaseTransport struct {
 
 func (t leaseTransport) RoundTrip(request *http.Request) (*http.Response, error) {
 	response, err := t.next.RoundTrip(request)
-	if err == nil {
-		t.access.observe(request.Method, response.StatusCode)
+	if err != nil {
+		return nil, err
 	}
-	return response, err
+	var body []byte
+	if response.StatusCode == http.StatusInternalServerError {
+		body, err = io.ReadAll(response.Body)
+		if err = errors.Join(err, response.Body.Close()); err != nil {
+			return nil, err
+		}
+		response.Body = io.NopCloser(bytes.NewReader(body))
+	}
+	t.access.observe(request.Method, response.StatusCode, body)
+	return response, nil
 }

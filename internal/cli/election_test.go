@@ -10,11 +10,11 @@ import (
 
 func TestARefusedUpdateStopsCountingForAStandby(t *testing.T) {
 	g, access := NewWithT(t), &leaseAccess{memory: time.Minute}
-	access.observe(http.MethodPut, http.StatusForbidden)
-	access.observe(http.MethodGet, http.StatusOK)
+	access.observe(http.MethodPut, http.StatusForbidden, nil)
+	access.observe(http.MethodGet, http.StatusOK, nil)
 	g.Expect(access.ready(nil)).To(MatchError(ContainSubstring("may not update")))
 
 	access.refusedAt = access.refusedAt.Add(-2 * time.Minute)
-	access.observe(http.MethodGet, http.StatusOK)
+	access.observe(http.MethodGet, http.StatusOK, nil)
 	g.Expect(access.ready(nil)).To(Succeed())
 }

@@ -57,7 +57,7 @@ func (o *runOptions) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	mayLead := o.elect(&options, config, namespace)
+	access := o.elect(&options, config, namespace)
 	direct, err := kube.NewClient(config)
 	if err != nil {
 		return err
@@ -70,23 +70,25 @@ func (o *runOptions) run(ctx context.Context) error {
 		return err
 	}
 
-	if dog.synced, err = o.setUp(ctx, mgr, direct, options.Cache.DefaultNamespaces); err != nil {
+	hooks, err := o.setUp(ctx, mgr, direct, namespace, options.Cache.DefaultNamespaces)
+	if err != nil {
 		return err
 	}
+	dog.synced, access.webhookFailed = hooks.Synced, hooks.LeaseRefused
 
 	probes.SetupChecks(mgr, log)
-	if err := errors.Join(mgr.AddReadyzCheck("caches", dog.ready), mgr.AddReadyzCheck("leader-election", mayLead)); err != nil {
+	if err := errors.Join(mgr.AddReadyzCheck("caches", dog.ready), mgr.AddReadyzCheck("leader-election", access.ready)); err != nil {
 		return err
 	}
 
-	log.Info("Starting cagraft", "version", currentVersion(), "namespace", namespace, "leaderElection", o.election.Enable, "serverSideApply", o.mode)
+	log.Info("Starting cagraft", "version", currentVersion(), "namespace", namespace, "leaderElection", o.election.Enable, "serverSideApply", o.mode, "guard", o.guard)
 	return dog.supervise(ctx, mgr.Start)
 }
 
-func (o *runOptions) setUp(ctx context.Context, mgr ctrl.Manager, direct client.Client, namespaces map[string]cache.Config) (func() bool, error) {
+func (o *runOptions) setUp(ctx context.Context, mgr ctrl.Manager, direct client.Client, namespace string, namespaces map[string]cache.Config) (controllers.Hooks, error) {
 	recorder, err := events.NewRecorder(mgr, ssa.FieldManager, o.eventsAddr)
 	if err != nil {
-		return nil, err
+		return controllers.Hooks{}, err
 	}
 	config := mgr.GetConfig()
 	return controllers.Setup(ctx, mgr, controllers.Options{
@@ -107,6 +109,8 @@ func (o *runOptions) setUp(ctx context.Context, mgr ctrl.Manager, direct client.
 		TrustedNamespaces:      o.trustedNamespaces,
 		CertManagerAnnotations: o.annotations,
 		LeaderElection:         o.election.Enable,
+		Guard:                  o.guard,
+		Installation:           o.perShard(namespace),
 		Concurrent:             o.concurrent,
 		RateLimiter:            o.rateLimiter,
 	})

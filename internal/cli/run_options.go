@@ -37,6 +37,7 @@ type runOptions struct {
 	concurrent        int
 	trustedNamespaces []string
 	annotations       bool
+	guard             bool
 	mode              ssa.Mode
 	cacheSyncTimeout  time.Duration
 
@@ -53,10 +54,11 @@ func (o *runOptions) bind(flags *pflag.FlagSet) {
 	flags.StringVar(&o.metricsAddr, "metrics-addr", ":8080", "The address of the metrics endpoint; 0 turns it off.")
 	flags.StringVar(&o.healthAddr, "health-addr", ":9440", "The address of the health probes; 0 turns them off.")
 	flags.StringVar(&o.eventsAddr, "events-addr", "", "The URL of Flux's notification-controller, which then gets each event too.")
-	flags.IntVar(&o.concurrent, "concurrent", 4, "How many targets are written at a time.")
+	flags.IntVar(&o.concurrent, "concurrent", 4, "How many targets are written at a time, while a write makes a claim.")
 	flags.StringSliceVar(&o.trustedNamespaces, "trusted-namespaces", nil, "The namespaces whose CAInjections may write any slot.")
 	flags.DurationVar(&o.cacheSyncTimeout, "cache-sync-timeout", 2*time.Minute, "How long the caches may take to fill, or a watch may keep failing, before the process exits.")
 	flags.BoolVar(&o.annotations, "cert-manager-annotations", false, "Also serve the targets that have one of cainjector's annotations.")
+	flags.BoolVar(&o.guard, "guard", false, "Mark the injected slots, so that the guard's admission policy keeps their bundles.")
 	bindMode(flags, &o.mode)
 
 	o.client.BindFlags(flags)

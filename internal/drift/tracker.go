@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"cagraft.dev/cagraft/internal/injection"
 	"cagraft.dev/cagraft/internal/ssa"
@@ -17,11 +18,8 @@ import (
 const (
 	// Memory is how long an overwrite counts.
 	Memory = time.Hour
-	// contestedAt is the number of overwrites that makes a conflict. After as
-	// many repairs, the pause between two doubles from a second.
+	// contestedAt is the number of overwrites that makes a conflict.
 	contestedAt = 3
-	// maxRepairPause leaves a second of half a minute for the repair itself.
-	maxRepairPause = 29 * time.Second
 )
 
 // Tracker follows one injection on one target. Its methods return the next
@@ -30,6 +28,8 @@ type Tracker struct {
 	epoch Epoch
 	// settled has, for each slot, the bundle that it was last known to hold.
 	settled map[string]string
+	// marked has the slots that were last known to have their mark.
+	marked sets.Set[string]
 	// evicted has each claim that was removed from a slot.
 	evicted []eviction
 
@@ -40,8 +40,8 @@ type Tracker struct {
 
 	overwrites  []time.Time
 	conflicting conflictingManager
-	repairs     int
-	lastRepair  time.Time
+	// A conflict over claims or marks must not hold back the repair of a value.
+	values, metadata pacer
 }
 
 // Epoch changes whenever all drift is to be forgotten.
@@ -69,16 +69,15 @@ func (d Tracker) Observe(o Observation) Tracker {
 	if d.epoch != o.Epoch {
 		d = Tracker{epoch: o.Epoch}
 	}
-	if d.causeGone(o) || len(d.overwrites) > 0 && !o.Now.Before(d.Expiry()) {
-		d = Tracker{epoch: o.Epoch, settled: d.settled}
-	}
-	if o.Now.Sub(d.lastRepair) > Memory {
-		d.repairs = 0
+	if d.causeGone(o) || len(d.overwrites) > 0 && !o.Now.Before(d.expiry()) {
+		d = Tracker{epoch: o.Epoch, settled: d.settled, marked: d.marked}
 	}
 
 	counted := d.drifted
 	d.drifted, d.byDeployer = false, false
-	settled := make(map[string]string, len(o.Plan))
+	settled, marked := make(map[string]string, len(o.Plan)), sets.New[string]()
+	// A new bundle takes the place of a repair that waits.
+	valuesDue, metadataDue := d.values.due && o.Plan.Writes(), false
 	for _, decision := range o.Plan {
 		slot, want := decision.Slot, decision.Want.PEM()
 		wrong := !decision.Write.Empty() || len(decision.YieldTo) > 0
@@ -87,6 +86,11 @@ func (d Tracker) Observe(o Observation) Tracker {
 			settled[slot.Name] = want
 		}
 		returned := slices.IndexFunc(decision.Evict, func(m string) bool { return slices.Contains(d.evicted, eviction{slot.Name, m}) })
+		unmarked := decision.Mark != "" && d.marked.Has(slot.Name)
+		if decision.Mark == "" && len(slot.Marks) > 0 || unmarked {
+			marked.Insert(slot.Name)
+		}
+		valuesDue, metadataDue = valuesDue || overwritten, metadataDue || returned >= 0 || unmarked
 		if !overwritten && returned < 0 || d.drifted {
 			continue
 		}
@@ -102,7 +106,8 @@ func (d Tracker) Observe(o Observation) Tracker {
 			d = d.count(who, o.Now)
 		}
 	}
-	d.settled = settled
+	d.settled, d.marked = settled, marked
+	d.values, d.metadata = d.values.observe(valuesDue, o.Now), d.metadata.observe(metadataDue, o.Now)
 	return d
 }
 
@@ -130,14 +135,17 @@ func (d Tracker) causeGone(o Observation) bool {
 
 // Stepped takes in a change that we made.
 func (d Tracker) Stepped(step ssa.Step, now time.Time) Tracker {
-	d.settled, d.evicted = maps.Clone(d.settled), slices.Clone(d.evicted)
+	d.settled, d.marked, d.evicted = maps.Clone(d.settled), d.marked.Clone(), slices.Clone(d.evicted)
 	for _, decision := range step.Plan {
 		if !decision.Write.Empty() {
 			d.settled[decision.Slot.Name] = decision.Write.PEM()
 		}
+		if decision.Mark != "" {
+			d.marked.Insert(decision.Slot.Name)
+		}
 		for _, manager := range decision.Evict {
 			switch e := (eviction{decision.Slot.Name, manager}); {
-			case !step.Wrote && !slices.Contains(d.evicted, e):
+			case step.Evicted && !slices.Contains(d.evicted, e):
 				d.evicted = append(d.evicted, e)
 			case step.Wrote && !d.conflicting.annotated:
 				// What remains to evict is the rest of this repair, and no new overwrite.
@@ -145,9 +153,13 @@ func (d Tracker) Stepped(step ssa.Step, now time.Time) Tracker {
 			}
 		}
 	}
-	if d.drifted {
-		d.drifted, d.byDeployer, d.lastRepair = false, false, now
-		d.repairs++
+	if step.Wrote {
+		d.values = d.values.stepped(now)
+	} else {
+		d.metadata = d.metadata.stepped(now)
+	}
+	if step.Wrote || step.Evicted {
+		d.drifted, d.byDeployer = false, false
 	}
 	return d
 }
@@ -164,16 +176,30 @@ func (d Tracker) onlyRepairs(plan ssa.Plan) bool {
 
 // Futile reports whether the plan only removes a claim that will come back.
 func (d Tracker) Futile(plan ssa.Plan) bool {
-	return d.conflicting.annotated && !plan.Writes() && slices.Equal(plan.Evicted(), []string{d.conflicting.name})
+	return d.conflicting.annotated && !plan.Writes() && len(plan.Marks()) == 0 && slices.Equal(plan.Evicted(), []string{d.conflicting.name})
 }
 
 // NotBefore is the earliest time for a plan. Only repairs ever wait.
 func (d Tracker) NotBefore(plan ssa.Plan) time.Time {
-	if !d.drifted || d.repairs < contestedAt || !d.onlyRepairs(plan) {
-		return time.Time{}
+	switch {
+	case !plan.Writes():
+		return d.metadata.notBefore()
+	case d.onlyRepairs(plan):
+		return d.values.notBefore()
 	}
-	const enoughDoublings = 5
-	return d.lastRepair.Add(min(time.Second<<min(d.repairs-contestedAt, enoughDoublings), maxRepairPause))
+	return time.Time{}
+}
+
+// HoldsBack reports whether repairs of a value are undone at once, and have to
+// wait. It stays true between them, until one has lasted.
+func (d Tracker) HoldsBack() bool { return d.values.holdsBack() }
+
+// Deadline is when time alone next changes the state, or zero if it never does.
+func (d Tracker) Deadline() time.Time {
+	if d.values.holdsBack() && !d.values.due {
+		return d.values.last.Add(lasting)
+	}
+	return d.expiry()
 }
 
 // Contested reports whether the drift of an epoch amounts to a conflict.
@@ -181,8 +207,8 @@ func (d Tracker) Contested(epoch Epoch) bool {
 	return d.epoch == epoch && (len(d.overwrites) >= contestedAt || d.conflicting.persistent())
 }
 
-// Expiry is when the drift is forgotten, unless there is more. It is zero without any.
-func (d Tracker) Expiry() time.Time {
+// expiry is when the drift is forgotten, unless there is more. It is zero without any.
+func (d Tracker) expiry() time.Time {
 	if len(d.overwrites) == 0 {
 		return time.Time{}
 	}

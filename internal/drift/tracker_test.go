@@ -99,7 +99,7 @@ func TestRepairsStayCheap(t *testing.T) {
 	for range 200 {
 		d := newSlot()
 		start, inFirstMinute := d.now, 0
-		reaction := time.Duration(random.Int64N(int64(2 * time.Second)))
+		reaction := time.Duration(random.Int64N(int64(lasting)))
 		for range 40 {
 			g.Expect(d.overwrite(reaction) + reaction).To(BeNumerically("<", 30*time.Second))
 			if d.now.Sub(start) <= time.Minute {
@@ -108,6 +108,47 @@ func TestRepairsStayCheap(t *testing.T) {
 		}
 		g.Expect(inFirstMinute).To(BeNumerically("<=", 12))
 	}
+}
+
+func TestAnOverwriteOfARepairThatLastedNeverWaits(t *testing.T) {
+	g, random, d := NewWithT(t), rand.New(rand.NewPCG(13, 14)), newSlot()
+	waited := 0
+	for range 2000 {
+		if random.IntN(4) > 0 {
+			waited += int(min(d.overwrite(0), 1))
+			continue
+		}
+		g.Expect(d.overwrite(lasting + time.Duration(random.Int64N(int64(10*time.Second))))).To(BeZero())
+		g.Expect(d.HoldsBack()).To(BeFalse())
+	}
+	g.Expect(waited).To(BeNumerically(">", 100), "the others do")
+}
+
+func TestHoldingBackEndsOnlyWithARepairThatLasts(t *testing.T) {
+	g, d := NewWithT(t), newSlot()
+	for range quickRepairs {
+		d.overwrite(0)
+		g.Expect(d.HoldsBack()).To(BeFalse())
+	}
+	for range 5 {
+		d.overwrite(lasting / 2)
+		g.Expect(d.HoldsBack()).To(BeTrue(), "also just after a repair")
+	}
+	d.now = d.Deadline()
+	d.see(ssa.Decision{})
+	g.Expect(d.HoldsBack()).To(BeFalse())
+}
+
+func TestAClaimThatKeepsReturningHoldsBackNoValue(t *testing.T) {
+	g, d := NewWithT(t), newSlot()
+	claimed := ssa.Decision{Evict: []string{"injector"}}
+	for range 8 {
+		plan := d.see(claimed)
+		d.Tracker = d.Stepped(ssa.Step{Plan: plan, Evicted: true}, d.now)
+	}
+	plan := d.see(claimed)
+	g.Expect(d.NotBefore(plan)).To(BeTemporally(">", d.now))
+	g.Expect(d.overwrite(0)).To(BeZero())
 }
 
 func TestANewBundleNeverWaitsForARepair(t *testing.T) {
@@ -129,7 +170,7 @@ func TestAnInjectorThatIsStillAskedForIsEvictedOnce(t *testing.T) {
 	claimed := ssa.Decision{Evict: []string{"cainjector"}}
 	plan := d.see(claimed)
 	g.Expect(d.Futile(plan)).To(BeFalse())
-	d.Tracker = d.Stepped(ssa.Step{Plan: plan}, d.now)
+	d.Tracker = d.Stepped(ssa.Step{Plan: plan, Evicted: true}, d.now)
 
 	d.see(claimed)
 	g.Expect(d.Futile(plan)).To(BeTrue())

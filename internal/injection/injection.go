@@ -43,6 +43,14 @@ func AnnotationKey(reference target.Reference) Key {
 	return Key{Annotation, client.ObjectKey{Name: reference.String()}}
 }
 
+// InjectedBy is how a mark names the injection.
+func (k Key) InjectedBy() string {
+	if k.Kind == Annotation {
+		return k.Name
+	}
+	return k.String()
+}
+
 // Reference undoes AnnotationKey.
 func (k Key) Reference() target.Reference { return target.ParseReference(k.Name) }
 
@@ -103,6 +111,9 @@ func (in *Injection) Fetch(ctx context.Context, c client.Reader) (*v1alpha1.CAIn
 	}
 	return obj, nil
 }
+
+// Guards reports whether the injection wants its slots kept against other writers.
+func (in *Injection) Guards() bool { return !in.Suspended && in.Ownership.OnConflict != v1alpha1.Yield }
 
 // Issues reports whether the injection has a serving certificate to keep up.
 func (in *Injection) Issues() bool { return in.SelfSigned != nil && !in.Suspended && in.Invalid == nil }

@@ -67,11 +67,11 @@ func describe(a Assignment) string {
 		}
 		return all
 	}
-	text := fmt.Sprintf("%s won=%v denied=%v", a.Target.Name, names(a.Won), names(a.Denied))
+	text := fmt.Appendf(nil, "%s won=%v denied=%v", a.Target.Name, names(a.Won), names(a.Denied))
 	for _, lost := range a.Lost {
-		text += fmt.Sprintf(" %s>%s", lost.Name, lost.Winner)
+		text = fmt.Appendf(text, " %s>%s", lost.Name, lost.Winner)
 	}
-	return text
+	return string(text)
 }
 
 func TestAssign(t *testing.T) {

@@ -6,6 +6,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -18,6 +19,12 @@ import (
 
 // CAInjection is the kind of that name.
 var CAInjection = v1alpha1.GroupVersion.WithKind(v1alpha1.CAInjectionKind)
+
+// AdmissionPolicies are the versions in which a cluster may serve that kind, the newest first.
+var AdmissionPolicies = []schema.GroupVersionKind{
+	{Group: "admissionregistration.k8s.io", Version: "v1", Kind: "MutatingAdmissionPolicy"},
+	{Group: "admissionregistration.k8s.io", Version: "v1beta1", Kind: "MutatingAdmissionPolicy"},
+}
 
 // Scheme has the kinds that are read as Go types. Targets are unstructured.
 func Scheme() *runtime.Scheme {
@@ -37,6 +44,9 @@ func Mapper() meta.RESTMapper {
 	}
 	for _, kind := range target.Kinds {
 		mapper.Add(kind.GVK(), meta.RESTScopeRoot)
+	}
+	for _, kind := range AdmissionPolicies {
+		mapper.Add(kind, meta.RESTScopeRoot)
 	}
 	return mapper
 }

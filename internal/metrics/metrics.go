@@ -33,6 +33,9 @@ var (
 	repairs = factory.NewCounterVec(prometheus.CounterOpts{
 		Name: "cagraft_repairs_total", Help: "Writes that undid another writer's change to a slot.",
 	}, []string{"kind"})
+	guardFailing = factory.NewGaugeVec(prometheus.GaugeOpts{
+		Name: "cagraft_guard_failing", Help: "1 if slots of this kind are marked, and the API server is not seen to keep their bundles, else 0.",
+	}, []string{"kind"})
 	claims = factory.NewHistogram(prometheus.HistogramOpts{
 		Name: "cagraft_claim_duration_seconds", Help: "The time from sending a write to the reply to its release, within which cagraft held a claim.",
 		Buckets: []float64{.005, .01, .015, .02, .03, .04, .05, .075, .1, .15, .25, .5, 1, 5, 30},
@@ -46,17 +49,19 @@ func init() {
 	// A counter that appears with its first repair would hide that from increase().
 	for _, kind := range target.Kinds {
 		repairs.WithLabelValues(kind.Name)
+		guardFailing.WithLabelValues(kind.Name)
 	}
 }
 
 // Status records the status of a CAInjection.
 func Status(obj *v1alpha1.CAInjection) {
 	for _, conditionType := range conditionTypes {
-		value := 0.0
-		if conditions.IsTrue(obj, conditionType) {
-			value = 1
-		}
-		condition.WithLabelValues(obj.Namespace, obj.Name, conditionType).Set(value)
+		condition.WithLabelValues(obj.Namespace, obj.Name, conditionType).Set(oneIf(conditions.IsTrue(obj, conditionType)))
+	}
+	if conditions.Has(obj, v1alpha1.GuardedCondition) {
+		condition.WithLabelValues(obj.Namespace, obj.Name, v1alpha1.GuardedCondition).Set(oneIf(conditions.IsTrue(obj, v1alpha1.GuardedCondition)))
+	} else {
+		condition.DeleteLabelValues(obj.Namespace, obj.Name, v1alpha1.GuardedCondition)
 	}
 	if totals := obj.Status.Totals; totals != nil {
 		for i, count := range []int32{totals.Injected, totals.Skipped, totals.Failed} {
@@ -83,6 +88,18 @@ func Forget(key client.ObjectKey) {
 	for _, gauge := range []*prometheus.GaugeVec{condition, targets, expiry} {
 		gauge.DeletePartialMatch(prometheus.Labels{"namespace": key.Namespace, "name": key.Name})
 	}
+}
+
+// GuardFailing records the state of the guard.
+func GuardFailing(kind *target.Kind, failing bool) {
+	guardFailing.WithLabelValues(kind.Name).Set(oneIf(failing))
+}
+
+func oneIf(b bool) float64 {
+	if b {
+		return 1
+	}
+	return 0
 }
 
 // Repaired counts a repair.

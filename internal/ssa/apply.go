@@ -10,13 +10,17 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"cagraft.dev/cagraft/api/v1alpha1"
 	"cagraft.dev/cagraft/internal/target"
 )
 
 // apply writes the values by server-side apply.
-func (m *Manager) apply(ctx context.Context, t *target.Target, writes Plan) (*target.Target, error) {
-	call := &applyCall{live: payload(t, writes, func(d Decision) string { return d.Slot.Value() })}
-	desired := payload(t, writes, func(d Decision) string { return d.Write.PEM() })
+func (m *Manager) apply(ctx context.Context, t *target.Target, c change) (*target.Target, error) {
+	call := &applyCall{live: payload(t, c.values, func(d Decision) string { return d.Slot.Value() })}
+	desired := payload(t, c.values, func(d Decision) string { return d.Write.PEM() })
+	if c.marks != t.Marks {
+		desired.SetAnnotations(map[string]string{v1alpha1.InjectedByAnnotation: string(c.marks)})
+	}
 
 	// The options stay empty. Force deletes the object on any Invalid error,
 	// and Cleanup hands us all of a manager's fields, for our next apply to

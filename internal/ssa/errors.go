@@ -34,8 +34,8 @@ func checkSize(t *target.Target, plan Plan) error {
 }
 
 // checkKept looks at the reply to a write, which no other writer has touched yet.
-func checkKept(written *target.Target, plan Plan) error {
-	for _, d := range plan.writes() {
+func checkKept(written *target.Target, c change) error {
+	for _, d := range c.values {
 		if !slices.ContainsFunc(written.Slots, func(s target.Slot) bool { return s.Name == d.Slot.Name && d.Write.HeldBy(s.Value()) }) {
 			return fmt.Errorf("the API server accepted %s but stored another value; look for a mutating webhook or policy that changes it", d.Slot.Describe())
 		}

@@ -15,7 +15,7 @@ import (
 // evict removes the other managers' claims that the plan lists. It changes no
 // value, and leaves those managers their other fields.
 func (m *Manager) evict(ctx context.Context, t *target.Target, plan Plan) (*target.Target, error) {
-	ctx, cancel := m.withTimeout(ctx, writeTimeout)
+	ctx, cancel := m.withTimeout(ctx)
 	defer cancel()
 
 	// A Target does not keep whole managedFields entries.

@@ -37,8 +37,13 @@ type Manager struct {
 	resources *fluxssa.ResourceManager
 	clock     clock.WithDelayedExecution
 	mode      Mode
-	// applyRefused is a fact about the API server, which all policies share.
-	applyRefused *atomic.Bool
+	server    *server
+}
+
+// server is what the manager has learnt of the API server, under any policy.
+type server struct {
+	refusesApply atomic.Bool
+	dropsClaims  atomic.Bool
 }
 
 // NewManager returns a manager that takes over from nobody. The client must not
@@ -48,7 +53,7 @@ func NewManager(c client.Client, mode Mode, clock clock.WithDelayedExecution) *M
 	owner := fluxssa.Owner{Field: policy.Owner, Group: v1alpha1.GroupVersion.Group}
 	return &Manager{
 		policy: policy, client: c, resources: fluxssa.NewResourceManager(oneRequestClient{c}, nil, owner),
-		clock: clock, mode: mode, applyRefused: &atomic.Bool{},
+		clock: clock, mode: mode, server: &server{},
 	}
 }
 
@@ -58,6 +63,9 @@ func (m *Manager) With(ownership v1alpha1.FieldOwnership) *Manager {
 	with.policy = PolicyFor(ownership)
 	return &with
 }
+
+// Claimless reports whether the last write made no claim, as under the admission policy.
+func (m *Manager) Claimless() bool { return m.server.dropsClaims.Load() }
 
 // Goal is what a sync aims for. The zero value asks only that no claim of ours stays.
 type Goal struct {
@@ -69,40 +77,48 @@ type Goal struct {
 	// Allow may hold a plan back, which ends the sync. It sees each plan, also
 	// one that has nothing to do.
 	Allow func(*target.Target, Plan) bool
+	// Unmark returns the marks to remove.
+	Unmark func(*target.Target) []target.Mark
 	// Done is told each step that succeeded.
 	Done func(Step)
 }
 
-// Step is one change to a target: a write with its release, or else an eviction.
+// Step is one change to a target: a write of values or marks with its release,
+// or else an eviction.
 type Step struct {
 	Target *target.Target
 	Plan   Plan
-	Wrote  bool
+	// Wrote is set if it wrote a value.
+	Wrote, Evicted bool
 }
 
-// Sync decides about each desired slot, writes the values, releases the claim
+// Sync decides about each desired slot, writes the values and marks, releases the claim
 // that this makes, and evicts the managers that the policy takes over from. It
 // starts again when it loses a race. A target that is deleted meanwhile is no error.
 func (m *Manager) Sync(ctx context.Context, t *target.Target, goal Goal) error {
 	var err error
 	for steps, lostRaces := 0, 0; t != nil; steps++ {
-		step := Step{Target: t}
+		step, next := Step{Target: t}, change{marks: t.Marks}
 		// A leftover claim goes first: an apply would delete the bundles that it covers.
 		if !Claimed(t) {
-			if step.Plan = m.plan(t, goal); step.Plan.Done() {
+			var stale []target.Mark
+			if goal.Unmark != nil {
+				stale = goal.Unmark(t)
+			}
+			if step.Plan = m.plan(t, goal); step.Plan.Done() && len(stale) == 0 {
 				return nil
 			}
+			next = change{values: step.Plan.writes(), marks: t.Marks.Edit(step.Plan.Marks(), stale), pinSlots: lostRaces >= busyAfter}
 		}
 		if steps == maxSteps {
 			return cmp.Or(err, errors.New("the API server accepts the change but does not keep it"))
 		}
 
-		switch step.Wrote = step.Plan.Writes(); {
-		case step.Wrote && lostRaces >= busyAfter:
-			t, err = m.inject(ctx, t, step.Plan, pinSlots)
-		case step.Wrote:
-			t, err = m.inject(ctx, t, step.Plan, pinVersion)
+		switch step.Wrote = len(next.values) > 0; {
+		case step.Wrote, next.marks != t.Marks:
+			t, err = m.inject(ctx, t, next)
 		case step.Plan.Evicts():
+			step.Evicted = true
 			t, err = m.evict(ctx, t, step.Plan)
 		default:
 			t, err = m.releaseLeftover(ctx, t)

@@ -37,21 +37,22 @@ func (m *Mode) Set(value string) error {
 	return nil
 }
 
-// write sends the values, by apply wherever the mode and the pin allow it.
-func (m *Manager) write(ctx context.Context, t *target.Target, writes Plan, pin pin) (*target.Target, error) {
-	ctx, cancel := m.withTimeout(ctx, writeTimeout)
+// write sends values by apply wherever the mode and the pin allow it. Marks alone
+// go by patch, since an apply cannot remove what it does not own.
+func (m *Manager) write(ctx context.Context, t *target.Target, c change) (*target.Target, error) {
+	ctx, cancel := m.withTimeout(ctx)
 	defer cancel()
 
-	if pin == pinVersion && m.mode != Never && !m.applyRefused.Load() {
-		written, err := m.apply(ctx, t, writes)
+	if len(c.values) > 0 && !c.pinSlots && m.mode != Never && !m.server.refusesApply.Load() {
+		written, err := m.apply(ctx, t, c)
 		switch {
 		case !apierrors.IsUnsupportedMediaType(err):
 			return written, err
 		case m.mode == Always:
 			return nil, fmt.Errorf("the API server has no server-side apply; set --server-side-apply to auto or false: %w", err)
-		case !m.applyRefused.Swap(true):
+		case !m.server.refusesApply.Swap(true):
 			log.FromContext(ctx).Info("The API server has no server-side apply; writing by JSON patch from now on")
 		}
 	}
-	return m.patch(ctx, t, valuePatch(t, writes, pin))
+	return m.patch(ctx, t, changePatch(t, c))
 }

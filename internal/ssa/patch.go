@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"cagraft.dev/cagraft/api/v1alpha1"
 	"cagraft.dev/cagraft/internal/target"
 )
 
@@ -25,34 +26,31 @@ type operation struct {
 	Value any    `json:"value,omitempty"`
 }
 
-func (m *Manager) patch(ctx context.Context, t *target.Target, operations []operation) (*target.Target, error) {
+func (m *Manager) patch(ctx context.Context, t *target.Target, operations []operation, opts ...client.PatchOption) (*target.Target, error) {
 	body, err := json.Marshal(operations)
 	if err != nil {
 		return nil, err
 	}
 	u := t.Kind.New()
 	u.SetName(t.Name)
-	if err := m.client.Patch(ctx, u, client.RawPatch(types.JSONPatchType, body), client.FieldOwner(m.policy.Owner), knownFields); err != nil {
+	opts = append([]client.PatchOption{client.FieldOwner(m.policy.Owner), knownFields}, opts...)
+	if err := m.client.Patch(ctx, u, client.RawPatch(types.JSONPatchType, body), opts...); err != nil {
 		return nil, whyEnded(ctx, err)
 	}
 	return target.From(u)
 }
 
-// valuePatch writes the values, provided that each slot is where it was, calls
+// changePatch writes the values, provided that each slot is where it was, calls
 // what it called, and holds what it held.
-func valuePatch(t *target.Target, writes Plan, pin pin) []operation {
+func changePatch(t *target.Target, c change) []operation {
 	operations := []operation{{"test", "/metadata/uid", t.UID}}
-	if pin == pinVersion {
+	if !c.pinSlots {
 		operations = append(operations, operation{"test", "/metadata/resourceVersion", t.ResourceVersion})
 	}
-	for _, d := range writes {
-		entry := ""
-		if t.Kind.List != "" {
-			entry = fmt.Sprintf("/%s/%d", t.Kind.List, d.Slot.Index)
-			operations = append(operations, operation{"test", entry + "/name", d.Slot.Name})
-		}
-		path := entry + "/" + strings.Join(t.Kind.Config, "/")
-		if pin == pinSlots {
+	for _, d := range c.values {
+		tests, path := pinSlot(t, d.Slot)
+		operations = append(operations, tests...)
+		if c.pinSlots {
 			config := maps.Clone(d.Slot.Config)
 			if value := d.Slot.Value(); value != "" {
 				config[target.BundleField] = encode(value)
@@ -61,7 +59,41 @@ func valuePatch(t *target.Target, writes Plan, pin pin) []operation {
 		}
 		operations = append(operations, operation{"add", path + "/" + target.BundleField, encode(d.Write.PEM())})
 	}
-	return operations
+	return append(operations, marksPatch(t, c)...)
+}
+
+// pinSlot returns the path of a slot's client config, and the test that it is still there.
+func pinSlot(t *target.Target, slot target.Slot) (tests []operation, path string) {
+	if t.Kind.List != "" {
+		path = fmt.Sprintf("/%s/%d", t.Kind.List, slot.Index)
+		tests = []operation{{"test", path + "/name", slot.Name}}
+	}
+	return tests, path + "/" + strings.Join(t.Kind.Config, "/")
+}
+
+const annotationsPath = "/metadata/annotations"
+
+var marksPath = annotationsPath + "/" + strings.ReplaceAll(v1alpha1.InjectedByAnnotation, "/", "~1")
+
+// marksPatch must not undo what another installation has just marked.
+func marksPatch(t *target.Target, c change) []operation {
+	absent := json.RawMessage("null")
+	test, edit := operation{"test", marksPath, t.Marks}, operation{"add", marksPath, c.marks}
+	switch {
+	case c.marks == t.Marks:
+		return nil
+	case !t.Annotated:
+		test = operation{"test", annotationsPath, absent}
+		edit = operation{"add", annotationsPath, map[string]target.Marks{v1alpha1.InjectedByAnnotation: c.marks}}
+	case t.Marks == "":
+		test.Value = absent
+	case c.marks == "":
+		edit = operation{Op: "remove", Path: marksPath}
+	}
+	if !c.pinSlots {
+		return []operation{edit}
+	}
+	return []operation{test, edit}
 }
 
 func entryPath(index int) string { return fmt.Sprintf("/metadata/managedFields/%d", index) }

@@ -32,6 +32,8 @@ func PolicyFor(ownership v1alpha1.FieldOwnership) FieldOwnerPolicy {
 type Desired struct {
 	Slot   target.Slot
 	Bundle bundle.Bundle
+	// Mark, unless it is empty, is to go with the bundle.
+	Mark target.Mark
 }
 
 // Decision is what to do with one slot.
@@ -45,6 +47,8 @@ type Decision struct {
 	Evict []string
 	// YieldTo lists the managers for whose sake a wrong value stays.
 	YieldTo []string
+	// Mark is the one to set, if it is not there yet.
+	Mark target.Mark
 }
 
 // Decide returns what to do so that the slot holds want. With an empty bundle
@@ -80,6 +84,16 @@ func (p FieldOwnerPolicy) Plan(desired []Desired) Plan {
 	plan := make(Plan, len(desired))
 	for i, d := range desired {
 		plan[i] = p.Decide(d.Slot, d.Bundle)
+		// The guard must not keep a value that is not ours.
+		if !d.Bundle.Empty() && len(plan[i].YieldTo) == 0 && !slices.Contains(d.Slot.Marks, d.Mark) {
+			plan[i].Mark = d.Mark
+		}
+		// The guard undoes a write, but not its claim, with which a later apply would conflict.
+		for _, claim := range d.Slot.Claims {
+			if slices.Contains(d.Slot.Marks, d.Mark) && claim.Bundle && !claim.Deployer && claim.Manager != p.Owner {
+				plan[i].Evict = appendNew(plan[i].Evict, claim.Manager)
+			}
+		}
 	}
 	return plan
 }
@@ -123,7 +137,18 @@ func (p Plan) Displaced() []string {
 }
 
 // Done reports whether the plan needs no request.
-func (p Plan) Done() bool { return !p.Writes() && !p.Evicts() }
+func (p Plan) Done() bool { return !p.Writes() && !p.Evicts() && len(p.Marks()) == 0 }
+
+// Marks returns those that the plan sets.
+func (p Plan) Marks() []target.Mark {
+	var marks []target.Mark
+	for _, d := range p {
+		if d.Mark != "" {
+			marks = append(marks, d.Mark)
+		}
+	}
+	return marks
+}
 
 func (p Plan) writes() Plan {
 	return slices.DeleteFunc(slices.Clone(p), func(d Decision) bool { return d.Write.Empty() })

@@ -20,7 +20,7 @@ const (
 // releaseLeftover removes the claim of an earlier write, whichever process made
 // it. It goes on when ctx is cancelled.
 func (m *Manager) releaseLeftover(ctx context.Context, t *target.Target) (*target.Target, error) {
-	ctx, cancel := m.withTimeout(context.WithoutCancel(ctx), releaseTimeout)
+	ctx, cancel := m.withTimeout(context.WithoutCancel(ctx))
 	defer cancel()
 	latest, err := m.release(ctx, t, t.FirstApplier == m.policy.Owner)
 	if err == nil {

@@ -12,14 +12,12 @@ import (
 )
 
 const (
-	// writeTimeout outlasts an admission webhook's default of 10s, so that the
-	// API server's own message gets through.
-	writeTimeout = 15 * time.Second
-	// releaseTimeout bounds all attempts at a release.
-	releaseTimeout = 15 * time.Second
+	// requestTimeout bounds a write, and then all attempts at its release. It outlasts
+	// an admission webhook's default of 10s, so that the API server's own message gets through.
+	requestTimeout = 15 * time.Second
 
 	// ShutdownGrace is the longest that a write, once begun, goes on.
-	ShutdownGrace = writeTimeout + releaseTimeout
+	ShutdownGrace = 2 * requestTimeout
 )
 
 var (
@@ -30,10 +28,10 @@ var (
 	errGone = errors.New("the target was deleted")
 )
 
-// withTimeout is context.WithTimeout by the manager's clock.
-func (m *Manager) withTimeout(ctx context.Context, d time.Duration) (context.Context, context.CancelFunc) {
+// withTimeout ends the context after requestTimeout, by the manager's clock.
+func (m *Manager) withTimeout(ctx context.Context) (context.Context, context.CancelFunc) {
 	ctx, cancel := context.WithCancelCause(ctx)
-	timer := m.clock.AfterFunc(d, func() { cancel(fmt.Errorf("the API server did not answer within %s", d)) })
+	timer := m.clock.AfterFunc(requestTimeout, func() { cancel(fmt.Errorf("the API server did not answer within %s", requestTimeout)) })
 	return ctx, func() {
 		timer.Stop()
 		cancel(nil)

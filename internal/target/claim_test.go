@@ -20,11 +20,11 @@ func TestFirstApplier(t *testing.T) {
 		"git Apply 5, cagraft Apply 6, before-first-apply Update 5":     "git",
 		"git Apply 5, cagraft Apply 5, before-first-apply Update 5":     "",
 	} {
-		manifest := "kind: APIService\nmetadata:\n  managedFields:\n"
+		manifest := []byte("kind: APIService\nmetadata:\n  managedFields:\n")
 		for entry := range strings.SplitSeq(entries, ",") {
 			fields := strings.Fields(entry)
-			manifest += fmt.Sprintf("  - {manager: %s, operation: %s, time: '2026-01-01T00:00:0%sZ'}\n", fields[0], fields[1], fields[2])
+			manifest = fmt.Appendf(manifest, "  - {manager: %s, operation: %s, time: '2026-01-01T00:00:0%sZ'}\n", fields[0], fields[1], fields[2])
 		}
-		NewWithT(t).Expect(parse(t, manifest).FirstApplier).To(Equal(want), entries)
+		NewWithT(t).Expect(parse(t, string(manifest)).FirstApplier).To(Equal(want), entries)
 	}
 }

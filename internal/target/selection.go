@@ -39,7 +39,7 @@ func (s Selector) Select(t *Target) Selection {
 	foreign := len(t.Slots) > 0 && !slices.ContainsFunc(t.Slots, func(slot Slot) bool { return s.Tenant.MayWrite(t, slot) })
 	var entries []*entry
 	for i := range s.entries {
-		if e := &s.entries[i]; (e.exact() || !foreign) && e.matchesName(t) && e.labels.Matches(labels.Set(t.Labels)) {
+		if e := &s.entries[i]; (e.exact() || !foreign) && e.matches(t) {
 			entries = append(entries, e)
 		}
 	}
@@ -71,8 +71,15 @@ func (s Selector) Select(t *Target) Selection {
 }
 
 func (s Selector) matchesSlot(e *entry, slot Slot) bool {
-	return (e.Service == "" || slot.Service == types.NamespacedName{Namespace: s.Tenant.Namespace, Name: e.Service}) &&
-		(len(e.Webhooks) == 0 || slices.Contains(e.Webhooks, slot.Name))
+	return s.matchesService(e, slot) && (len(e.Webhooks) == 0 || slices.Contains(e.Webhooks, slot.Name))
+}
+
+func (s Selector) matchesService(e *entry, slot Slot) bool {
+	return e.Service == "" || slot.Service == types.NamespacedName{Namespace: s.Tenant.Namespace, Name: e.Service}
+}
+
+func (e *entry) matches(t *Target) bool {
+	return e.matchesName(t) && e.labels.Matches(labels.Set(t.Labels))
 }
 
 // skip finds what the entries ask for in vain.

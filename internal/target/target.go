@@ -16,7 +16,7 @@ import (
 	"cagraft.dev/cagraft/api/v1alpha1"
 )
 
-// BundleField is the one field that cagraft writes.
+// BundleField is the one field of a spec that cagraft writes.
 const BundleField = "caBundle"
 
 // keptAnnotations are the only ones that a Target has. Others can be as large
@@ -43,7 +43,10 @@ type Target struct {
 	Kind  *Kind
 	Slots []Slot
 	// Skip says why there are no slots.
-	Skip Skip
+	Skip  Skip
+	Marks Marks
+	// Annotated is set if it has any annotation, kept or not.
+	Annotated bool
 	// Managers has the manager of each managedFields entry, in order.
 	Managers []string
 	// FirstApplier is the manager whose apply made the entry BeforeFirstApply, if that can be told.
@@ -61,6 +64,7 @@ type Slot struct {
 	// Config is the map around the caBundle, without it.
 	Config map[string]any
 	Claims []Claim
+	Marks  []Mark
 
 	// Many slots hold the same bundle, so they share one copy.
 	value unique.Handle[string]
@@ -110,7 +114,9 @@ func From(u *unstructured.Unstructured) (*Target, error) {
 			metav1.SetMetaDataAnnotation(&t.ObjectMeta, key, value)
 		}
 	}
+	t.Annotated = len(annotations) > 0
 	t.readSlots(u.Object)
+	t.readMarks(annotations[v1alpha1.InjectedByAnnotation])
 	entries := u.GetManagedFields()
 	t.readClaims(entries)
 	t.FirstApplier = firstApplier(entries)

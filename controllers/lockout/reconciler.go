@@ -1,0 +1,85 @@
+// Package lockout repairs a webhook that fails closed on Leases. Only the leader
+// writes otherwise, and nobody can become that until the webhook has its bundle.
+package lockout
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"cagraft.dev/cagraft/api/v1alpha1"
+	"cagraft.dev/cagraft/controllers/results"
+	"cagraft.dev/cagraft/internal/events"
+	"cagraft.dev/cagraft/internal/injection"
+	"cagraft.dev/cagraft/internal/kube"
+	"cagraft.dev/cagraft/internal/ssa"
+	"cagraft.dev/cagraft/internal/target"
+)
+
+// Reconciler has no state, and runs on every replica. That is as safe as
+// running without leader election.
+type Reconciler struct {
+	Manager    *ssa.Manager
+	Recorder   *events.Recorder
+	Injections injection.Reader
+	// Resolve reads an injection's sources. It returns nil if the spec has changed.
+	Resolve func(context.Context, *injection.Injection) (*results.Bundle, error)
+	// Annotations is set if cainjector's annotations are served.
+	Annotations bool
+}
+
+// Reconcile repairs the slots of that name, which is all that the API server's
+// error tells. It tries once: the next refusal of the Lease enqueues it again.
+func (r *Reconciler) Reconcile(ctx context.Context, webhook string) (reconcile.Result, error) {
+	var errs []error
+	for _, t := range r.Injections.Targets() {
+		if t.Kind.List != "" && slices.ContainsFunc(t.Slots, func(s target.Slot) bool { return s.Name == webhook }) {
+			errs = append(errs, r.repair(ctx, t.Ref(), webhook))
+		}
+	}
+	if err := errors.Join(errs...); err != nil {
+		return reconcile.Result{}, reconcile.TerminalError(err)
+	}
+	return reconcile.Result{}, nil
+}
+
+func (r *Reconciler) repair(ctx context.Context, ref target.Ref, webhook string) error {
+	t, winners := r.Injections.Target(ref)
+	in := winners[webhook]
+	if in == nil && t != nil && r.Annotations && t.InjectorAnnotation() != "" {
+		in = injection.FromAnnotation(t.Reference()) // only the leader has those
+	}
+	if in == nil || in.Suspended {
+		return nil
+	}
+	bundle, err := r.Resolve(ctx, in)
+	if bundle == nil {
+		return err
+	}
+	if bundle.State.Bundle().Empty() {
+		return fmt.Errorf("there is no bundle for %s: %w", ref, bundle.Err)
+	}
+
+	a := in.Assign(t, winners)
+	a.Won = slices.DeleteFunc(a.Won, func(s target.Slot) bool { return s.Name != webhook })
+	return r.Manager.With(in.Ownership).Sync(ctx, t, ssa.Goal{
+		// A later version would need a later reading of the sources.
+		Latest:  func(*target.Target) *target.Target { return nil },
+		Desired: func(*target.Target) []ssa.Desired { return bundle.Desired(in, a) },
+		Allow:   func(_ *target.Target, plan ssa.Plan) bool { return plan.Writes() },
+		Done: func(ssa.Step) {
+			event := events.Event{Type: corev1.EventTypeWarning, Reason: v1alpha1.RepairedReason, Message: fmt.Sprintf(
+				"Injected webhook %q of %s without holding the Lease, which it was refusing; exempt cagraft's namespace from that webhook", webhook, ref)}
+			if in.Key.Kind == injection.Annotation {
+				r.Recorder.Record(ctx, t.Kind.GVK(), t, event)
+			} else {
+				r.Recorder.Record(ctx, kube.CAInjection, &metav1.ObjectMeta{Namespace: in.Key.Namespace, Name: in.Key.Name, UID: in.Version.UID}, event)
+			}
+		},
+	})
+}

@@ -1,0 +1,63 @@
+package status
+
+import (
+	"cmp"
+
+	"github.com/fluxcd/pkg/runtime/conditions"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"cagraft.dev/cagraft/api/v1alpha1"
+	"cagraft.dev/cagraft/internal/target"
+	"cagraft.dev/cagraft/internal/text"
+)
+
+// setGuarded leaves the condition out if there is nothing to guard, or no wish to.
+func setGuarded(obj *v1alpha1.CAInjection, s snapshot, sum summary) {
+	set := func(status metav1.ConditionStatus, reason, message string) {
+		setCondition(obj, v1alpha1.GuardedCondition, status, reason, message)
+	}
+	if s.guards == nil || len(sum.markedKinds) == 0 && sum.unmarked == 0 {
+		conditions.Delete(obj, v1alpha1.GuardedCondition)
+		return
+	}
+	if !s.injection.Guards() {
+		set(metav1.ConditionFalse, v1alpha1.NotMarkedReason, "With onConflict: Yield, a deploy may replace the bundle; set it to Override to have the slots guarded")
+		return
+	}
+
+	var missing []string
+	var failure string
+	for _, kind := range target.Kinds {
+		switch guard := s.guards[kind]; {
+		case !sum.markedKinds.Has(kind), guard.InEffect:
+		case !guard.Probed:
+			failure = cmp.Or(failure, "no dry run has been answered yet")
+		case guard.Failure != "":
+			failure = guard.Failure
+		default:
+			missing = append(missing, kind.Name)
+		}
+	}
+	switch {
+	case len(missing) > 0:
+		set(metav1.ConditionFalse, v1alpha1.PolicyNotInEffectReason, "The API server does not keep the bundle of a marked "+text.List(missing)+
+			", so a deploy can overwrite it until it is repaired; install config/components/guard (Kubernetes 1.36 or later), or drop --guard")
+	case sum.unmarked > 0:
+		set(metav1.ConditionFalse, v1alpha1.NotMarkedReason, "The annotation "+v1alpha1.InjectedByAnnotation+" is not yet on "+
+			text.Count(sum.unmarked, "target")+"; see the Ready condition, or stop whatever removes it")
+	case failure != "":
+		set(metav1.ConditionUnknown, v1alpha1.ProbeFailedReason, "Cannot tell whether the API server keeps the bundles: "+failure)
+	default:
+		set(metav1.ConditionTrue, v1alpha1.PolicyInEffectReason, "The API server keeps the bundle of each slot, whatever a deploy writes")
+	}
+}
+
+// awaitsProbe reports whether the first probe of a kind is still to answer.
+func (s snapshot) awaitsProbe(sum summary) bool {
+	for kind := range sum.markedKinds {
+		if !s.guards[kind].Probed {
+			return true
+		}
+	}
+	return false
+}

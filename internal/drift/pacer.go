@@ -1,0 +1,51 @@
+package drift
+
+import "time"
+
+const (
+	// lasting is how long a repair must hold for the next one to come at once. It
+	// is under a second, since operators that rewrite an object each second exist.
+	lasting = 750 * time.Millisecond
+	// quickRepairs is how many repairs in a row may fail to last before the pause
+	// between two starts to double from a second.
+	quickRepairs = 3
+	// maxPause leaves a second of half a minute for the repair itself.
+	maxPause = 29 * time.Second
+)
+
+// pacer slows down repairs that are undone at once, and no others.
+type pacer struct {
+	due bool
+	// repairs counts those since the last one that lasted.
+	repairs int
+	last    time.Time
+}
+
+func (p pacer) observe(due bool, now time.Time) pacer {
+	if !p.due && now.Sub(p.last) >= lasting {
+		p.repairs = 0
+	}
+	p.due = due
+	return p
+}
+
+func (p pacer) stepped(now time.Time) pacer {
+	if p.due {
+		p.repairs++
+	}
+	p.due, p.last = false, now
+	return p
+}
+
+// holdsBack is true from the first repair that has to wait until one has lasted.
+func (p pacer) holdsBack() bool {
+	return p.repairs > quickRepairs || p.repairs == quickRepairs && p.due
+}
+
+func (p pacer) notBefore() time.Time {
+	if !p.due || !p.holdsBack() {
+		return time.Time{}
+	}
+	const enoughDoublings = 5
+	return p.last.Add(min(time.Second<<min(p.repairs-quickRepairs, enoughDoublings), maxPause))
+}

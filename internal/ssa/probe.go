@@ -1,0 +1,62 @@
+package ssa
+
+import (
+	"context"
+	"encoding/json"
+	"slices"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"cagraft.dev/cagraft/internal/target"
+)
+
+// The probes are dry runs. A policy fails open and in silence, so only what the
+// API server does to a request tells that it works.
+
+// probeManager must not be FieldManager, which the guard lets pass.
+const probeManager = client.FieldOwner("cagraft-probe")
+
+// KeepsBundle reports whether the API server would undo a change to a marked slot.
+func (m *Manager) KeepsBundle(ctx context.Context, t *target.Target, slot target.Slot) (bool, error) {
+	changed := slot.Value() + "\n" // as valid as before
+	operations, path := pinSlot(t, slot)
+	reply, err := m.patch(ctx, t, append(operations,
+		operation{"test", marksPath, t.Marks},
+		operation{"add", path + "/" + target.BundleField, encode(changed)},
+	), probeManager, client.DryRunAll)
+	return err == nil && !slices.ContainsFunc(reply.Slots, func(s target.Slot) bool { return s.Name == slot.Name && s.Value() == changed }), err
+}
+
+// DropsOrphan reports whether an upgrade that removes the slot would pass,
+// whoever has a claim on it.
+func (m *Manager) DropsOrphan(ctx context.Context, t *target.Target, slot target.Slot) (bool, error) {
+	var reply *target.Target
+	var err error
+	switch t.Kind {
+	case target.CRD:
+		orphan := json.RawMessage(`{"webhook": {"clientConfig": {"caBundle": "` + encode(slot.Value()) + `"}}}`)
+		reply, err = m.patch(ctx, t, []operation{{"replace", "/spec/conversion", orphan}}, probeManager, client.DryRunAll)
+	case target.APIService:
+		reply, err = m.patch(ctx, t, []operation{{Op: "remove", Path: "/spec/service"}}, probeManager, client.DryRunAll)
+	default:
+		// The policy drops a webhook only from the apply of the one that had it.
+		deployer := slices.IndexFunc(slot.Claims, func(c target.Claim) bool {
+			return c.Deployer && c.Key && c.Operation == metav1.ManagedFieldsOperationApply
+		})
+		if deployer < 0 {
+			return false, nil
+		}
+		nothing := t.Kind.New()
+		nothing.SetName(t.Name)
+		nothing.SetUID(t.UID)
+		if err = m.client.Apply(ctx, client.ApplyConfigurationFromUnstructured(nothing), client.FieldOwner(slot.Claims[deployer].Manager), client.DryRunAll); err == nil {
+			reply, err = target.From(nothing)
+		}
+	}
+	if apierrors.IsInvalid(err) {
+		return false, nil
+	}
+	return err == nil && !slices.ContainsFunc(reply.Slots, func(s target.Slot) bool { return s.Name == slot.Name }), err
+}

@@ -1,0 +1,126 @@
+package target
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/util/validation"
+)
+
+// maxNewWebhooks bounds the names in one mark, since all annotations of an
+// object share 256 KiB.
+const maxNewWebhooks = 16
+
+// Mark tells the guard's policy to keep the bundle of one slot. It is one line
+// of words, which CEL can split and a person can read:
+//
+//	<slot> <injection> installation=<name> [new=<webhooks>]
+type Mark string
+
+// NewMark returns the mark of a slot. newWebhooks are those that are to start
+// with its bundle, if they call the same Service.
+func NewMark(slot Slot, injectedBy, installation string, newWebhooks []string) Mark {
+	mark := slot.markName() + " " + injectedBy + " installation=" + installation
+	if len(newWebhooks) > 0 {
+		mark += " new=" + strings.Join(newWebhooks, ",")
+	}
+	return Mark(mark)
+}
+
+func (s Slot) markName() string { return cmp.Or(s.Name, BundleField) }
+
+func (m Mark) word(i int) string {
+	if words := strings.Split(string(m), " "); i < len(words) {
+		return words[i]
+	}
+	return ""
+}
+
+// Slot returns the webhook's name, which is empty for a kind that has one slot.
+func (m Mark) Slot() string {
+	if name := m.word(0); name != BundleField {
+		return name
+	}
+	return ""
+}
+
+// InjectedBy returns a CAInjection as namespace/name, or an annotation with its value.
+func (m Mark) InjectedBy() string { return m.word(1) }
+
+// Installation names the one that may edit the mark.
+func (m Mark) Installation() string { return strings.TrimPrefix(m.word(2), "installation=") }
+
+// Marks is the value of the annotation cagraft.dev/injected-by.
+type Marks string
+
+// List returns each line.
+func (m Marks) List() []Mark {
+	var marks []Mark
+	for line := range strings.SplitSeq(string(m), "\n") {
+		if line != "" {
+			marks = append(marks, Mark(line))
+		}
+	}
+	return marks
+}
+
+// Edit returns the marks with some removed and others set. One that is set
+// replaces that of its slot and installation.
+func (m Marks) Edit(set, remove []Mark) Marks {
+	if len(set)+len(remove) == 0 {
+		return m
+	}
+	var lines []string
+	for _, old := range m.List() {
+		replaced := slices.ContainsFunc(set, func(mark Mark) bool { return mark.Slot() == old.Slot() && mark.Installation() == old.Installation() })
+		if !replaced && !slices.Contains(remove, old) {
+			lines = append(lines, string(old))
+		}
+	}
+	for _, mark := range set {
+		lines = append(lines, string(mark))
+	}
+	slices.Sort(lines)
+	return Marks(strings.Join(lines, "\n"))
+}
+
+func (t *Target) readMarks(annotation string) {
+	t.Marks = Marks(annotation)
+	bySlot := map[string][]Mark{}
+	for _, mark := range t.Marks.List() {
+		bySlot[mark.Slot()] = append(bySlot[mark.Slot()], mark)
+	}
+	for i, slot := range t.Slots {
+		t.Slots[i].Marks = bySlot[slot.Name]
+	}
+}
+
+// NewWebhooks returns the names under which the selector would select a further
+// webhook that calls the same Service as the slot. "*" stands for any.
+func (s Selector) NewWebhooks(t *Target, slot Slot) []string {
+	if t.Kind.List == "" || slot.Service.Name == "" {
+		return nil
+	}
+	if s.reference != (Reference{}) {
+		return []string{"*"}
+	}
+	var names []string
+	for i := range s.entries {
+		if e := &s.entries[i]; e.matches(t) && s.matchesService(e, slot) {
+			if len(e.Webhooks) == 0 {
+				return []string{"*"}
+			}
+			names = append(names, e.Webhooks...)
+		}
+	}
+	// No webhook can have any other name, which could also forge a mark.
+	names = slices.DeleteFunc(names, func(name string) bool { return len(validation.IsDNS1123Subdomain(name)) > 0 })
+	slices.Sort(names)
+	if names = slices.Compact(names); len(names) > maxNewWebhooks {
+		names = slices.DeleteFunc(names, func(name string) bool {
+			return slices.ContainsFunc(t.Slots, func(slot Slot) bool { return slot.Name == name })
+		})
+	}
+	return names[:min(len(names), maxNewWebhooks)]
+}
