@@ -2,7 +2,7 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo deve
 LDFLAGS := -s -w -X cagraft.dev/cagraft/internal/cli.version=$(VERSION)
 GOLANGCI_LINT ?= $$(hack/conda.sh lint golangci-lint=2.12.2)/golangci-lint
 K8S_VERSIONS ?= 1.21.2 1.22.4 1.25.3 1.29.4 1.31.4 1.34.3 1.36.3
-CLUSTER_TESTS := ./tests/integration ./tests/resilience
+CLUSTER_TESTS := ./tests/integration ./tests/resilience ./tests/guard
 FUZZTIME ?= 1m
 
 GO_BUILD := CGO_ENABLED=0 go build -trimpath -ldflags '$(LDFLAGS)'
@@ -33,12 +33,13 @@ image: $(IMAGE_ARCHS:%=bin/linux-%/cagraft) ## Push an image to IMAGE=registry/r
 	go -C hack/image run . -name '$(or $(IMAGE),$(NO_IMAGE))' -version '$(VERSION)' $(if $(IMAGE),,-tarball '$(abspath $(TARBALL))') \
 		$(foreach arch,$(IMAGE_ARCHS),'$(arch)=$(CURDIR)/bin/linux-$(arch)/cagraft')
 
-manifests: ## Print config/default, with IMAGE as its image.
-	@rendered=$$("$(KUBECTL)" kustomize config/default) && printf '%s\n' "$$rendered" | sed 's|$(NO_IMAGE)|$(or $(IMAGE),$(NO_IMAGE))|'
+manifests: ## Print config/default, or with GUARD=1 config/guarded, with IMAGE as its image.
+	@rendered=$$("$(KUBECTL)" kustomize config/$(if $(GUARD),guarded,default)) && printf '%s\n' "$$rendered" | sed 's|$(NO_IMAGE)|$(or $(IMAGE),$(NO_IMAGE))|'
 
-dist: $(PLATFORMS:%=bin/%/cagraft) ## Write the binaries, install.yaml and checksums of a release into dist/.
+dist: $(PLATFORMS:%=bin/%/cagraft) ## Write the binaries, manifests and checksums of a release into dist/.
 	@mkdir -p '$(DIST)'
-	$(MAKE) -s --no-print-directory manifests >'$(DIST)/install.yaml'
+	$(MAKE) -s --no-print-directory manifests GUARD= >'$(DIST)/install.yaml'
+	$(MAKE) -s --no-print-directory manifests GUARD=1 >'$(DIST)/install-guarded.yaml'
 	hack/dist.sh '$(DIST)' '$(VERSION)' $(PLATFORMS)
 
 demo: ## Show cagraft on a local API server. KEEP=1 leaves it running.
@@ -65,7 +66,7 @@ bench: build bin/cainjector ## Measure cagraft beside cainjector. WRITE=1 update
 	@hack/control-plane.sh >/dev/null
 	go run ./tests/bench $(if $(WRITE),-write) $(BENCHFLAGS)
 
-soak: ## Race 1,000 upgrades against source changes, in both modes.
+soak: ## Race 1,000 upgrades against source changes, in both write modes and with the guard.
 	go test -tags e2e -count=1 -timeout 30m -v ./tests/soak $(TESTFLAGS)
 
 fuzz: ## Fuzz the bundle parser and the managedFields editor.
@@ -93,9 +94,12 @@ lint: ## Run go vet, golangci-lint and actionlint. Needs micromamba.
 generate: ## Write the CRD, the roles, the deep-copy code and the chart's copies.
 	go tool controller-gen object crd paths=./api/... output:crd:dir=config/crd
 	go tool controller-gen rbac:roleName=cagraft paths='{./controllers/...,./internal/...}' output:rbac:dir=config/rbac
-	cp config/crd/cagraft.dev_cainjections.yaml config/components/admission-policy/crd.yaml \
-		config/components/admission-policy/apiservice.yaml config/components/self-signed/secrets.yaml \
+	cp config/crd/cagraft.dev_cainjections.yaml config/components/self-signed/secrets.yaml \
 		config/rbac/role.yaml config/rbac/leader_election.yaml config/rbac/users.yaml config/chart/files/
+	for component in admission-policy guard; do \
+		mkdir -p config/chart/files/$$component && \
+		cp $$(grep -l '^kind: MutatingAdmissionPolicy$$' config/components/$$component/*) config/chart/files/$$component/ || exit; \
+	done
 
 verify: ## Fail if a generated file or go.mod is out of date.
 	go mod tidy -diff

@@ -10,7 +10,7 @@ import (
 // chart draws a pair of bars for each row, scaled to the longer of the two.
 func (r results) chart() string {
 	const width, left, longest, rowHeight = 640, 100, 460, 62
-	drawn := slices.DeleteFunc(r.compared(), func(row string) bool { return r[cell{row, "cainjector"}].median() == 0 })
+	drawn := slices.DeleteFunc(r.compared(rows), func(row string) bool { return r[cell{row, "cainjector"}].median() == 0 })
 
 	var svg strings.Builder
 	fmt.Fprintf(&svg, `<svg xmlns="http://www.w3.org/2000/svg" width="%d" height="%d" font-family="sans-serif" font-size="13" fill="#222">`+"\n",

@@ -68,9 +68,12 @@ func newLab(ctx context.Context) *lab {
 }
 
 // prepare is apart from newLab so that a failure in it still closes the lab.
-func (l *lab) prepare() {
+func (l *lab) prepare(subjects ...subject) {
 	check(apiextensionsv1.AddToScheme(l.Scheme()))
 	check(errors.Join(l.Install(l.ctx), l.InstallCertManager(l.ctx)))
+	if slices.ContainsFunc(subjects, func(s subject) bool { return s.name == "cagraft" && slices.Contains(s.flags, "--guard") }) {
+		check(l.InstallGuard(l.ctx))
+	}
 	l.deploy(l.app.NamespaceManifest())
 	must(l.Kubectl(l.ctx, "", "-n", namespace, "create", "serviceaccount", "cagraft"))
 	must(l.Kubectl(l.ctx, "", "create", "clusterrolebinding", "peer", "--clusterrole=cluster-admin", "--serviceaccount="+namespace+":cagraft"))

@@ -30,18 +30,22 @@ func memory(ctx context.Context, r results, subjects ...subject) {
 	measure(emptyMemory)
 
 	progress("creating 200 large CRDs and 2,000 Secrets")
-	var properties strings.Builder
-	for i := 0; properties.Len() < 195_000/2; i++ { // in each of two versions
-		fmt.Fprintf(&properties, `"field%d":{"type":"string","description":%q},`, i, strings.Repeat("What this field is for. ", 8))
-	}
 	var manifests []string
 	for i := range 200 {
-		crd := kit.App{Name: "large"}.Part(i).CRD("")
-		manifests = append(manifests, strings.ReplaceAll(crd, "x-kubernetes-preserve-unknown-fields: true", "properties: {"+properties.String()+"}"))
+		manifests = append(manifests, enlarge(kit.App{Name: "large"}.Part(i).CRD("")))
 	}
 	for i := range 2000 {
 		manifests = append(manifests, l.app.Secret(fmt.Sprint("unrelated-", i), strings.Repeat("x", 4096)))
 	}
 	l.deploy(manifests...)
 	measure(crowdedMemory)
+}
+
+// enlarge gives a CRD 195 kB of schema.
+func enlarge(crd string) string {
+	var properties strings.Builder
+	for i := 0; properties.Len() < 195_000/2; i++ { // in each of two versions
+		fmt.Fprintf(&properties, `"field%d":{"type":"string","description":%q},`, i, strings.Repeat("What this field is for. ", 8))
+	}
+	return strings.ReplaceAll(crd, "x-kubernetes-preserve-unknown-fields: true", "properties: {"+properties.String()+"}")
 }

@@ -22,7 +22,7 @@ const profileFor = 15 * time.Second
 func profile(ctx context.Context, s subject) {
 	l := newLab(ctx)
 	defer l.close()
-	l.prepare()
+	l.prepare(s)
 	l.deployTargets("many", 0, targets, targets)
 	pids := map[string]int{s.name: l.startWithCA(s, 0, "many", targets).PID(), "kube-apiserver": must(l.APIServerPID()), "etcd": must(l.EtcdPID())}
 

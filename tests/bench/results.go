@@ -65,20 +65,24 @@ func (s samples) String() string {
 }
 
 // compared returns the rows that were measured.
-func (r results) compared() []string {
+func (r results) compared(rows []string) []string {
 	return slices.DeleteFunc(slices.Clone(rows), func(row string) bool { return r[cell{row, "cagraft"}].values == nil })
 }
 
-// tables returns the tables of each block of the docs, which is empty if it was not measured.
-func (r results) tables() map[string]string {
-	var compared, windows [][]string
-	for _, row := range r.compared() {
+func (r results) ratios(rows []string) (lines [][]string) {
+	for _, row := range r.compared(rows) {
 		peer, ours, ratio := r[cell{row, "cainjector"}], r[cell{row, "cagraft"}], ""
 		if peer.median() > 0 {
 			ratio = fmt.Sprintf("%.2f", ours.median()/peer.median())
 		}
-		compared = append(compared, []string{row, peer.String(), ours.String(), ratio})
+		lines = append(lines, []string{row, peer.String(), ours.String(), ratio})
 	}
+	return lines
+}
+
+// tables returns the tables of each block of the docs, which is empty if it was not measured.
+func (r results) tables() map[string]string {
+	var windows [][]string
 	for _, run := range [][2]string{{allTargets, "On loopback"}, {allTargetsByPatch, "In patch mode"}, {allTargetsFarAway, "With 25 ms of round trip"}} {
 		if note := r[cell{run[0], "note"}].note; note != "" {
 			windows = append(windows, []string{run[1], note})
@@ -92,8 +96,9 @@ func (r results) tables() map[string]string {
 		shared = r.appendRow(shared, n.name, "busy", "time", "event", "cpu", "memory")
 	}
 	return map[string]string{
-		"memory,speed": table(compared, "Median (range)", "cainjector", "cagraft", "Ratio") +
+		"memory,speed": table(r.ratios(rows), "Median (range)", "cainjector", "cagraft", "Ratio") +
 			table(windows, "cagraft's window between write and release", ""),
+		"guard": table(r.ratios(guardRows), "Median (range)", "cainjector", "cagraft with the guard", "Ratio"),
 		"scale": table(scaled, "When the CA changes", "Until all hold it (s)", "The injector's CPU time (s)", "The API server's (s)", "Peak memory (MiB)", "One status (KiB)"),
 		"tenants": table(shared, "A tenant's CAInjections", "The neighbour's new CA, just after (s)", "Later (s)", "With its status and event (s)",
 			"cagraft's CPU time for it (s)", "Peak memory (MiB)"),

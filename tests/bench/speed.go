@@ -23,28 +23,29 @@ type lane struct {
 
 	process *kit.Process
 	metrics string
+	targets int
 }
 
 // sideBySide starts each subject on a fresh lab, and calls measure with all of
 // them. Taking turns there keeps a drift in the machine's speed out of the ratios.
-func sideBySide(ctx context.Context, subjects []subject, roundTrip time.Duration, measure func([]lane)) {
+func sideBySide(ctx context.Context, subjects []subject, targets int, roundTrip time.Duration, measure func([]lane)) {
 	var lanes []lane
 	for _, s := range subjects {
 		l := newLab(ctx)
 		defer l.close()
-		l.prepare()
+		l.prepare(s)
 		l.deployTargets("many", 0, targets, targets)
 		metrics := must(kit.FreeAddress(ctx))
 		p := l.startWithCA(s.with("--metrics-addr="+metrics), roundTrip, "many", targets)
-		lanes = append(lanes, lane{l, s, p, metrics})
+		lanes = append(lanes, lane{l, s, p, metrics, targets})
 	}
 	measure(lanes)
 }
 
 func speed(ctx context.Context, r results, peer, ours subject) {
 	progress(allTargets)
-	sideBySide(ctx, []subject{peer, ours}, 0, func(lanes []lane) {
-		changeAll(r, allTargets, lanes, rounds)
+	sideBySide(ctx, []subject{peer, ours}, targets, 0, func(lanes []lane) {
+		changeAll(r, allTargets, requestsPerTarget, lanes, rounds)
 		changeOne(r, lanes)
 		for _, l := range lanes {
 			l.restart(r)
@@ -52,22 +53,23 @@ func speed(ctx context.Context, r results, peer, ours subject) {
 		}
 	})
 	progress(allTargetsByPatch)
-	sideBySide(ctx, []subject{peer, ours.with("--server-side-apply=false")}, 0, func(lanes []lane) {
-		changeAll(r, allTargetsByPatch, lanes, rounds)
+	sideBySide(ctx, []subject{peer, ours.with("--server-side-apply=false")}, targets, 0, func(lanes []lane) {
+		changeAll(r, allTargetsByPatch, "", lanes, rounds)
 	})
 	progress(allTargetsFarAway)
-	sideBySide(ctx, []subject{peer, ours}, roundTrip, func(lanes []lane) {
-		changeAll(r, allTargetsFarAway, lanes, 3) // each takes long, and they differ little
+	sideBySide(ctx, []subject{peer, ours}, targets, roundTrip, func(lanes []lane) {
+		changeAll(r, allTargetsFarAway, "", lanes, 3) // each takes long, and they differ little
 	})
 }
 
-func changeAll(r results, row string, lanes []lane, rounds int) {
+// changeAll counts the requests too, if they have a row.
+func changeAll(r results, row, requestsRow string, lanes []lane, rounds int) {
 	for range rounds {
 		for _, l := range lanes {
 			from := l.logged()
-			r.add(row, l.name, l.changeCA("many", targets))
-			if requests, _ := l.count(from); row == allTargets {
-				r.add(requestsPerTarget, l.name, requests/targets)
+			r.add(row, l.name, l.changeCA("many", l.targets))
+			if requests, _ := l.count(from); requestsRow != "" {
+				r.add(requestsRow, l.name, requests/float64(l.targets))
 			}
 		}
 	}

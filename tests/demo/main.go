@@ -84,5 +84,5 @@ func startCagraft(ctx context.Context, cluster *kit.Cluster) (*kit.Process, erro
 	if err != nil {
 		return nil, err
 	}
-	return cluster.StartCagraft(binary, kubeconfig, kit.Namespace)
+	return cluster.StartCagraft(binary, kubeconfig, kit.Namespace, "--guard")
 }

@@ -29,6 +29,8 @@ type step struct {
 	fails       bool
 	// settles allows for the moment that the API server takes to load a change.
 	settles bool
+	// quiet leaves out an output that is long.
+	quiet bool
 }
 
 func (s story) tell(ctx context.Context) error {
@@ -46,7 +48,7 @@ func (s story) tell(ctx context.Context) error {
 	const request = "create --dry-run=server -f -"
 	const upgrade = "apply --server-side --field-manager=" + kit.Deployer + " -f -"
 	injection := app.CAInjection("widgets", "sources:\n  - secret: {name: webhook-tls}\ntargets:\n  - service: widget-webhook")
-	for _, next := range []step{
+	steps := []step{
 		{heading: "1. The API server does not trust the webhook yet.",
 			command: request, file: "gadget.yaml", stdin: app.Gadget(), want: "x509", fails: true, settles: true},
 		{heading: "2. A CAInjection gives it the CA.\n\n" + indent(injection),
@@ -60,7 +62,22 @@ func (s story) tell(ctx context.Context) error {
 		{heading: "5. Where cagraft injected it, nobody owns caBundle, and the same release passes.",
 			command: "get crd " + app.Ref(target.CRD).Name + " -o jsonpath={.spec.conversion.webhook.clientConfig.caBundle}", want: "LS0tLS1CRUdJTiBDRVJU"},
 		{command: upgrade, file: "crd-without-conversion.yaml", stdin: app.CRD(""), want: "serverside-applied"},
-	} {
+	}
+	if s.cluster.HasPolicies() {
+		policies, err := s.cluster.Policies(ctx, "guard")
+		if err != nil {
+			return err
+		}
+		steps = append(steps,
+			step{heading: "6. With the guard, a release may even ship the placeholder 'caBundle: Cg=='. The request still passes.",
+				command: "apply -f -", file: "guard.yaml", stdin: policies, want: "cagraft-guard-webhook", quiet: true},
+			step{command: "-n widget-system wait --for=condition=Guarded cainj/widgets", want: "condition met"},
+			step{command: upgrade, file: "webhook-with-placeholder.yaml", stdin: app.WithBundle("\n").Webhooks(target.Validating, "validate"), want: "serverside-applied"},
+			step{command: request, file: "gadget.yaml", stdin: app.Gadget(), want: "created"})
+	} else {
+		defer fmt.Printf("\nThe guard is not shown: it needs Kubernetes 1.36, and this is %s.\n", s.cluster.Version)
+	}
+	for _, next := range steps {
 		if err := s.show(ctx, next); err != nil {
 			return err
 		}
@@ -87,7 +104,9 @@ func (s story) show(ctx context.Context, next step) error {
 	if !strings.Contains(out, " ") && len(out) > 60 {
 		out = out[:60] + "..."
 	}
-	fmt.Println(indent(out))
+	if !next.quiet || !asExpected {
+		fmt.Println(indent(out))
+	}
 	if err != nil || !asExpected {
 		return fmt.Errorf("expected %q from 'kubectl %s'", next.want, next.command)
 	}

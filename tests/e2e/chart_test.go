@@ -50,12 +50,13 @@ func TestTheChartEqualsTheKustomizations(t *testing.T) {
 		"self-signed":                  "selfSigned.enabled=true",
 		"single-namespace self-signed": "singleNamespace.enabled=true,selfSigned.enabled=true",
 		"cert-manager-annotations":     "certManagerAnnotations.enabled=true",
+		"guard":                        "guard.enabled=true,admissionPolicy.enabled=true",
 		"admission-policy":             "admissionPolicy.enabled=true",
 		"admission-policy-v1beta1":     "admissionPolicy.enabled=true,admissionPolicy.version=v1beta1",
 	} {
 		rendered, err := helm(s, "template", "cagraft", chartDir, "--set=image=registry.invalid/cagraft:unset,"+values)
 		s.Expect(err).NotTo(HaveOccurred())
-		s.Expect(byKindAndName(s, rendered)).To(BeComparableTo(byKindAndName(s, s.Render(s.Namespace, strings.Fields(components)...))), components)
+		s.Expect(byKindAndName(s, strings.ReplaceAll(rendered, "cagraft-helm-", "cagraft-"))).To(BeComparableTo(byKindAndName(s, s.Render(s.Namespace, strings.Fields(components)...))), components)
 	}
 }
 
@@ -96,6 +97,7 @@ func TestTheChartInstalls(t *testing.T) {
 	s.Deploy(s.Targets(), s.Source(s.CA.PEM()), s.Injection())
 	controller := runDeployment(s)
 	s.AwaitReady("into 4 targets")
+	s.AwaitGuarded()
 	controller.Shutdown()
 	s.Expect(controller.Requests(kit.Request.IsLease)).NotTo(BeEmpty())
 
@@ -107,6 +109,19 @@ func TestTheChartInstalls(t *testing.T) {
 	s.AwaitReady("into 4 targets")
 	s.Expect(controller.Requests(kit.Request.IsLease)).To(BeEmpty())
 
+	t.Log("a second release comes and goes")
+	policies := func() []string {
+		return strings.Fields(s.Kubectl("", "get", "mutatingadmissionpolicies,mutatingadmissionpolicybindings", "-o", "name"))
+	}
+	first := policies()
+	s.Expect(first).NotTo(ContainElement(HaveSuffix("/cagraft-orphaned-webhook")), "the component may be installed too")
+	s.Expect(helm(s, "install", "second", chartDir, "--set=image=example.com/cagraft:v1,crds.install=false")).NotTo(BeEmpty())
+	s.Expect(policies()).To(HaveLen(2 * len(first)))
+	s.Expect(helm(s, "uninstall", "second")).NotTo(BeEmpty())
+	s.Expect(policies()).To(Equal(first))
+
+	controller.Shutdown()
 	s.Expect(helmIn(t, s.Cluster, kit.Namespace, "uninstall", "cagraft")).To(ContainSubstring("kept"))
 	s.AwaitReady()
+	s.Expect(policies()).To(BeEmpty())
 }

@@ -47,13 +47,13 @@ func TestKubectlApply(t *testing.T) {
 }
 
 // chart returns a function that installs or upgrades a release of the manifests.
-func chart(s *kit.Scenario) func(manifests string) error {
+func chart(s *kit.Scenario, flags ...string) func(manifests string) error {
 	dir := s.T.TempDir()
 	s.Expect(os.Mkdir(filepath.Join(dir, "templates"), 0o750)).To(Succeed())
 	s.Expect(os.WriteFile(filepath.Join(dir, "Chart.yaml"), []byte("apiVersion: v2\nname: widgets\nversion: 1.0.0\n"), 0o600)).To(Succeed())
 	return func(manifests string) error {
 		s.Expect(os.WriteFile(filepath.Join(dir, "templates", "all.yaml"), []byte(manifests), 0o600)).To(Succeed())
-		_, err := helm(s, "upgrade", "--install", "widgets", dir)
+		_, err := helm(s, append([]string{"upgrade", "--install", "widgets", dir}, flags...)...)
 		return err
 	}
 }

@@ -38,12 +38,16 @@ func TestAnUpgradeInTheWindowPassesOnRetry(t *testing.T) {
 	s.Expect(s.Values(target.Validating)).To(ConsistOf(s.CA.PEM()))
 }
 
+// placeholderPatches are those of the docs, for the app's CRD and its webhook a.
+func placeholderPatches(s *kit.Scenario) string {
+	names := strings.NewReplacer("widgets.example.com\n", s.Ref(target.CRD).Name+"\n", "validate.widgets.example.com,", kit.Hook("a")+",", "name: widgets\n", "name: "+s.Name+"\n")
+	return names.Replace(s.Example("flux.md", "# In the spec of the Kustomization"))
+}
+
 func TestAPlaceholderIsPatchedOut(t *testing.T) {
 	s := suite.New(t)
 	controller := s.Run()
 	app := s.WithBundle("\n")
-	// The patches in the docs are for these names.
-	names := strings.NewReplacer("widgets.example.com\n", s.Ref(target.CRD).Name+"\n", "validate.widgets.example.com,", kit.Hook("a")+",", "name: widgets\n", "name: "+s.Name+"\n")
 	git := newRepo(s, "operator").push(app.Webhooks(target.Validating, "a"), app.Target(target.CRD), s.Source(s.CA.PEM()), s.Injection()).awaitReady()
 	s.AwaitReady("into 2 targets")
 
@@ -51,7 +55,7 @@ func TestAPlaceholderIsPatchedOut(t *testing.T) {
 	contested := conditions.Get(s.Await("main", v1alpha1.ContestedCondition, v1alpha1.PlaceholderReason, "Kustomization "+s.Namespace+"/operator"), v1alpha1.ContestedCondition)
 	s.Expect(contested.Message).To(And(HavePrefix(target.Validating.Name), Not(ContainSubstring("more"))), "Flux strips an invalid one from a CRD")
 
-	git.configure(names.Replace(s.Example("flux.md", "# In the spec of the Kustomization")))
+	git.configure(placeholderPatches(s))
 	git.awaitReady()
 	s.AwaitBundle(s.CA.PEM(), target.Validating, target.CRD)
 	s.RequestReconcile()

@@ -4,40 +4,13 @@ package e2e
 
 import (
 	"fmt"
-	"strings"
 	"testing"
 
 	. "github.com/onsi/gomega"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"cagraft.dev/cagraft/internal/target"
-	"cagraft.dev/cagraft/internal/testcert"
 	"cagraft.dev/cagraft/tests/kit"
 )
-
-// installPolicy returns once the API server has loaded the policy, and removes
-// it at the end of the test.
-func installPolicy(s *kit.Scenario) { installPolicyFrom(s, "admission-policy") }
-
-func installPolicyFrom(s *kit.Scenario, name string) {
-	probe := s.For(s.Part(99))
-	s.Deploy(probe.Target(target.CRD), probe.Target(target.APIService))
-	s.DeployAs("probe", probe.Injected(target.CRD, s.CA.PEM()), probe.Injected(target.APIService, s.CA.PEM()))
-	upgrade := func() error {
-		_, err := s.Cluster.Kubectl(s.Ctx, kit.Docs(probe.CRD(""), probe.APIService("")),
-			"apply", "--server-side", "--field-manager="+kit.Deployer, "--dry-run=server", "-f", "-")
-		return err
-	}
-	s.Expect(upgrade()).NotTo(Succeed())
-
-	component := kit.Root("config", "components", name)
-	s.Kubectl("", "apply", "-k", component)
-	s.T.Cleanup(func() {
-		s.Kubectl("", "delete", "-k", component)
-		s.Eventually(upgrade).Should(MatchError(And(ContainSubstring("CustomResourceDefinition"), ContainSubstring("APIService"))))
-	})
-	s.Eventually(upgrade).Should(Succeed())
-}
 
 func TestWithThePolicyAllTenRowsPass(t *testing.T) {
 	s, upgrades := suite.New(t), append(kit.Upgrades(), kit.APIServiceUpgrades()...)
@@ -47,7 +20,7 @@ func TestWithThePolicyAllTenRowsPass(t *testing.T) {
 	controller.Shutdown()
 	git.push(commit(s, upgrades, true)...).awaitFailure("APIService", "caBundle")
 
-	installPolicy(s)
+	s.UsePolicies("admission-policy")
 
 	git.reconcile().awaitReady()
 	expectKept(s, upgrades)
@@ -57,40 +30,38 @@ func TestThePolicyClosesTheWindow(t *testing.T) {
 	s := suite.New(t)
 	git := newRepo(s, "operator", "force: true").push(s.Target(target.CRD)).awaitReady()
 	uid := s.Live(target.CRD).GetUID()
-	installPolicy(s)
+	s.UsePolicies("admission-policy")
 	s.Deploy(s.Source(s.CA.PEM()), s.Injection(byName(s.App, target.CRD)))
-	defer holdRelease(s, target.CRD)()
+	valve := kit.NewValve().Shut()
+	defer valve.Open()
+	s.RunWith(valve.OnRequests(kit.Request.IsRelease))
+	s.AwaitBundle(s.CA.PEM(), target.CRD)
 
 	git.push(s.CRD("")).awaitReady()
 
 	s.Expect(s.Live(target.CRD).GetUID()).To(Equal(uid))
 }
 
-func TestThePolicyBeatsARunningCainjector(t *testing.T) {
-	s := suite.New(t)
-	git := newRepo(s, "operator", "retryInterval: 2s").push(kit.WithMetadata(s.Target(target.CRD), s.InjectorAnnotation())).awaitReady()
-	s.PlayCainjector(target.CRD)
-	git.push(s.CRD("")).awaitFailure(blocked)
+func TestThePolicyAloneBeatsARunningCainjector(t *testing.T) {
+	for _, component := range []string{"admission-policy", "admission-policy-v1beta1"} {
+		t.Run(component, func(t *testing.T) {
+			s := suite.New(t)
+			annotated := func(manifest string) string { return kit.WithMetadata(manifest, s.InjectorAnnotation()) }
+			s.Deploy(s.SharedSecret("ca", s.CA.PEM()))
+			git := newRepo(s, "operator", "retryInterval: 2s").push(annotated(s.Target(target.CRD)), annotated(s.Target(target.Validating))).awaitReady()
+			s.Expect(s.Cluster.InstallCertManager(s.Ctx)).To(Succeed())
+			cainjector, err := s.Cluster.StartCainjector(s.Cluster.Kubeconfig)
+			s.Expect(err).NotTo(HaveOccurred())
+			defer cainjector.Kill()
+			s.AwaitBundle(s.CA.PEM(), target.CRD, target.Validating)
+			s.Expect(s.TryDeploy(s.Webhooks(target.Validating, "b"))).To(MatchError(ContainSubstring("sideEffects: Required value")))
+			git.push(s.CRD(""), annotated(s.Webhooks(target.Validating, "b"))).awaitFailure(blocked)
 
-	installPolicyFrom(s, "admission-policy-v1beta1")
+			s.UsePolicies(component)
 
-	git.awaitReady()
-	s.Expect(s.Live(target.CRD).GetAnnotations()).To(BeEmpty())
-}
-
-func TestThePolicyStillRefusesRealMistakes(t *testing.T) {
-	s := suite.New(t)
-	installPolicy(s)
-	s.Deploy(s.Target(target.CRD), s.Target(target.APIService))
-	s.DeployAs("injector", s.Injected(target.CRD, s.CA.PEM()), s.Injected(target.APIService, s.CA.PEM()))
-
-	for name, manifest := range map[string]string{
-		"None beside a whole webhook": strings.Replace(s.Target(target.CRD), "strategy: Webhook", "strategy: None", 1),
-		"Webhook without a webhook":   s.CRD("conversion: {strategy: Webhook}"),
-		"insecure beside a new CA":    s.APIService(s.WithBundle(testcert.NewCA("new").PEM()).ViaService("") + ", insecureSkipTLSVerify: true"),
-	} {
-		s.Expect(s.TryDeploy(manifest)).To(MatchError(apierrors.IsInvalid, "IsInvalid"), name)
+			git.awaitReady()
+			s.Expect(s.Live(target.CRD).GetAnnotations()).To(BeEmpty())
+			s.Expect(s.Values(target.Validating)).To(ConsistOf(s.CA.PEM()))
+		})
 	}
-	s.Deploy(s.Target(target.CRD), s.Target(target.APIService))
-	s.AwaitBundle(s.CA.PEM(), target.CRD, target.APIService)
 }

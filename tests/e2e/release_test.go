@@ -31,11 +31,12 @@ func TestAReleaseWorksOutsideTheCheckout(t *testing.T) {
 	shell(t, dir, "{ sha256sum -c checksums.txt || shasum -a 256 -c checksums.txt; } && tar -xzf cagraft_v0.0.0-test_*.tar.gz && grep example.com/cagraft:v1 install.yaml")
 
 	s := onEmptyCluster(t, filepath.Join(dir, "cagraft"), func(cluster *kit.Cluster) {
-		NewWithT(t).Expect(cluster.Kubectl(t.Context(), "", "apply", "--server-side", "-f", filepath.Join(dir, "install.yaml"))).NotTo(BeEmpty())
+		NewWithT(t).Expect(cluster.Kubectl(t.Context(), "", "apply", "--server-side", "-f", filepath.Join(dir, "install-guarded.yaml"))).NotTo(BeEmpty())
 	})
 	s.Deploy(s.Targets(), s.Source(s.CA.PEM()), s.Injection())
 	runDeployment(s)
 	s.AwaitReady("into 4 targets")
+	s.AwaitGuarded()
 
 	env := []string{"PATH=" + dir + ":" + s.Cluster.Tool("") + ":" + os.Getenv("PATH"), "KUBECONFIG=" + s.Cluster.Kubeconfig}
 	for command, want := range map[string]string{

@@ -131,7 +131,7 @@ func TestCheckPagesAndSaysWhatItMayNotList(t *testing.T) {
 	s.Expect(result.Code).To(Equal(2))
 	s.Expect(result.Stdout).To(HavePrefix("Checked 25 targets"))
 	s.Expect(result.Stderr).To(ContainSubstring("error: CustomResourceDefinition was not checked"))
-	s.Expect(proxy.Requests(func(r kit.Request) bool { return strings.Contains(r.Path, "mutating") })).To(HaveLen(3))
+	s.Expect(proxy.Requests(func(r kit.Request) bool { return strings.Contains(r.Path, "mutatingwebhook") })).To(HaveLen(3))
 }
 
 func TestCheckRefusesBadArguments(t *testing.T) {

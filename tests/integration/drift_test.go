@@ -51,7 +51,6 @@ func TestAWriterThatUndoesEveryWrite(t *testing.T) {
 	s.Deploy(s.Target(target.Validating), s.Target(target.Mutating), s.Source(s.CA.PEM()), s.Injection())
 	controller := s.Run()
 	s.AwaitReady()
-	ready := *conditions.Get(s.Get("main"), meta.ReadyCondition)
 	controller.Reset()
 	injections := func() int { return len(controller.Requests(kit.Request.IsInjection)) }
 
@@ -62,9 +61,10 @@ func TestAWriterThatUndoesEveryWrite(t *testing.T) {
 	})
 
 	s.Await("main", contested, v1alpha1.OverwrittenReason, s.Ref(target.Validating).String(), `"stubborn"`)
+	failed := s.AwaitFailure(v1alpha1.ConflictReason, s.Ref(target.Validating).String(), "the bundle is missing")
 	s.Eventually(injections).Should(BeNumerically(">=", 5), "repairs go on")
 	s.Consistently(injections).WithTimeout(2*time.Second).Should(BeNumerically("<=", 8), "but slowly")
-	s.Expect(*conditions.Get(s.Get("main"), meta.ReadyCondition)).To(Equal(ready))
+	s.Expect(s.Get("main").ResourceVersion).To(Equal(failed.ResourceVersion), "the status does not flap")
 
 	t.Log("the other target is repaired at once")
 	s.Overwrite(target.Mutating, "someone", "")
@@ -72,8 +72,27 @@ func TestAWriterThatUndoesEveryWrite(t *testing.T) {
 
 	stop()
 	s.AwaitBundle(s.CA.PEM(), target.Validating)
+	s.AwaitReady()
 	s.Deploy(s.Injection("interval: 2h"))
 	s.AwaitNo(contested)
+}
+
+func TestAnOverwriteThatComesLaterIsAlwaysRepairedAtOnce(t *testing.T) {
+	s := suite.New(t)
+	s.Deploy(s.Target(target.Validating), s.Source(s.CA.PEM()), s.Injection())
+	clock := s.UseClock()
+	s.Run()
+	ready := *conditions.Get(s.AwaitReady(), meta.ReadyCondition)
+
+	// A pause that doubled each time would outlast the wait for the bundle.
+	s.SetDefaultEventuallyTimeout(10 * time.Second)
+	for range 12 {
+		clock.Advance(time.Second)
+		s.Overwrite(target.Validating, "operator", "")
+		s.AwaitBundle(s.CA.PEM(), target.Validating)
+	}
+
+	s.Expect(*conditions.Get(s.Await("main", contested, v1alpha1.OverwrittenReason), meta.ReadyCondition)).To(Equal(ready))
 }
 
 // fromFlux adds the labels that a Kustomization puts on what it deploys.

@@ -38,7 +38,7 @@ func (r Request) IsLease() bool {
 
 // IsWrite reports whether the request changes something, leader election aside.
 func (r Request) IsWrite() bool {
-	return r.Method != http.MethodGet && r.Method != http.MethodHead && !r.IsLease()
+	return r.Method != http.MethodGet && r.Method != http.MethodHead && !r.IsLease() && !r.Query.Has("dryRun")
 }
 
 // IsApply reports whether the request is a server-side apply.

@@ -2,11 +2,15 @@ package kit
 
 import (
 	"context"
+	"errors"
+	"strings"
 	"sync/atomic"
 	"time"
 
 	"github.com/onsi/gomega"
 	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/discovery"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
 const (
@@ -29,10 +33,33 @@ func (s *Scenario) StartTraffic(webhook *Webhook) *Traffic {
 		before := webhook.Admissions.Load()
 		return s.Admit() == nil && webhook.Admissions.Load() > before
 	}).Should(gomega.BeTrue())
+	return s.startTraffic(s.Admit)
+}
 
+// StartTrafficToAllKinds also converts objects of the app's CRD, and calls its APIService.
+func (s *Scenario) StartTrafficToAllKinds(webhook *Webhook) *Traffic {
+	s.T.Helper()
+	s.StoreWidgets("converted")
+	aggregated := discovery.NewDiscoveryClientForConfigOrDie(s.Cluster.Config).RESTClient()
+	call := func() error {
+		admitted, converted := webhook.Admissions.Load(), webhook.Conversions.Load()
+		// A write, since a read may be answered from the API server's cache.
+		widget := s.Parse(strings.Replace(s.Widget("converted"), "/v1", "/v2", 1))[0]
+		err := errors.Join(s.Admit(), s.Cluster.Patch(s.Ctx, widget, Annotation("a", "b"), client.DryRunAll),
+			aggregated.Get().AbsPath("/apis/metrics."+s.Group()+"/v1").Do(s.Ctx).Error())
+		if err == nil && (webhook.Admissions.Load() < admitted+2 || webhook.Conversions.Load() == converted) {
+			return errors.New("a webhook was not called")
+		}
+		return err
+	}
+	s.Eventually(call).Should(gomega.Succeed())
+	return s.startTraffic(call)
+}
+
+func (s *Scenario) startTraffic(call func() error) *Traffic {
 	t := &Traffic{s: s}
 	t.stop = s.Every(trafficPause, func() {
-		if err := s.Admit(); err != nil {
+		if err := call(); err != nil {
 			t.failures = append(t.failures, err)
 		}
 		t.sent.Add(1)

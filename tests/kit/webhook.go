@@ -21,7 +21,7 @@ import (
 const Denial = "frozen by the platform team"
 
 // Webhook is a TLS server that admits everything at /admit, nothing at /deny,
-// patches at /mutate, converts at /convert, and never answers at /hang.
+// patches at /mutate, converts at /convert, has an empty aggregated API, and never answers at /hang.
 type Webhook struct {
 	Port                    int
 	Admissions, Conversions atomic.Int64
@@ -48,6 +48,10 @@ func StartWebhook(cert tls.Certificate) *Webhook {
 		}
 		return nil
 	}))
+	mux.HandleFunc("GET /apis/{group}/v1", func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Content-Type", "application/json")
+		_ = json.NewEncoder(w).Encode(metav1.APIResourceList{GroupVersion: r.PathValue("group") + "/v1"}) // the API server reports a cut reply
+	})
 	mux.Handle("POST /convert", review(h.convert))
 	mux.Handle("POST /hang", review(func(*admissionv1.AdmissionReview) error {
 		<-h.closed

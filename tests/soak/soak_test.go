@@ -70,13 +70,17 @@ func (d *deployed) expectLive(s *kit.Scenario) {
 }
 
 func TestSoak(t *testing.T) {
-	for _, mode := range []string{"true", "false"} {
-		t.Run("server-side-apply="+mode, func(t *testing.T) {
+	const patch, guard = "--server-side-apply=false", "--guard"
+	for _, mode := range []string{"--server-side-apply=true", patch, guard} {
+		t.Run(mode, func(t *testing.T) {
 			s, random := suite.New(t), rand.New(rand.NewPCG(*seed, 0))
 			s.SetDefaultEventuallyPollingInterval(10 * time.Millisecond)
 			targets := []*deployed{{kind: target.CRD}, {kind: target.Validating}, {kind: target.Mutating}}
 			s.Deploy(s.CRD(""), s.Webhooks(target.Validating), s.Webhooks(target.Mutating), s.Source(s.CA.PEM()), s.Injection())
-			controller := s.Run("--server-side-apply=" + mode)
+			if mode == guard {
+				s.UsePolicies("guard")
+			}
+			controller := s.Run(mode)
 			stop := changeSources(s)
 
 			for range *upgrades {
@@ -95,12 +99,12 @@ func TestSoak(t *testing.T) {
 			changes := stop()
 			for _, d := range targets {
 				d.expectLive(s)
-				fmt.Printf("--server-side-apply=%s: %s: %d of %d upgrades fell into the window\n", mode, d.kind.Name, d.missed, d.upgrades)
-				if mode == "false" && d.kind != target.CRD {
+				fmt.Printf("%s: %s: %d of %d upgrades fell into the window\n", mode, d.kind.Name, d.missed, d.upgrades)
+				if mode == guard || mode == patch && d.kind != target.CRD {
 					s.Expect(d.missed).To(BeZero())
 				}
 			}
-			fmt.Printf("--server-side-apply=%s: %d source changes; %s\n", mode, changes, kit.ClaimWindow(controller.Metrics()))
+			fmt.Printf("%s: %d source changes; %s\n", mode, changes, kit.ClaimWindow(controller.Metrics()))
 
 			s.Deploy(s.Source(s.CA.PEM()))
 			s.Eventually(func() error {

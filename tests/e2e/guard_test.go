@@ -1,0 +1,73 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"strings"
+	"testing"
+
+	. "github.com/onsi/gomega"
+
+	"cagraft.dev/cagraft/internal/target"
+	"cagraft.dev/cagraft/tests/kit"
+)
+
+// underTheGuard has a deployer write each placeholder into each kind, with the
+// controller up and down, while requests go through all of them.
+func underTheGuard(s *kit.Scenario, deploy func(manifests string)) {
+	s.UsePolicies("guard")
+	webhook := s.ServeWebhook()
+	deploy(s.For(s.WithBundle("\n")).Targets())
+	s.Deploy(s.Source(s.CA.PEM()), s.Injection())
+	controller := s.Run("--guard")
+	s.AwaitGuarded()
+	traffic, generations := s.StartTrafficToAllKinds(webhook), s.Generations()
+	controller.AwaitQuiet()
+
+	for _, stop := range []func(){controller.Kill, func() {}} {
+		for _, placeholder := range kit.Placeholders() {
+			deploy(s.For(s.WithBundle(placeholder)).Targets())
+		}
+		deploy(s.Targets())
+		stop()
+	}
+	s.Expect(s.Generations()).To(Equal(generations))
+	s.Expect(controller.Writes()).To(BeEmpty())
+
+	deploy(kit.Docs(s.Target(target.CRD), s.Target(target.APIService), s.Webhooks(target.Mutating, "b"), s.WithBundle("\n").Webhooks(target.Validating, "a", "new")))
+	s.Expect(traffic.Failures()).To(BeEmpty())
+	s.AwaitBundle(s.CA.PEM(), target.Kinds...)
+}
+
+func TestTheGuardUnderFlux(t *testing.T) {
+	s := suite.New(t)
+	git := newRepo(s, "operator")
+	deploys := 0
+	underTheGuard(s, func(manifests string) {
+		logged := len(kustomizeController.Log())
+		git.push(manifests).awaitReady().reconcile().awaitReady()
+		// The first and the last change more than a placeholder.
+		if deploys++; deploys > 1 && !strings.Contains(manifests, kit.Hook("new")) {
+			s.Expect(kustomizeController.Log()[logged:]).To(And(ContainSubstring("unchanged"), Not(ContainSubstring("configured"))), "Flux sees no drift")
+		}
+	})
+}
+
+func TestTheGuardUnderHelm(t *testing.T) {
+	for _, side := range []string{"--server-side=true", "--server-side=false"} {
+		t.Run(side, func(t *testing.T) {
+			s := suite.New(t)
+			release := chart(s, side)
+			underTheGuard(s, func(manifests string) { s.Expect(release(manifests)).To(Succeed()) })
+		})
+	}
+}
+
+func TestThePatchesThatRemoveAPlaceholderCanBreakTheNextUpgrade(t *testing.T) {
+	s := suite.New(t)
+	placeholder := s.WithBundle("\n")
+	git := newRepo(s, "operator", placeholderPatches(s)).push(placeholder.Target(target.CRD), placeholder.Webhooks(target.Validating, "a", "b")).awaitReady()
+
+	git.push(s.Target(target.CRD), placeholder.Webhooks(target.Validating, "a", "b")).awaitFailure("Unable to remove nonexistent key: caBundle")
+	git.push(placeholder.Target(target.CRD), placeholder.Webhooks(target.Validating, "b")).awaitFailure("sideEffects: Required value")
+}

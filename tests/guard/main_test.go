@@ -1,0 +1,59 @@
+// Package guard tests the admission policies, and the controller with --guard.
+package guard
+
+import (
+	"context"
+	"os"
+	"strings"
+	"testing"
+
+	"cagraft.dev/cagraft/api/v1alpha1"
+	"cagraft.dev/cagraft/internal/target"
+	"cagraft.dev/cagraft/tests/kit"
+)
+
+var (
+	suite kit.Suite
+	// policies fail closed here, or an error in an expression would go unseen.
+	// The end-to-end tests run them as they are shipped.
+	policies string
+)
+
+func TestMain(m *testing.M) {
+	os.Exit(suite.Main(m, nil, func(ctx context.Context) (err error) {
+		if !suite.HasPolicies() {
+			return nil
+		}
+		if policies, err = suite.Policies(ctx, "guard"); err != nil {
+			return err
+		}
+		policies = strings.ReplaceAll(policies, "failurePolicy: Ignore", "failurePolicy: Fail")
+		return suite.ChangePolicies(ctx, "apply", policies)
+	}))
+}
+
+func newScenario(t *testing.T) *kit.Scenario {
+	t.Helper()
+	if !suite.HasPolicies() {
+		t.Skipf("the guard needs Kubernetes 1.36, and this is %s", suite.Version)
+	}
+	return suite.New(t)
+}
+
+// guarded deploys manifests with a source and a CAInjection, and returns once they are guarded.
+func guarded(s *kit.Scenario, manifests string, injection ...string) *kit.Controller {
+	s.T.Helper()
+	s.Deploy(manifests, s.Source(s.CA.PEM()), s.Injection(injection...))
+	controller := s.Run("--guard")
+	s.AwaitGuarded()
+	return controller
+}
+
+func marks(s *kit.Scenario, kind *target.Kind) string {
+	return s.Live(kind).GetAnnotations()[v1alpha1.InjectedByAnnotation]
+}
+
+// marksOf is for polling. Gomega would pass a Gomega of its own for a first parameter that is one.
+func marksOf(s *kit.Scenario, kind *target.Kind) func() string {
+	return func() string { return marks(s, kind) }
+}

@@ -1,0 +1,197 @@
+package guard
+
+import (
+	"math"
+	"net/http"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/fluxcd/pkg/apis/meta"
+	"github.com/fluxcd/pkg/runtime/conditions"
+	. "github.com/onsi/gomega"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"cagraft.dev/cagraft/api/v1alpha1"
+	"cagraft.dev/cagraft/internal/target"
+	"cagraft.dev/cagraft/internal/testcert"
+	"cagraft.dev/cagraft/tests/kit"
+)
+
+func TestABundleAndItsMarkTakeOneRequestAndLeaveNoClaim(t *testing.T) {
+	s := newScenario(t)
+	s.Deploy(s.Targets())
+	s.Kubectl("", "patch", "mutatingwebhookconfiguration", s.Name, "--type=merge", "-p", `{"metadata": {"managedFields": [{}]}}`)
+	var stops []func()
+	for _, kind := range target.Kinds {
+		stops = append(stops, s.React(kind, func(t *target.Target) {
+			if slices.Contains(t.Managers, "cagraft") || slices.Contains(t.Managers, target.BeforeFirstApply) {
+				s.T.Errorf("%s was stored with the managers %v", t.Ref(), t.Managers)
+			}
+		}))
+	}
+
+	controller := guarded(s, s.Service())
+	s.Expect(controller.TargetWrites()).To(HaveLen(len(target.Kinds)))
+	s.Expect(marks(s, target.CRD)).To(Equal("caBundle " + s.Namespace + "/main installation=cagraft-system"))
+	for range 3 {
+		next := testcert.NewCA("next").PEM()
+		s.Deploy(s.Source(next))
+		s.AwaitBundle(next, target.Kinds...)
+	}
+
+	for _, stop := range stops {
+		stop()
+	}
+	s.Expect(controller.TargetWrites()).To(HaveLen(4 * len(target.Kinds)))
+	s.Expect(controller.Metrics()).To(And(ContainSubstring("\ncagraft_claim_duration_seconds_count 0\n"), ContainSubstring(`type="Guarded"} 1`)))
+}
+
+func TestOnlyTheFlagSetsMarks(t *testing.T) {
+	s := newScenario(t)
+	s.Deploy(s.Targets(), s.Source(s.CA.PEM()), s.Injection())
+	restart := func(flags ...string) []kit.Request {
+		controller := s.Run(flags...)
+		s.RequestReconcile()
+		defer controller.Shutdown()
+		s.Eventually(func() bool { return conditions.Has(s.Get("main"), v1alpha1.GuardedCondition) }).Should(Equal(len(flags) > 0))
+		for _, kind := range target.Kinds {
+			s.Eventually(func() bool { return marks(s, kind) != "" }).Should(Equal(len(flags) > 0))
+		}
+		return controller.TargetWrites()
+	}
+
+	restart()
+	s.Expect(s.Live(target.CRD).GetAnnotations()).To(BeEmpty())
+	s.Expect(restart("--guard")).To(HaveLen(len(target.Kinds)), "though the values were right")
+	s.Expect(restart("--guard")).To(BeEmpty())
+	restart()
+	s.Expect(s.Live(target.CRD).GetAnnotations()).To(BeEmpty())
+	s.AwaitBundle(s.CA.PEM(), target.Kinds...)
+}
+
+func TestASlotIsNotKeptOnceItsCAInjectionLetsGo(t *testing.T) {
+	for name, letGo := range map[string]func(*kit.Scenario){
+		"Yield":      func(s *kit.Scenario) { s.Deploy(s.Injection("fieldOwnership: {onConflict: Yield}")) },
+		"suspended":  func(s *kit.Scenario) { s.Deploy(s.Injection("suspend: true")) },
+		"deselected": func(s *kit.Scenario) { s.Deploy(s.Injection("targets: [{service: another}]")) },
+		"deleted":    func(s *kit.Scenario) { s.Delete(s.Injection()) },
+	} {
+		for _, when := range []string{"by watch", "at the next start"} {
+			t.Run(name+", "+when, func(t *testing.T) {
+				s, theirs := newScenario(t), testcert.NewCA("theirs").PEM()
+				controller := guarded(s, kit.Docs(s.Target(target.CRD), s.Target(target.Validating)))
+				if when == "by watch" {
+					letGo(s)
+				} else {
+					controller.Kill()
+					letGo(s)
+					s.Run("--guard")
+				}
+
+				for _, kind := range []*target.Kind{target.CRD, target.Validating} {
+					s.Eventually(s.Live).WithArguments(kind).Should(HaveField("GetAnnotations()", BeEmpty()))
+					s.AwaitBundle(s.CA.PEM(), kind)
+					s.Deploy(s.WithBundle(theirs).Target(kind))
+					s.AwaitBundle(theirs, kind)
+				}
+				if name == "Yield" {
+					s.Await("main", v1alpha1.GuardedCondition, v1alpha1.NotMarkedReason, "onConflict")
+				}
+			})
+		}
+	}
+}
+
+func TestAMarkComesBackWithoutAConflict(t *testing.T) {
+	s := newScenario(t)
+	controller := guarded(s, s.Target(target.Validating))
+	unmark := func() {
+		s.Annotate(target.Validating, v1alpha1.InjectedByAnnotation, "")
+	}
+	unmark()
+	s.Eventually(marksOf(s, target.Validating)).ShouldNot(BeEmpty())
+
+	t.Log("one that is removed each time is paced, and leaves Ready alone")
+	controller.Reset()
+	stop := s.React(target.Validating, func(t *target.Target) {
+		if t.Marks != "" {
+			unmark()
+		}
+	})
+	s.Await("main", v1alpha1.GuardedCondition, v1alpha1.NotMarkedReason, "whatever removes it")
+	s.Consistently(func() int { return len(controller.TargetWrites()) }).Should(BeNumerically("<=", 8))
+	s.Expect(conditions.Has(s.AwaitReady(), v1alpha1.ContestedCondition)).To(BeFalse())
+	stop()
+	s.AwaitGuarded()
+}
+
+func TestAnInstallationEditsOnlyItsOwnMarks(t *testing.T) {
+	s := newScenario(t)
+	labelled := func(name, hook string) string {
+		return kit.WithMetadata(s.CAInjection(name, "sources: [{secret: {name: ca}}]\ntargets: [{service: widget-webhook, webhooks: ["+kit.Hook(hook)+"]}]"),
+			"labels: {shard: "+name+"}")
+	}
+	s.Deploy(s.Target(target.Validating), s.Source(s.CA.PEM()), labelled("left", "a"), labelled("right", "c"))
+	s.Run("--guard", "--watch-label-selector=shard=left")
+	right := s.Run("--guard", "--watch-label-selector=shard=right")
+	lines := func() []string { return strings.Split(marks(s, target.Validating), "\n") }
+	s.Eventually(lines).Should(ConsistOf(ContainSubstring("/left "), ContainSubstring("/right ")))
+	s.Await("right", meta.ReadyCondition, meta.SucceededReason)
+	right.Kill()
+
+	s.Delete(labelled("left", "a"), labelled("right", "c"))
+
+	s.Eventually(lines).Should(ConsistOf(ContainSubstring("/right ")))
+	s.Consistently(lines).Should(ConsistOf(ContainSubstring("/right ")))
+}
+
+func TestAnAnnotatedTargetIsGuarded(t *testing.T) {
+	s := newScenario(t)
+	annotated := func(app kit.App) string {
+		return kit.WithMetadata(app.Target(target.Validating), s.InjectorAnnotation())
+	}
+	s.Deploy(annotated(s.App), s.SharedSecret("ca", s.CA.PEM()))
+	controller := s.Run("--guard", "--cert-manager-annotations")
+	s.AwaitBundle(s.CA.PEM(), target.Validating)
+	s.Expect(marks(s, target.Validating)).To(HavePrefix(kit.Hook("a") + " " + target.InjectFromSecret + "=" + s.Namespace + "/ca "))
+	controller.Kill()
+
+	s.Deploy(annotated(s.WithBundle("\n")))
+	s.AwaitBundle(s.CA.PEM(), target.Validating)
+	s.Consistently(s.Run("--guard", "--cert-manager-annotations").Writes).Should(BeEmpty())
+
+	s.Deploy(s.Target(target.Validating))
+	s.Eventually(marksOf(s, target.Validating)).Should(BeEmpty())
+}
+
+func TestAReleaseMayTradeTheAnnotationForItsOwnCA(t *testing.T) {
+	s, theirs := newScenario(t), testcert.NewCA("theirs").PEM()
+	for _, kind := range target.Kinds {
+		s.Deploy(kit.WithMetadata(s.Target(kind), s.InjectorAnnotation()), s.SharedSecret("ca", s.CA.PEM()))
+	}
+	controller := s.Run("--guard", "--cert-manager-annotations")
+	s.AwaitBundle(s.CA.PEM(), target.Kinds...)
+	controller.Kill()
+
+	s.Deploy(s.For(s.WithBundle(theirs)).Targets())
+	s.AwaitBundle(theirs, target.Kinds...)
+	for _, kind := range target.Kinds {
+		s.Expect(marks(s, kind)).To(BeEmpty())
+	}
+}
+
+func TestAProbeThatIsRefusedTellsNothing(t *testing.T) {
+	s := newScenario(t)
+	s.Deploy(s.Target(target.CRD), s.Source(s.CA.PEM()), s.Injection())
+	hook, _ := kit.Times(math.MaxInt64, func(r kit.Request) bool { return r.Query.Has("dryRun") }, kit.Refusal(http.StatusForbidden, metav1.StatusReasonForbidden))
+	controller := s.RunWith(hook, "--guard")
+	s.Await("main", v1alpha1.GuardedCondition, v1alpha1.ProbeFailedReason, "refused by the test's proxy")
+	s.AwaitReady()
+	controller.Intercept(nil)
+	s.AwaitGuarded()
+}
+
+func TestInPatchMode(t *testing.T) {
+	suite.InPatchMode(t, TestABundleAndItsMarkTakeOneRequestAndLeaveNoClaim, TestAnInstallationEditsOnlyItsOwnMarks)
+}
