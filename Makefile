@@ -15,10 +15,10 @@ IMAGE_ARCHS = $(if $(IMAGE),amd64 arm64,$(shell go env GOARCH))
 KUBECTL ?= $$(command -v kubectl || echo $$(hack/control-plane.sh)/kubectl)
 OTHER_MODULES := tests/peer hack/image
 
-.PHONY: help build image manifests dist bench test-image demo test test-versions test-no-apply e2e soak fuzz lint generate verify
+.PHONY: help build image manifests dist bench test-image demo test test-versions test-no-apply test-notifications e2e soak fuzz lint generate verify
 
 help: ## List the targets.
-	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-14s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-19s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
 
 build: ## Build bin/cagraft.
 	$(GO_BUILD) -o bin/cagraft .
@@ -73,13 +73,17 @@ fuzz: ## Fuzz the bundle parser and the managedFields editor.
 	go test ./internal/bundle -run '^$$' -fuzz FuzzParse -fuzztime $(FUZZTIME) -fuzzminimizetime 20x
 	go test ./internal/ssa -run '^$$' -fuzz FuzzEviction -fuzztime $(FUZZTIME) -fuzzminimizetime 20x
 
-e2e: bin/kustomize-controller bin/cainjector ## Run the tests under the real Flux, Helm and cainjector. Needs micromamba.
+e2e: bin/kustomize-controller bin/helm-controller bin/cainjector ## Run the tests under the real Flux, Helm and cainjector. Needs micromamba.
 	@hack/control-plane.sh >/dev/null
 	@hack/conda.sh helm kubernetes-helm=4.2.0 >/dev/null
 	go test -tags e2e -count=1 -timeout 30m ./tests/e2e $(TESTFLAGS)
 
-bin/kustomize-controller: tests/e2e/tools/go.mod
-	go -C tests/e2e/tools build -o $(CURDIR)/$@ github.com/fluxcd/kustomize-controller
+test-notifications: bin/notification-controller ## Send events through the real notification-controller.
+	@hack/control-plane.sh >/dev/null
+	go test -tags e2e -count=1 ./tests/notifications
+
+bin/%-controller: tests/e2e/tools/go.mod
+	go -C tests/e2e/tools build -o $(CURDIR)/$@ github.com/fluxcd/$*-controller
 
 bin/cainjector: tests/peer/go.mod tests/peer/main.go
 	go -C tests/peer build -o $(CURDIR)/$@ .

@@ -4,12 +4,11 @@ import (
 	"cmp"
 	"time"
 
-	"sigs.k8s.io/controller-runtime/pkg/client"
-
 	"cagraft.dev/cagraft/controllers/bundle"
 	"cagraft.dev/cagraft/controllers/guard"
 	"cagraft.dev/cagraft/controllers/issuer"
 	"cagraft.dev/cagraft/controllers/status"
+	"cagraft.dev/cagraft/internal/flux"
 	"cagraft.dev/cagraft/internal/informer"
 	"cagraft.dev/cagraft/internal/injection"
 	"cagraft.dev/cagraft/internal/source"
@@ -17,7 +16,7 @@ import (
 	"cagraft.dev/cagraft/internal/target"
 )
 
-// deployerDelay lets the other targets of a Kustomization be freed first.
+// deployerDelay lets the other targets of a deployer be freed first.
 const deployerDelay = 250 * time.Millisecond
 
 // router is the one table of what enqueues what: a method for each thing that can
@@ -33,7 +32,7 @@ type router struct {
 	guard  *guard.Reconciler
 
 	bundles, statuses, issuers, annotations queueSource[injection.Key]
-	deployers                               queueSource[client.ObjectKey]
+	deployers                               queueSource[target.Origin]
 	guards                                  queueSource[*target.Kind]
 	lockouts                                queueSource[string]
 	// One queue for each kind: admission webhooks can stall the writes to CRDs,
@@ -124,10 +123,10 @@ func (r *router) guardChanged() {
 
 func (r *router) summaryChanged(key injection.Key) { r.annotations.enqueue(key) }
 
-// claimRemoved may be what has kept the target's Kustomization failing.
+// claimRemoved may be what has kept the target's deployer failing.
 func (r *router) claimRemoved(t *target.Target) {
-	if origin := t.Origin(); origin.Kind == target.Kustomization {
-		r.deployers.enqueueAfter(origin.NamespacedName, deployerDelay)
+	if origin := t.Origin(); flux.Kinds[origin.Kind] != nil {
+		r.deployers.enqueueAfter(origin, deployerDelay)
 	}
 }
 

@@ -134,8 +134,9 @@ func Setup(ctx context.Context, mgr ctrl.Manager, o Options) (Hooks, error) {
 		register(shared, "bundle", &r.bundles, r.bundle, objectKey, spareWorkers*o.Concurrent, reconcileTimeout),
 		register(shared, "status", &r.statuses, r.status, objectKey, o.Concurrent, reconcileTimeout),
 		register(shared, "issuer", &r.issuers, r.issuer, objectKey, o.Concurrent, reconcileTimeout),
+		// It serves HelmReleases too, under the name that its metrics have always had.
 		register(shared, "kustomization", &r.deployers, &fluxsync.Reconciler{Client: o.Client},
-			func(key client.ObjectKey) client.ObjectKey { return key }, 1, reconcileTimeout),
+			func(origin target.Origin) client.ObjectKey { return origin.NamespacedName }, 1, reconcileTimeout),
 	}
 	if o.CertManagerAnnotations {
 		r.annotations.initial = func() []injection.Key { return annotationKeys(store) }

@@ -42,13 +42,13 @@ type CAInjectionList struct {
 
 // CAInjectionSpec says which certificates go where.
 type CAInjectionSpec struct {
-	// Sources are merged into one bundle. All are in this namespace.
-	// +kubebuilder:validation:MinItems=1
+	// Sources are merged into one bundle. All are in this namespace. Without any,
+	// nothing is injected, and only the claims of takeOverFrom are removed.
 	// +kubebuilder:validation:MaxItems=16
 	// +kubebuilder:validation:XValidation:rule="self.filter(s, has(s.selfSigned)).size() <= 1",message="keep one selfSigned source; give each Secret a CAInjection of its own"
 	// +listType=atomic
-	// +required
-	Sources []Source `json:"sources"`
+	// +optional
+	Sources []Source `json:"sources,omitempty"`
 
 	// Targets select the slots that get the bundle: the union of the entries.
 	// +kubebuilder:validation:MinItems=1
@@ -109,7 +109,7 @@ func (in Rotation) GetOverlap() time.Duration {
 // FieldOwnership is the policy towards other field managers.
 type FieldOwnership struct {
 	// TakeOverFrom names the field managers whose claims on the selected
-	// slots are removed. Their other fields stay theirs.
+	// slots are removed. Their fields outside those slots stay theirs.
 	// +kubebuilder:validation:MaxItems=16
 	// +kubebuilder:validation:items:MinLength=1
 	// +kubebuilder:validation:items:MaxLength=128

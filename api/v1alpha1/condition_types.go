@@ -54,6 +54,7 @@ const (
 	LocalAPIServiceReason     = "LocalAPIService"
 	InsecureAPIServiceReason  = "InsecureAPIService"
 	WebhookNotFoundReason     = "WebhookNotFound"
+	NoSourcesReason           = "NoSources"
 	TerminatingReason         = "Terminating"
 )
 

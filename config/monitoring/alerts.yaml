@@ -20,6 +20,12 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "Another manager's claim on a slot of {{ $labels.name }} would block an upgrade; run 'cagraft check'."
+      - alert: CRDAtRiskOfDataLoss
+        expr: cagraft_crds_at_risk{force="true"} > 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "An upgrade would make Flux recreate a CRD of {{ $labels.name }} and delete its objects; run 'cagraft check --fix'."
       - alert: CAInjectionContested
         expr: cagraft_condition{type="Contested"} == 1
         for: 5m

@@ -101,5 +101,8 @@ func problemsOf(key injection.Key, summary *results.Summary) (problems sets.Set[
 		}
 		problems.Insert(problem{c.Target, v1alpha1.ContestedCondition, c.Message})
 	}
+	for _, b := range summary.Blockers {
+		problems.Insert(problem{b.Target.Ref(), v1alpha1.ClaimHeldReason, b.Message})
+	}
 	return problems, failed
 }

@@ -117,6 +117,10 @@ func (r *Reconciler) Resolve(ctx context.Context, in *injection.Injection) (*res
 
 func (r *Reconciler) resolve(ctx context.Context, in *injection.Injection, obj *v1alpha1.CAInjection, watch func(source.Ref)) *results.Bundle {
 	b := &results.Bundle{Version: in.Version, Request: obj.Annotations[meta.ReconcileRequestAnnotation], Stored: digest.Of(obj.Status.Bundle)}
+	if in.Sourceless && in.Invalid == nil {
+		b.Revision = fmt.Sprint(b.Version, b.Request)
+		return b
+	}
 	if in.Guards() {
 		b.MarkAs = r.MarkAs
 	}

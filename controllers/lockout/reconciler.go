@@ -51,10 +51,10 @@ func (r *Reconciler) Reconcile(ctx context.Context, webhook string) (reconcile.R
 func (r *Reconciler) repair(ctx context.Context, ref target.Ref, webhook string) error {
 	t, winners := r.Injections.Target(ref)
 	in := winners[webhook]
-	if in == nil && t != nil && r.Annotations && t.InjectorAnnotation() != "" {
+	if (in == nil || in.Sourceless) && t != nil && r.Annotations && t.InjectorAnnotation() != "" {
 		in = injection.FromAnnotation(t.Reference()) // only the leader has those
 	}
-	if in == nil || in.Suspended {
+	if in == nil || in.Suspended || in.Sourceless {
 		return nil
 	}
 	bundle, err := r.Resolve(ctx, in)
@@ -65,7 +65,7 @@ func (r *Reconciler) repair(ctx context.Context, ref target.Ref, webhook string)
 		return fmt.Errorf("there is no bundle for %s: %w", ref, bundle.Err)
 	}
 
-	a := in.Assign(t, winners)
+	a := in.Assign(t, nil) // it has won this one
 	a.Won = slices.DeleteFunc(a.Won, func(s target.Slot) bool { return s.Name != webhook })
 	return r.Manager.With(in.Ownership).Sync(ctx, t, ssa.Goal{
 		// A later version would need a later reading of the sources.

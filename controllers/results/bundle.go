@@ -82,10 +82,10 @@ func (b *Bundle) Epoch(t *target.Target) drift.Epoch {
 	return drift.Epoch{Injection: b.Version, Request: b.Request, Target: t.UID}
 }
 
-// Ownership is the injection's, except that with nothing to offer it takes
-// nothing from the old injector either.
+// Ownership is the injection's, except that while its sources give nothing it
+// takes nothing from the old injector either.
 func (b *Bundle) Ownership(in *injection.Injection) v1alpha1.FieldOwnership {
-	if b.State.Bundle().Empty() {
+	if b.State.Bundle().Empty() && (!in.Sourceless || b.Err != nil) {
 		return v1alpha1.FieldOwnership{}
 	}
 	return in.Ownership

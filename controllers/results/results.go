@@ -5,6 +5,7 @@ import (
 
 	"cagraft.dev/cagraft/api/v1alpha1"
 	"cagraft.dev/cagraft/internal/drift"
+	"cagraft.dev/cagraft/internal/flux"
 	"cagraft.dev/cagraft/internal/injection"
 	"cagraft.dev/cagraft/internal/source"
 	"cagraft.dev/cagraft/internal/target"
@@ -61,4 +62,12 @@ type Summary struct {
 	// Targets has those whose outcome is known, problems first.
 	Targets   []v1alpha1.TargetStatus
 	Conflicts []drift.Conflict
+	Blockers  []Blocker
+}
+
+// Blocker is a claim that would block an upgrade.
+type Blocker struct {
+	Target  *target.Target
+	Message string
+	Risk    flux.Risk
 }

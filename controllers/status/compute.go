@@ -19,6 +19,7 @@ import (
 // conditions changed.
 func compute(obj *v1alpha1.CAInjection, s snapshot, sum summary) time.Time {
 	setGuarded(obj, s, sum)
+	setOwnershipReleased(obj, sum)
 	if onlyCatchingUp(obj, sum) {
 		obj.Status.Bundle = s.bundle.State.Status() // the retiring CAs must be saved
 		return s.now.Add(progressAfter)
@@ -54,7 +55,7 @@ func setStatus(obj *v1alpha1.CAInjection, sum summary) {
 		status.LastMatchedGeneration = obj.Generation
 	}
 
-	ready := readyCondition(sum, status.LastMatchedGeneration == obj.Generation)
+	ready := readyCondition(obj.Spec, sum, status.LastMatchedGeneration == obj.Generation)
 	setCondition(obj, meta.ReadyCondition, ready.status, ready.reason, ready.message)
 	switch {
 	case ready.status == metav1.ConditionTrue:
@@ -68,16 +69,9 @@ func setStatus(obj *v1alpha1.CAInjection, sum summary) {
 		conditions.MarkReconciling(obj, meta.ProgressingWithRetryReason, "%s", line(ready.message))
 	}
 
-	if len(sum.blockers) > 0 {
-		setCondition(obj, v1alpha1.OwnershipReleasedCondition, metav1.ConditionFalse, v1alpha1.ClaimHeldReason,
-			sum.blockers[0]+andMore(len(sum.blockers)-1, "claim"))
-	} else {
-		setCondition(obj, v1alpha1.OwnershipReleasedCondition, metav1.ConditionTrue, v1alpha1.ReleasedReason,
-			"No claim on a selected slot would block an upgrade")
-	}
 }
 
-func readyCondition(sum summary, everMatched bool) readiness {
+func readyCondition(spec v1alpha1.CAInjectionSpec, sum summary, everMatched bool) readiness {
 	switch {
 	case sum.sourceErr != nil:
 		message := sum.sourceErr.Error()
@@ -91,6 +85,8 @@ func readyCondition(sum summary, everMatched bool) readiness {
 		message := fmt.Sprintf("%s/%s: %s", cmp.Or(first.Kind, "target"), first.Name, first.Message)
 		return readiness{status: metav1.ConditionFalse, reason: first.Reason, message: message + andMore(int(sum.totals.Failed)-1, "failed target")}
 
+	case sum.pending > 0 && len(spec.Sources) == 0:
+		return readiness{status: metav1.ConditionUnknown, reason: meta.ProgressingReason, message: "Removing claims from " + text.Count(sum.pending, "target")}
 	case sum.pending > 0:
 		return readiness{status: metav1.ConditionUnknown, reason: meta.ProgressingReason, message: "Injecting into " + text.Count(sum.pending, "target")}
 
@@ -100,6 +96,10 @@ func readyCondition(sum summary, everMatched bool) readiness {
 	case !everMatched:
 		return readiness{status: metav1.ConditionFalse, reason: v1alpha1.TargetNotFoundReason,
 			message: "spec.targets matches nothing that this namespace may write; create the target, or correct spec.targets"}
+	case len(spec.Sources) == 0:
+		return readiness{status: metav1.ConditionTrue, reason: meta.SucceededReason, message: fmt.Sprintf(
+			"Injects nothing, since it has no spec.sources. It only removes the claims of %s from %s",
+			cmp.Or(text.List(spec.FieldOwnership.TakeOverFrom), "nobody"), text.Count(sum.served, "target"))}
 	}
 
 	message := fmt.Sprintf("Injected %s into %s",

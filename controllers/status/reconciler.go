@@ -13,6 +13,7 @@ import (
 
 	"cagraft.dev/cagraft/controllers/results"
 	"cagraft.dev/cagraft/internal/events"
+	"cagraft.dev/cagraft/internal/flux"
 	"cagraft.dev/cagraft/internal/injection"
 	"cagraft.dev/cagraft/internal/metrics"
 	"cagraft.dev/cagraft/internal/target"
@@ -68,6 +69,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, key injection.Key) (reconcil
 
 	s, known := r.snapshot(in), r.tracked.Get(key)
 	if in.Suspended {
+		metrics.AtRisk(key.ObjectKey, 0, 0) // it serves no slot
 		return r.update(ctx, s, summary{})
 	}
 	if s.bundle == nil {
@@ -82,6 +84,8 @@ func (r *Reconciler) Reconcile(ctx context.Context, key injection.Key) (reconcil
 		return results.RequeueAt(r.Clock, end), nil
 	}
 
+	r.assess(ctx, sum.Blockers)
+	metrics.AtRisk(key.ObjectKey, sum.atRisk(flux.DataLoss), sum.atRisk(flux.UnknownRisk))
 	if key.Kind == injection.Annotation {
 		r.summaries.Set(key, &sum.Summary)
 		r.tracked.Delete(key)

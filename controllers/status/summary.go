@@ -27,8 +27,8 @@ type summary struct {
 	issuing        bool
 	sourceErr      *source.Error
 	matched        bool
-	// blockers has a message for each claim that would block an upgrade.
-	blockers []string
+	// served counts the targets of which it has won a slot.
+	served int
 	// annotated is set if a target still asks cainjector for its bundle.
 	annotated bool
 	// markedKinds are those of the targets whose slots all have their mark, and
@@ -50,9 +50,10 @@ func summarize(s snapshot, wouldWait bool) (sum summary, finished bool) {
 		t := sh.Target
 		sum.matched = sum.matched || len(sh.Slots) > 0 || sh.Skip != nil
 		sum.annotated = sum.annotated || t.InjectorAnnotation() != ""
-		sum.blockers = append(sum.blockers, s.blockers(sh)...)
+		sum.Blockers = append(sum.Blockers, s.blockers(sh)...)
+		sum.served += min(len(sh.plan), 1)
 		switch {
-		case s.guards == nil || len(sh.plan) == 0:
+		case s.guards == nil || len(sh.plan) == 0 || s.injection.Sourceless:
 		case slices.ContainsFunc(sh.plan, func(d ssa.Decision) bool { return d.Mark != "" || len(d.Slot.Marks) == 0 }):
 			sum.unmarked++
 		default:
@@ -75,7 +76,6 @@ func summarize(s snapshot, wouldWait bool) (sum summary, finished bool) {
 	}
 
 	sum.totals.Targets = int32(len(sum.Targets) + sum.pending) //nolint:gosec // no cluster has 2^31 targets
-	slices.Sort(sum.blockers)
 	slices.SortFunc(sum.Conflicts, func(a, b drift.Conflict) int { return cmp.Compare(a.Message, b.Message) })
 	slices.SortFunc(sum.Targets, func(a, b v1alpha1.TargetStatus) int {
 		return cmp.Or(
@@ -109,14 +109,15 @@ func (s snapshot) outcome(sh share) v1alpha1.TargetStatus {
 		return failed(v1alpha1.ConflictReason, "another writer undoes each repair at once, so the next one waits and the bundle is missing; see the Contested condition")
 	case len(sh.Denied) > 0:
 		return failed(v1alpha1.AccessDeniedReason, "%s is not for a Service of this namespace; %s",
-			sh.Denied[0].Describe(), s.injection.Selector.Tenant.AccessRemedy())
+			sh.Denied[0].Describe(), s.injection.Selector.Tenant.AccessRemedy(sh.Target))
 	case len(sh.Lost) > 0:
-		return failed(v1alpha1.ConflictReason, "%s belongs to CAInjection %s; select it in only one of the two",
-			sh.Lost[0].Describe(), sh.Lost[0].Winner)
+		return failed(v1alpha1.ConflictReason, "%s belongs to %s; select it in only one of the two", sh.Lost[0].Describe(), sh.Lost[0].Winner.Describe())
 	case yielded >= 0:
 		return failed(v1alpha1.ConflictReason,
 			"field manager %s owns %s with another value; %s, or set onConflict: Override",
 			text.List(sh.plan[yielded].YieldTo), sh.plan[yielded].Slot.Describe(), sh.Target.PlaceholderRemedy())
+	case len(sh.plan) > 0 && s.injection.Sourceless:
+		return v1alpha1.TargetStatus{State: v1alpha1.TargetSkipped, Reason: v1alpha1.NoSourcesReason, Message: "without spec.sources, only claims are removed from it"}
 	case len(sh.plan) > 0 && s.bundle.State.Bundle().Empty():
 		return failed(s.bundle.Err.Reason, "there is no bundle to inject yet; see the Ready condition")
 	case slices.ContainsFunc(sh.plan, func(d ssa.Decision) bool { return d.Want.Empty() }):
@@ -129,26 +130,4 @@ func (s snapshot) outcome(sh share) v1alpha1.TargetStatus {
 
 func failed(reason, format string, args ...any) v1alpha1.TargetStatus {
 	return v1alpha1.TargetStatus{State: v1alpha1.TargetFailed, Reason: reason, Message: fmt.Sprintf(format, args...)}
-}
-
-// blockers passes over our own claim while the write that made it is under way.
-func (s snapshot) blockers(sh share) []string {
-	var messages []string
-	for _, d := range sh.plan {
-		for _, claim := range d.Slot.Claims {
-			if !claim.Blocks || sh.pending && claim.Manager == ssa.FieldManager {
-				continue
-			}
-			remedy := "add it to spec.fieldOwnership.takeOverFrom"
-			switch {
-			case claim.Other:
-				remedy = "it owns other fields of that webhook, which it must give up itself"
-			case claim.Manager == ssa.FieldManager || slices.Contains(s.injection.Ownership.TakeOverFrom, claim.Manager):
-				remedy = "its claim is not removed yet; see the other conditions for why"
-			}
-			messages = append(messages, fmt.Sprintf("%s: field manager %q would block an upgrade that removes %s; %s",
-				sh.Target.Ref(), claim.Manager, d.Slot.Describe(), remedy))
-		}
-	}
-	return messages
 }

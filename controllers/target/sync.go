@@ -149,6 +149,9 @@ func (s *syncer) recordStep(t *target.Target, managers []string) {
 	if repair {
 		metrics.Repaired(s.ref.Kind)
 	}
+	if len(managers) > 0 {
+		s.ClaimRemoved(t)
+	}
 	if s.result.Drift.Contested(s.bundle.Epoch(t)) {
 		return // the condition has said it once and for all
 	}
@@ -159,8 +162,5 @@ func (s *syncer) recordStep(t *target.Target, managers []string) {
 		event(v1alpha1.RepairedReason, "Undid another writer's change to")
 	} else if len(managers) > 0 {
 		event(v1alpha1.TookOverReason, "Removed the claim of "+text.List(managers)+" from")
-	}
-	if len(managers) > 0 {
-		s.ClaimRemoved(t)
 	}
 }

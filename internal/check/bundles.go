@@ -15,7 +15,7 @@ func bundleFindings(t *target.Target, now time.Time, notice time.Duration) []Fin
 	var findings []Finding
 	for _, slot := range t.Slots {
 		if problem, message := bundleProblem(slot, now, notice); problem != "" {
-			findings = append(findings, finding(t, slot, Warning, problem, message))
+			findings = append(findings, finding(t, slot, Warning, problem, remark{text: message}))
 		}
 	}
 	return findings

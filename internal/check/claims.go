@@ -2,22 +2,12 @@ package check
 
 import (
 	"context"
-	"fmt"
 	"slices"
-	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/util/sets"
-	"sigs.k8s.io/controller-runtime/pkg/client"
-
-	"cagraft.dev/cagraft/api/v1alpha1"
 	"cagraft.dev/cagraft/internal/flux"
-	"cagraft.dev/cagraft/internal/ssa"
 	"cagraft.dev/cagraft/internal/target"
+	"cagraft.dev/cagraft/internal/text"
 )
-
-// reclaimWait is ample for a running cainjector to take its claim back.
-const reclaimWait = 2 * time.Second
 
 // blocker is a claim that would keep the deployer from removing a slot.
 type blocker struct {
@@ -25,9 +15,13 @@ type blocker struct {
 	target.Claim
 }
 
+// fixable is false while the claim may be the deployer's, or its slot's other claims may.
+func (b blocker) fixable() bool { return len(b.slot.Candidates()) == 0 && !b.AwaitsFlux }
+
 func (r *run) blockers(t *target.Target) []blocker {
 	var found []blocker
 	for _, slot := range t.Slots {
+		slot = slot.DeployedBy(r.Deployer)
 		for _, claim := range slot.Claims {
 			listed := slices.ContainsFunc(found, func(b blocker) bool { return b.slot.Index == slot.Index && b.Manager == claim.Manager })
 			if claim.Blocks && !listed && !r.harmless[slotKey{t.Ref(), slot.Name}] {
@@ -40,114 +34,74 @@ func (r *run) blockers(t *target.Target) []blocker {
 
 // settle fixes the blocked targets if asked to, and reports their claims.
 func (r *run) settle(ctx context.Context) {
-	fixing := r.Fix && !r.DryRun
-	fixed := map[*target.Target]bool{}
-	if fixing {
-		for i, t := range r.blocked {
-			r.Progress(fmt.Sprintf("Fixing target %d of %d", i+1, len(r.blocked)))
-			if err := r.fix(ctx, t); err != nil {
-				r.fail("cannot fix %s: %v", t.Ref(), err)
-			} else {
-				fixed[t] = true
-			}
-		}
-		if slices.ContainsFunc(r.blocked, func(t *target.Target) bool { return fixed[t] && t.InjectorAnnotation() != "" }) {
-			r.Progress("Waiting to see whether an injector takes its claims back")
-			time.Sleep(reclaimWait)
-		}
+	var after map[*target.Target]*target.Target
+	if r.Fix && !r.DryRun {
+		after = r.fixAll(ctx)
 	}
-
 	for _, t := range r.blocked {
-		var returned []blocker
-		if fixed[t] && t.InjectorAnnotation() != "" {
-			if latest, err := target.Get(ctx, r.Client, t.Ref()); err == nil {
-				returned = r.blockers(latest)
-			} else if !apierrors.IsNotFound(err) {
-				r.fail("cannot see whether %s stayed fixed: %v", t.Ref(), err)
-			}
+		var left []blocker
+		if after[t] != nil {
+			left = r.blockers(after[t])
 		}
-		dataLoss := t.Kind == target.CRD && r.forced(ctx, t)
 		for _, b := range r.blockers(t) {
-			back := slices.ContainsFunc(returned, func(other blocker) bool { return other.slot.Name == b.slot.Name && other.Manager == b.Manager })
-			state, message := r.outcome(t, b, fixed[t], back)
-			f := finding(t, b.slot, state, BlockingClaim, message)
-			f.Manager, f.DataLoss = b.Manager, dataLoss && state != Fixed
-			if f.DataLoss {
-				f.Message = "DATA LOSS: when its conversion webhook is dropped, Flux will recreate this CRD by force and delete its objects; " + message
-			}
-			r.report.Findings = append(r.report.Findings, f)
+			back := slices.ContainsFunc(left, func(other blocker) bool { return other.slot.Name == b.slot.Name && other.Manager == b.Manager })
+			state, remarks := r.outcome(t, b, after[t] != nil, back)
+			r.addBlocking(ctx, t, finding(t, b.slot, state, BlockingClaim, remarks...), b.Manager)
 		}
 	}
 }
 
-func (r *run) outcome(t *target.Target, b blocker, fixed, back bool) (State, string) {
-	what := "its claim on caBundle"
-	if !b.Bundle {
-		what = "its leftover claim on the list entry"
+// addBlocking reports a finding with what it puts at risk.
+func (r *run) addBlocking(ctx context.Context, t *target.Target, f Finding, manager string) {
+	f.Manager = manager
+	if f.State != Fixed {
+		switch risk, err := r.risks.Of(ctx, t); risk {
+		case flux.DataLoss:
+			f.DataLoss = true
+			f.say(slices.Concat([]remark{{text: "DATA LOSS: when the upgrade is rejected, Flux will recreate this CRD by force and delete its objects"}}, f.remarks))
+		case flux.UnknownRisk:
+			r.note("%v. If it has, a rejected upgrade deletes all objects of a CRD", err)
+		}
 	}
-	state, message := Blocks, what+" blocks an upgrade that removes this slot; remove it with --fix"
+	r.report.Findings = append(r.report.Findings, f)
+}
+
+func (r *run) outcome(t *target.Target, b blocker, fixed, back bool) (State, []remark) {
+	what := "its claim on caBundle"
 	switch {
 	case b.Other:
-		return Blocks, "it has applied other fields of this webhook, which --fix leaves; it must give those up itself"
-	case back:
-		return Blocks, "it took its claim back at once; " + t.AnnotationRemedy() + ", then fix again"
-	case fixed:
-		state, message = Fixed, "removed "+what
-	case r.DryRun:
-		state, message = WouldFix, "would remove "+what
+		what = "its claim on fields of the slot"
+	case !b.Bundle:
+		what = "its leftover claim on the list entry"
 	}
+	annotation := func(lead string) remark {
+		advice, command := t.AnnotationSteps()
+		return remark{lead + advice, command}
+	}
+	state, first := Blocks, what+" blocks an upgrade that removes this slot; remove it with --fix"
+	switch {
+	case b.AwaitsFlux:
+		return Blocks, []remark{{text: target.AwaitsFluxRemedy}}
+	case !b.fixable():
+		return Blocks, []remark{{text: "it cannot be told which of " + text.List(b.slot.Candidates()) +
+			" deploys this slot, and each blocks the other's upgrade; name the deployer with --deployer, and add --fix"}}
+	case back && t.InjectorAnnotation() != "":
+		return Blocks, []remark{annotation("it took its claim back at once; before you fix again, ")}
+	case back && b.Other:
+		return Blocks, []remark{{text: "it took its claim back at once; stop that manager from writing the slot, and fix again"}}
+	case back:
+		return Blocks, []remark{{text: "it took its claim back at once; install cagraft's admission policy, or stop that manager and fix again"}}
+	case fixed:
+		state, first = Fixed, "removed "+what
+	case r.DryRun:
+		state, first = WouldFix, "would remove "+what
+	}
+	remarks := []remark{{text: first}}
 	if t.Kind == target.APIService {
-		message += ". To turn local or insecure, it also needs the admission policy, or its caBundle removed"
+		remarks = append(remarks, remark{text: "To turn local or insecure, it also needs the admission policy, or its caBundle removed"})
 	}
 	if t.InjectorAnnotation() != "" {
-		message += ". A running cainjector will bring it back: " + t.AnnotationRemedy()
+		remarks = append(remarks, annotation("A running cainjector will bring it back: "))
 	}
-	return state, message
-}
-
-// fix takes over from each blocker, in the slots that it blocks and no others.
-// With no bundle, it changes no value.
-func (r *run) fix(ctx context.Context, t *target.Target) error {
-	managers := sets.New[string]()
-	for _, b := range r.blockers(t) {
-		managers.Insert(b.Manager)
-	}
-	for _, manager := range sets.List(managers) {
-		err := r.Manager.With(v1alpha1.FieldOwnership{TakeOverFrom: []string{manager}}).Sync(ctx, t, ssa.Goal{
-			Latest: func(latest *target.Target) *target.Target {
-				t = latest
-				return t
-			},
-			Desired: func(t *target.Target) (desired []ssa.Desired) {
-				for _, b := range r.blockers(t) {
-					if b.Manager == manager {
-						desired = append(desired, ssa.Desired{Slot: b.slot})
-					}
-				}
-				return desired
-			},
-		})
-		if err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// forced reports whether Flux would answer a rejected apply by recreating the target.
-func (r *run) forced(ctx context.Context, t *target.Target) bool {
-	origin := t.Origin()
-	if origin.Kind != target.Kustomization || t.Forced() {
-		return origin.Kind == target.Kustomization
-	}
-	force, known := r.forcing[origin]
-	if !known {
-		k, err := flux.Get(ctx, r.Client, origin.NamespacedName)
-		if client.IgnoreNotFound(err) != nil {
-			r.note("cannot tell whether %s has force: true: %v", origin, err)
-		}
-		force = k.Force
-		r.forcing[origin] = force
-	}
-	return force
+	return state, remarks
 }

@@ -5,6 +5,7 @@ package check
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	"cagraft.dev/cagraft/internal/target"
 )
@@ -12,14 +13,18 @@ import (
 // Problem is the kind of a finding.
 type Problem string
 
-// The problems. All but the first are warnings.
+// The problems. The first three block, and the others are warnings.
 const (
 	BlockingClaim  Problem = "BlockingClaim"
+	Rejected       Problem = "Rejected"
+	LeftInPlace    Problem = "LeftInPlace"
 	InvalidBundle  Problem = "InvalidBundle"
 	ExpiredBundle  Problem = "ExpiredBundle"
 	ExpiringBundle Problem = "ExpiringBundle"
 	MissingBundle  Problem = "MissingBundle"
 	StaleMark      Problem = "StaleMark"
+	Placeholder    Problem = "Placeholder"
+	NotInjected    Problem = "NotInjected"
 )
 
 // State is what became of a finding.
@@ -46,6 +51,21 @@ type Finding struct {
 	// DataLoss is set for a CRD that Flux would recreate when the claim blocks it.
 	DataLoss bool   `json:"dataLoss,omitempty"`
 	Message  string `json:"message"`
+	// remarks are the parts of the message, which a table gives once for all findings.
+	remarks []remark
+}
+
+// remark is a sentence that does not name its target, and perhaps a command that does.
+type remark struct{ text, command string }
+
+func (f *Finding) say(remarks []remark) {
+	sentences := make([]string, len(remarks))
+	for i, r := range remarks {
+		if sentences[i] = r.text; r.command != "" {
+			sentences[i] += " with '" + r.command + "'"
+		}
+	}
+	f.remarks, f.Message = remarks, strings.Join(sentences, ". ")
 }
 
 // Report is the outcome of a check.
@@ -75,7 +95,7 @@ func (r *Report) sort() {
 		switch {
 		case f.DataLoss:
 			return 0
-		case f.Problem == BlockingClaim:
+		case f.Problem == BlockingClaim, f.State == Blocks:
 			return 1
 		}
 		return 2
@@ -85,9 +105,8 @@ func (r *Report) sort() {
 	})
 }
 
-func finding(t *target.Target, slot target.Slot, state State, problem Problem, message string) Finding {
-	return Finding{
-		State: state, Problem: problem, Message: message,
-		Kind: t.Kind.Name, Name: t.Name, Webhook: slot.Name, DeployedBy: t.Origin().String(),
-	}
+func finding(t *target.Target, slot target.Slot, state State, problem Problem, remarks ...remark) Finding {
+	f := Finding{State: state, Problem: problem, Kind: t.Kind.Name, Name: t.Name, Webhook: slot.Name, DeployedBy: t.Origin().String()}
+	f.say(remarks)
+	return f
 }

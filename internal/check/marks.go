@@ -47,7 +47,7 @@ func (r *run) settleMarks(ctx context.Context) {
 		for _, mark := range t.Marks.List() {
 			if causes[mark] != "" {
 				r.report.Findings = append(r.report.Findings, finding(t, target.Slot{Name: mark.Slot()}, state, StaleMark,
-					"it is marked for the guard, but "+causes[mark]+"; "+remedy))
+					remark{text: "it is marked for the guard, but " + causes[mark] + "; " + remedy}))
 			}
 		}
 	}
@@ -72,7 +72,7 @@ func (r *run) whyStale(ctx context.Context, t *target.Target, mark target.Mark) 
 	}
 	switch {
 	case !in.Guards():
-		return by + " is suspended, or yields"
+		return by + " is suspended, yields, or has no sources"
 	case !slices.ContainsFunc(in.Selector.Select(t).Slots, func(s target.Slot) bool { return s.Name == mark.Slot() }):
 		return text.Line(by, 400) + " does not select it"
 	}

@@ -34,7 +34,7 @@ func (r *run) findPolicy(ctx context.Context) bool {
 			if kind.Version != "v1" {
 				component += "-" + kind.Version
 			}
-			r.note("this cluster can run cagraft's admission policy, under which no claim blocks an upgrade; "+
+			r.note("this cluster can run cagraft's admission policy, under which no claim on a caBundle blocks an upgrade; "+
 				"install it with 'kubectl apply -k config/components/%s'", component)
 		}
 		return has("-orphaned-")

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"cagraft.dev/cagraft/internal/flux"
 	"cagraft.dev/cagraft/internal/ssa"
 	"cagraft.dev/cagraft/internal/target"
 	"cagraft.dev/cagraft/internal/text"
@@ -26,11 +27,15 @@ type Options struct {
 	// ExpiryNotice is how long before its end a certificate is reported.
 	ExpiryNotice time.Duration
 	Fix, DryRun  bool
+	// Deployer is the field manager to take for that, wherever it may be.
+	Deployer string
+	// TrustedNamespaces are the controller's. Only manifests need them.
+	TrustedNamespaces []string
 	// Progress is told each step of the work.
 	Progress func(string)
 }
 
-// Checker checks one cluster.
+// Checker checks one cluster, or manifests. For those, Client and Manager may be nil.
 type Checker struct {
 	Client  client.Client
 	Manager *ssa.Manager
@@ -46,18 +51,24 @@ type run struct {
 	blocked, marked []*target.Target
 	harmless        map[slotKey]bool
 	injections      map[client.ObjectKey]readInjection
-	forcing         map[target.Origin]bool
+	risks           flux.Risks
+	// kept counts the placeholders that would change nothing.
+	kept int
+}
+
+func (c Checker) newRun() *run {
+	return &run{
+		Checker: c, report: Report{Findings: []Finding{}},
+		harmless: map[slotKey]bool{}, injections: map[client.ObjectKey]readInjection{}, risks: flux.Risks{Client: c.Client},
+	}
 }
 
 // Run checks all that it may, and reports the rest as errors.
 func (c Checker) Run(ctx context.Context) Report {
-	r := run{
-		Checker: c, report: Report{Findings: []Finding{}},
-		harmless: map[slotKey]bool{}, injections: map[client.ObjectKey]readInjection{}, forcing: map[target.Origin]bool{},
-	}
+	r := c.newRun()
 	for _, kind := range c.Kinds {
 		err := r.scan(ctx, kind)
-		if code := apierrors.ReasonForError(err); err != nil && (code == metav1.StatusReasonUnknown || code == metav1.StatusReasonUnauthorized) {
+		if disconnected(err) {
 			r.fail("the check stopped at %s; see to the connection and the credentials: %v", kind.Name, err)
 			break
 		} else if apierrors.IsForbidden(err) {
@@ -66,14 +77,23 @@ func (c Checker) Run(ctx context.Context) Report {
 			r.fail("%s was not checked to the end; try again: %v", kind.Name, err)
 		}
 	}
-	if r.report.Checked == 0 && len(r.report.Errors) == 0 && c.Name != "" && !strings.Contains(c.Name, "*") {
-		r.fail("no target is named %q; correct --name, --kind or --selector", c.Name)
-	}
 	if r.report.Checked > 0 && r.findPolicy(ctx) {
 		r.excuse(ctx)
 	}
 	r.settle(ctx)
 	r.settleMarks(ctx)
+	return r.finish()
+}
+
+func disconnected(err error) bool {
+	reason := apierrors.ReasonForError(err)
+	return err != nil && (reason == metav1.StatusReasonUnknown || reason == metav1.StatusReasonUnauthorized)
+}
+
+func (r *run) finish() Report {
+	if r.report.Checked == 0 && len(r.report.Errors) == 0 && r.Name != "" && !strings.Contains(r.Name, "*") {
+		r.fail("no target is named %q; correct --name, --kind or --selector", r.Name)
+	}
 	r.report.sort()
 	return r.report
 }
@@ -83,7 +103,7 @@ func (r *run) fail(format string, args ...any) {
 }
 
 func (r *run) note(format string, args ...any) {
-	r.report.Notes = append(r.report.Notes, fmt.Sprintf(format, args...))
+	r.report.Notes = appendNew(r.report.Notes, fmt.Sprintf(format, args...))
 }
 
 func (r *run) scan(ctx context.Context, kind *target.Kind) error {

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -11,6 +12,7 @@ import (
 	"k8s.io/utils/clock"
 
 	"cagraft.dev/cagraft/internal/check"
+	"cagraft.dev/cagraft/internal/manifest"
 	"cagraft.dev/cagraft/internal/ssa"
 	"cagraft.dev/cagraft/internal/target"
 	"cagraft.dev/cagraft/internal/text"
@@ -20,6 +22,8 @@ type checkOptions struct {
 	check.Options
 
 	cluster  clusterFlags
+	files    []string
+	live     bool
 	kinds    []string
 	selector string
 	output   string
@@ -34,6 +38,7 @@ func newCheckCommand() *cobra.Command {
 		Short: "Find, and remove, the claims on caBundle that would block an upgrade",
 		Long: `Find, and remove, the claims on caBundle that would block an upgrade.
 It needs no controller and no CRD, and never changes a value.
+With -f it checks manifests instead, for placeholders and for slots that nothing injects.
 
 It exits with 0 if nothing blocks, 1 if something does, and 2 on an error.`,
 		RunE: func(cmd *cobra.Command, _ []string) error { return o.run(cmd) },
@@ -41,6 +46,10 @@ It exits with 0 if nothing blocks, 1 if something does, and 2 on an error.`,
 	flags := cmd.Flags()
 	flags.BoolVar(&o.Fix, "fix", false, "Remove the blocking claims, and the guard's marks that nothing backs.")
 	flags.BoolVar(&o.DryRun, "dry-run", false, "Show what --fix would do.")
+	flags.StringVar(&o.Deployer, "deployer", "", "The field manager that deploys the targets, where that cannot be told.")
+	flags.StringArrayVarP(&o.files, "filename", "f", nil, "Check this file or folder instead of the cluster; - is standard input.")
+	flags.BoolVar(&o.live, "live", false, "With -f, also try each manifest on the cluster, in a dry run as its deployer.")
+	flags.StringSliceVar(&o.TrustedNamespaces, "trusted-namespaces", nil, "With -f, the value that the controller has for this flag.")
 	flags.BoolVar(&o.strict, "strict", false, "Exit with 1 on warnings too.")
 	flags.StringSliceVar(&o.kinds, "kind", nil, "Check only these kinds: crd, validating, mutating, apiservice, or their full names.")
 	flags.StringVar(&o.Name, "name", "", "Check only targets of this name, in which * is a wildcard.")
@@ -55,6 +64,12 @@ It exits with 0 if nothing blocks, 1 if something does, and 2 on an error.`,
 func (o *checkOptions) complete() (err error) {
 	if !slices.Contains(check.Formats, o.output) {
 		return fmt.Errorf("--output is %q; use one of %s", o.output, text.List(check.Formats))
+	}
+	if len(o.files) > 0 && (o.Fix || o.DryRun) {
+		return errors.New("--fix and --dry-run are for the cluster's claims; drop them, or drop -f")
+	}
+	if o.live && len(o.files) == 0 {
+		return errors.New("--live tries manifests on the cluster; name them with -f, or drop it")
 	}
 	if o.Selector, err = labels.Parse(o.selector); err != nil {
 		return fmt.Errorf("correct --selector: %w", err)
@@ -80,20 +95,38 @@ func parseKinds(names []string) ([]*target.Kind, error) {
 	return kinds, nil
 }
 
+func (o *checkOptions) check(cmd *cobra.Command) (check.Report, error) {
+	checker := check.Checker{Options: o.Options}
+	if len(o.files) == 0 || o.live {
+		c, err := o.cluster.connect()
+		if err != nil {
+			return check.Report{}, err
+		}
+		checker.Client, checker.Manager = c, ssa.NewManager(c, o.mode, clock.RealClock{})
+	}
+	if len(o.files) == 0 {
+		return checker.Run(cmd.Context()), nil
+	}
+	manifests, err := manifest.Load(o.files, cmd.InOrStdin())
+	if err != nil {
+		return check.Report{}, err
+	}
+	return checker.RunOn(cmd.Context(), manifests), nil
+}
+
 func (o *checkOptions) run(cmd *cobra.Command) error {
 	if err := o.complete(); err != nil {
 		return err
 	}
-	c, err := o.cluster.connect()
+
+	o.Progress = progressLine(os.Stderr)
+	report, err := o.check(cmd)
+	o.Progress("")
 	if err != nil {
 		return err
 	}
 
-	o.Progress = progressLine(os.Stderr)
-	report := check.Checker{Client: c, Manager: ssa.NewManager(c, o.mode, clock.RealClock{}), Options: o.Options}.Run(cmd.Context())
-	o.Progress("")
-
-	if err := report.Print(cmd.OutOrStdout(), o.output); err != nil {
+	if err := report.Print(cmd.OutOrStdout(), o.output, terminalWidth(os.Stdout)); err != nil {
 		return err
 	}
 	for _, note := range report.Notes {

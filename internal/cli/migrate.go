@@ -2,9 +2,9 @@ package cli
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"os"
+	"slices"
 
 	"github.com/spf13/cobra"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -12,6 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
 
+	"cagraft.dev/cagraft/internal/manifest"
 	"cagraft.dev/cagraft/internal/migrate"
 	"cagraft.dev/cagraft/internal/source"
 	"cagraft.dev/cagraft/internal/target"
@@ -23,6 +24,8 @@ type migrateOptions struct {
 
 	cluster clusterFlags
 	files   []string
+	// notes are those of the files.
+	notes []string
 }
 
 func newMigrateCommand() *cobra.Command {
@@ -55,11 +58,11 @@ func (o *migrateOptions) run(cmd *cobra.Command) error {
 	result := migrate.Convert(cmd.Context(), targets, o.Options)
 
 	for _, injection := range result.Injections {
-		manifest, err := yaml.Marshal(injection)
+		out, err := yaml.Marshal(injection)
 		if err != nil {
 			return err
 		}
-		if _, err := fmt.Fprintf(cmd.OutOrStdout(), "---\n%s", manifest); err != nil {
+		if _, err := fmt.Fprintf(cmd.OutOrStdout(), "---\n%s", out); err != nil {
 			return err
 		}
 	}
@@ -72,6 +75,7 @@ func (o *migrateOptions) run(cmd *cobra.Command) error {
 		}
 	}
 	section("Not converted:", result.Unconverted)
+	section("Passed over:", slices.Concat(o.notes, result.PassedOver))
 	section("The access rule would deny:", result.Denied)
 	section("Once the CAInjections are Ready, remove these annotations from Git, and from the cluster with:", result.Annotations)
 	switch {
@@ -84,17 +88,13 @@ func (o *migrateOptions) run(cmd *cobra.Command) error {
 }
 
 func (o *migrateOptions) readFiles(cmd *cobra.Command) ([]*target.Target, error) {
-	var manifests migrate.Manifests
-	var errs []error
-	for _, path := range o.files {
-		if path == "-" {
-			errs = append(errs, manifests.Read("standard input", cmd.InOrStdin()))
-		} else {
-			errs = append(errs, manifests.ReadPath(path))
-		}
+	manifests, err := manifest.Load(o.files, cmd.InOrStdin())
+	var targets []*target.Target
+	for _, m := range manifests.Targets {
+		targets = append(targets, m.Target)
 	}
-	o.Allows = manifests.Allows
-	return manifests.Targets, errors.Join(errs...)
+	o.Allows, o.notes = manifests.Allows, manifests.Notes
+	return targets, err
 }
 
 func (o *migrateOptions) readCluster(cmd *cobra.Command) ([]*target.Target, error) {
@@ -115,11 +115,7 @@ func (o *migrateOptions) readCluster(cmd *cobra.Command) ([]*target.Target, erro
 	var targets []*target.Target
 	for _, kind := range target.Kinds {
 		progress("Reading " + kind.Resource.Resource)
-		err := target.Each(cmd.Context(), c, kind, labels.Everything(), func(t *target.Target) {
-			if t.InjectorAnnotation() != "" {
-				targets = append(targets, t)
-			}
-		})
+		err := target.Each(cmd.Context(), c, kind, labels.Everything(), func(t *target.Target) { targets = append(targets, t) })
 		if err != nil {
 			return nil, fmt.Errorf("cannot list %s: %w", kind.Resource.Resource, err)
 		}

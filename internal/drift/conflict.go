@@ -10,19 +10,27 @@ import (
 
 // conflictingManager is what is known of the last one to overwrite a slot.
 type conflictingManager struct {
-	// name is empty if it left no trace.
+	// name is empty if nothing points to it.
 	name     string
 	deployer bool
+	// traceless is set if only the way in which it deploys points to it.
+	traceless bool
 	// annotated is set if it took its claim back from a target that still asks
 	// cainjector for that.
 	annotated bool
+	// injects is set if the slot gets its bundle from it, and none from us.
+	injects bool
 }
 
-func writerOf(slot target.Slot) conflictingManager {
+func writerOf(t *target.Target, slot target.Slot) conflictingManager {
 	for _, claim := range slot.Claims {
+		// By name, since helm-controller corrects drift by an Update beside its Apply.
 		if claim.Bundle && claim.Manager != ssa.FieldManager {
-			return conflictingManager{name: claim.Manager, deployer: claim.Deployer}
+			return conflictingManager{name: claim.Manager, deployer: slot.MayBeDeployer(claim.Manager)}
 		}
+	}
+	if helm := t.HelmWipes(slot); helm != "" && slot.Value() == "" {
+		return conflictingManager{name: helm, deployer: true, traceless: true}
 	}
 	return conflictingManager{}
 }
@@ -42,8 +50,17 @@ func (d Tracker) Conflict(t *target.Target) Conflict {
 		return Conflict{t.Ref(), reason, t.Ref().String() + ": " + fmt.Sprintf(format, args...)}
 	}
 	switch m := d.conflicting; {
+	case m.injects:
+		reason := v1alpha1.OverwrittenReason
+		if m.annotated {
+			reason = v1alpha1.InjectorRunningReason
+		}
+		return conflict(reason, "field manager %q keeps taking its claim back; install cagraft's admission policy, under which a claim on caBundle alone blocks no upgrade", m.name)
 	case m.annotated:
 		return conflict(v1alpha1.InjectorRunningReason, "field manager %q takes its claim back each time; %s", m.name, t.AnnotationRemedy())
+	case m.traceless:
+		return conflict(v1alpha1.PlaceholderReason, `the bundle was emptied, most likely by its deployer %q, which does so for caBundle: "" `+
+			"and when it replaces the object; %s", m.name, t.PlaceholderRemedy())
 	case m.deployer:
 		return conflict(v1alpha1.PlaceholderReason, "its deployer %q overwrites the bundle; %s", m.name, t.PlaceholderRemedy())
 	case m.name != "":

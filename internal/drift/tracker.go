@@ -95,10 +95,10 @@ func (d Tracker) Observe(o Observation) Tracker {
 			continue
 		}
 
-		who := writerOf(slot)
+		who := writerOf(o.Target, slot)
 		d.drifted, d.byDeployer = true, who.deployer
 		if returned >= 0 {
-			who = conflictingManager{name: decision.Evict[returned]}
+			who = conflictingManager{name: decision.Evict[returned], injects: decision.Want.Empty()}
 		}
 		who.annotated = slices.Contains(decision.Evict, who.name) && o.Target.InjectorAnnotation() != ""
 		maybeReplica := who.name == "" && slot.Value() != "" && o.RecentlyChanged
@@ -130,7 +130,7 @@ func (d Tracker) causeGone(o Observation) bool {
 		return o.Target.InjectorAnnotation() == ""
 	}
 	// Only a placeholder that we have not overwritten can be seen to go.
-	return d.byDeployer && !slices.ContainsFunc(o.Plan, func(decision ssa.Decision) bool { return writerOf(decision.Slot).deployer })
+	return d.byDeployer && !slices.ContainsFunc(o.Plan, func(decision ssa.Decision) bool { return writerOf(o.Target, decision.Slot).deployer })
 }
 
 // Stepped takes in a change that we made.

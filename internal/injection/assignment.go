@@ -40,6 +40,11 @@ func (in *Injection) precedes(other *Injection) bool {
 
 func (in *Injection) priority() int {
 	switch {
+	// A slot that one of these took from any other would go without its bundle.
+	case in.Sourceless && !in.Selector.Tenant.Trusted:
+		return -3
+	case in.Sourceless:
+		return -2
 	case in.Selector.Tenant.Trusted:
 		return 1
 	case in.Key.Kind == Annotation:

@@ -25,7 +25,7 @@ type Kind string
 const (
 	CAInjection Kind = v1alpha1.CAInjectionKind
 	// Annotation is one of cainjector's, with its value. It has no status, and
-	// loses to every CAInjection.
+	// loses to every CAInjection that has sources.
 	Annotation Kind = "Annotation"
 )
 
@@ -51,6 +51,14 @@ func (k Key) InjectedBy() string {
 	return k.String()
 }
 
+// Describe names the injection in a sentence.
+func (k Key) Describe() string {
+	if k.Kind == Annotation {
+		return "the annotation " + k.Name
+	}
+	return "CAInjection " + k.String()
+}
+
 // Reference undoes AnnotationKey.
 func (k Key) Reference() target.Reference { return target.ParseReference(k.Name) }
 
@@ -69,7 +77,9 @@ type Injection struct {
 	Version Version
 	Created time.Time
 
-	Suspended  bool
+	Suspended bool
+	// Sourceless is set if it writes no value, and only removes claims.
+	Sourceless bool
 	Selector   target.Selector
 	Ownership  v1alpha1.FieldOwnership
 	SelfSigned *v1alpha1.SelfSignedSource
@@ -86,6 +96,7 @@ func Compile(obj *v1alpha1.CAInjection, trustedNamespaces []string) *Injection {
 		Version:    VersionOf(obj),
 		Created:    obj.CreationTimestamp.Time,
 		Suspended:  obj.Spec.Suspend,
+		Sourceless: len(obj.Spec.Sources) == 0,
 		Selector:   selector,
 		Ownership:  obj.Spec.FieldOwnership,
 		SelfSigned: source.SelfSigned(obj.Spec.Sources),
@@ -113,7 +124,9 @@ func (in *Injection) Fetch(ctx context.Context, c client.Reader) (*v1alpha1.CAIn
 }
 
 // Guards reports whether the injection wants its slots kept against other writers.
-func (in *Injection) Guards() bool { return !in.Suspended && in.Ownership.OnConflict != v1alpha1.Yield }
+func (in *Injection) Guards() bool {
+	return !in.Suspended && !in.Sourceless && in.Ownership.OnConflict != v1alpha1.Yield
+}
 
 // Issues reports whether the injection has a serving certificate to keep up.
 func (in *Injection) Issues() bool { return in.SelfSigned != nil && !in.Suspended && in.Invalid == nil }

@@ -38,7 +38,9 @@ func Scheme() *runtime.Scheme {
 func Mapper() meta.RESTMapper {
 	mapper := meta.NewDefaultRESTMapper(nil)
 	mapper.Add(CAInjection, meta.RESTScopeNamespace)
-	mapper.Add(flux.KustomizationKind, meta.RESTScopeNamespace)
+	for _, kind := range flux.Kinds {
+		mapper.Add(kind.GroupVersionKind, meta.RESTScopeNamespace)
+	}
 	for _, resource := range source.Resources() {
 		mapper.Add(resource.GroupVersionKind, meta.RESTScopeNamespace)
 	}

@@ -27,6 +27,9 @@ var (
 	expiry = factory.NewGaugeVec(prometheus.GaugeOpts{
 		Name: "cagraft_bundle_expiry_timestamp_seconds", Help: "When the first certificate of a CAInjection's sources expires.",
 	}, []string{"namespace", "name"})
+	atRisk = factory.NewGaugeVec(prometheus.GaugeOpts{
+		Name: "cagraft_crds_at_risk", Help: "The CRDs of a CAInjection or annotation on which a claim would block an upgrade, and which Flux would then recreate by force, or may.",
+	}, []string{"namespace", "name", "force"})
 	annotated = factory.NewGaugeVec(prometheus.GaugeOpts{
 		Name: "cagraft_annotated_targets", Help: "The targets that are served for one of cainjector's annotations, by state.",
 	}, []string{"annotation", "state"})
@@ -70,7 +73,15 @@ func Status(obj *v1alpha1.CAInjection) {
 	}
 	if obj.Status.Bundle != nil {
 		expiry.WithLabelValues(obj.Namespace, obj.Name).Set(float64(obj.Status.Bundle.NearestExpiry.Unix()))
+	} else {
+		expiry.DeleteLabelValues(obj.Namespace, obj.Name)
 	}
+}
+
+// AtRisk records how many blocked CRDs have a Kustomization that forces, or that cannot be read.
+func AtRisk(key client.ObjectKey, forced, unknown int) {
+	atRisk.WithLabelValues(key.Namespace, key.Name, "true").Set(float64(forced))
+	atRisk.WithLabelValues(key.Namespace, key.Name, "unknown").Set(float64(unknown))
 }
 
 // Annotation records the targets of an annotation. Without any, its series go.
@@ -85,7 +96,7 @@ func Annotation(reference string, injected, failed int) {
 
 // Forget removes the series of a CAInjection.
 func Forget(key client.ObjectKey) {
-	for _, gauge := range []*prometheus.GaugeVec{condition, targets, expiry} {
+	for _, gauge := range []*prometheus.GaugeVec{condition, targets, expiry, atRisk} {
 		gauge.DeletePartialMatch(prometheus.Labels{"namespace": key.Namespace, "name": key.Name})
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -37,38 +38,47 @@ type Options struct {
 type Result struct {
 	Injections []v1alpha1.CAInjection
 
-	Unconverted, Denied, Annotations []string
+	Unconverted, PassedOver, Denied, Annotations []string
 }
 
 // origin is one source of one namespace.
 type origin struct{ namespace, name, annotation string }
 
-// Convert makes one CAInjection for each source that targets are annotated with.
+// Convert makes one CAInjection for each source that targets are annotated with. It
+// takes all targets, since a selector must not cover one that is not.
 func Convert(ctx context.Context, targets []*target.Target, o Options) Result {
-	versions := map[target.Ref][]*target.Target{}
+	versions, passedOver := map[target.Ref][]*target.Target{}, sets.New[string]()
 	for _, t := range targets {
 		if t.Reference() != (target.Reference{}) {
 			versions[t.Ref()] = append(versions[t.Ref()], t)
+		} else if value, ok := t.Annotations[target.InjectFromAPIServer]; ok {
+			passedOver.Insert(fmt.Sprintf(`%s: cainjector does not serve it, since %s is %q and not "true"`, t.Ref(), target.InjectFromAPIServer, value))
+		} else if i := slices.IndexFunc(target.InjectorAnnotations, labels.Set(t.Labels).Has); i >= 0 {
+			passedOver.Insert(fmt.Sprintf("%s: cainjector does not serve it, since %s is a label and no annotation", t.Ref(), target.InjectorAnnotations[i]))
 		}
 	}
 
 	var r Result
-	groups := map[origin][]v1alpha1.TargetSelector{}
+	all, groups := newTopology(targets), map[origin][]target.Ref{}
 	for _, ref := range slices.SortedFunc(maps.Keys(versions), func(a, b target.Ref) int { return cmp.Compare(a.String(), b.String()) }) {
-		from, err := o.originOf(ctx, versions[ref])
+		from, err := o.originOf(ctx, versions[ref], all.slots[ref])
 		if err != nil {
 			r.Unconverted = append(r.Unconverted, fmt.Sprintf("%s: %v", ref, err))
 			continue
 		}
-		groups[from] = append(groups[from], v1alpha1.TargetSelector{Kind: ref.Kind.Name, Name: ref.Name})
-		r.advise(versions[ref], target.Tenant{Namespace: from.namespace, Trusted: slices.Contains(o.TrustedNamespaces, from.namespace)})
+		groups[from] = append(groups[from], ref)
+		r.advise(versions[ref], all.slots[ref], target.Tenant{Namespace: from.namespace, Trusted: slices.Contains(o.TrustedNamespaces, from.namespace)})
 	}
 
 	taken := sets.New[client.ObjectKey]()
 	for _, from := range slices.SortedFunc(maps.Keys(groups), func(a, b origin) int {
 		return cmp.Or(cmp.Compare(a.namespace, b.namespace), cmp.Compare(a.name, b.name), cmp.Compare(a.annotation, b.annotation))
 	}) {
-		for chunk := range slices.Chunk(groups[from], maxTargets) {
+		selectors, unlisted := all.selectors(from.namespace, groups[from])
+		for _, ref := range unlisted {
+			passedOver.Insert(fmt.Sprintf("%s: it has no slot, and is selected once it calls a Service that the CAInjection lists", ref))
+		}
+		for chunk := range slices.Chunk(selectors, maxTargets) {
 			key := client.ObjectKey{Namespace: from.namespace, Name: from.name}
 			for n := 2; taken.Has(key); n++ {
 				key.Name = fmt.Sprintf("%s-%d", strings.TrimRight(fmt.Sprintf("%.240s", from.name), ".-"), n)
@@ -81,11 +91,12 @@ func Convert(ctx context.Context, targets []*target.Target, o Options) Result {
 			})
 		}
 	}
+	r.PassedOver = sets.List(passedOver)
 	return r
 }
 
 // originOf takes all manifests of one target.
-func (o Options) originOf(ctx context.Context, versions []*target.Target) (origin, error) {
+func (o Options) originOf(ctx context.Context, versions []*target.Target, slots []target.Slot) (origin, error) {
 	t, reference := versions[0], versions[0].Reference()
 	if slices.ContainsFunc(versions, func(other *target.Target) bool { return other.Reference() != reference }) {
 		return origin{}, errors.New("its manifests have different annotations; pass only the rendered manifests of one cluster")
@@ -106,11 +117,11 @@ func (o Options) originOf(ctx context.Context, versions []*target.Target) (origi
 			return origin{}, fmt.Errorf("cainjector does not serve it, since Secret %s lacks %s; write a CAInjection if it should be served", key, source.AllowInjection)
 		}
 	case target.InjectFromAPIServer:
-		i := slices.IndexFunc(t.Slots, func(s target.Slot) bool { return s.Service.Namespace != "" })
+		i := slices.IndexFunc(slots, func(s target.Slot) bool { return s.Service.Namespace != "" })
 		if i < 0 {
 			return origin{}, fmt.Errorf("it calls no Service, so its namespace is unknown; write a CAInjection with the ConfigMap %s as its source", rootCA)
 		}
-		key = client.ObjectKey{Namespace: t.Slots[i].Service.Namespace, Name: "apiserver-ca"}
+		key = client.ObjectKey{Namespace: slots[i].Service.Namespace, Name: "apiserver-ca"}
 	}
 	return origin{key.Namespace, key.Name, reference.Annotation}, nil
 }
@@ -125,12 +136,12 @@ func (o origin) source() v1alpha1.Source {
 	return v1alpha1.Source{ConfigMap: &v1alpha1.KeyReference{Name: rootCA}}
 }
 
-func (r *Result) advise(versions []*target.Target, tenant target.Tenant) {
+func (r *Result) advise(versions []*target.Target, slots []target.Slot, tenant target.Tenant) {
 	denied, annotations := sets.New[string](), sets.New[string]()
 	for _, t := range versions {
-		for _, slot := range t.Slots {
+		for _, slot := range slots {
 			if !tenant.MayWrite(t, slot) {
-				denied.Insert(fmt.Sprintf("%s: %s is not for a Service of namespace %s; %s", t.Ref(), slot.Describe(), tenant.Namespace, tenant.AccessRemedy()))
+				denied.Insert(fmt.Sprintf("%s: %s is not for a Service of namespace %s; %s", t.Ref(), slot.Describe(), tenant.Namespace, tenant.AccessRemedy(t)))
 			}
 		}
 		for _, key := range target.InjectorAnnotations {

@@ -106,7 +106,8 @@ func (r *reading) sharedSecret(ctx context.Context, name string) (bundle.Input, 
 		return bundle.Input{}, err
 	}
 	if !AllowsInjection(&secret) {
-		return bundle.Input{}, failure(v1alpha1.AccessDeniedReason, `%s does not allow injection; annotate it with %s="true"`, ref, AllowInjection)
+		return bundle.Input{}, failure(v1alpha1.AccessDeniedReason,
+			`%s does not allow injection; give it the annotation %s: "true", in Git if it is deployed from there`, ref, AllowInjection)
 	}
 	return pick(ref, secret.Data, v1alpha1.DefaultKey)
 }

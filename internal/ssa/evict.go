@@ -13,7 +13,7 @@ import (
 )
 
 // evict removes the other managers' claims that the plan lists. It changes no
-// value, and leaves those managers their other fields.
+// value, and leaves those managers all that they have outside the slots.
 func (m *Manager) evict(ctx context.Context, t *target.Target, plan Plan) (*target.Target, error) {
 	ctx, cancel := m.withTimeout(ctx)
 	defer cancel()
@@ -53,7 +53,7 @@ func evictionPatch(entries []metav1.ManagedFieldsEntry, plan Plan) ([]operation,
 		kept := owned
 		for _, d := range plan {
 			if slices.Contains(d.Evict, entry.Manager) {
-				kept = kept.Difference(d.Slot.Footprint(entry))
+				kept = kept.Difference(d.Slot.Footprint(entry, slices.Contains(d.Blockers, entry.Manager)))
 			}
 		}
 		if kept.Size() == owned.Size() {

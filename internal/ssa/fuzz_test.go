@@ -69,6 +69,6 @@ func FuzzEviction(f *testing.F) {
 			kept = target.Owned(is[0])
 		}
 		g.Expect(kept.Difference(target.Owned(was[0])).Size()).To(BeZero(), "it gains nothing")
-		g.Expect(target.Owned(was[0]).Difference(kept).Difference(slot.Footprint(was[0])).Size()).To(BeZero(), "it loses nothing else")
+		g.Expect(target.Owned(was[0]).Difference(kept).Difference(slot.Footprint(was[0], len(plan[0].Blockers) > 0)).Size()).To(BeZero(), "it loses nothing else")
 	})
 }

@@ -45,6 +45,8 @@ type Decision struct {
 	Write bundle.Bundle
 	// Evict lists the managers whose claims are to be removed.
 	Evict []string
+	// Blockers are those of them that lose all of the slot, and not only its caBundle.
+	Blockers []string
 	// YieldTo lists the managers for whose sake a wrong value stays.
 	YieldTo []string
 	// Mark is the one to set, if it is not there yet.
@@ -54,15 +56,22 @@ type Decision struct {
 // Decide returns what to do so that the slot holds want. With an empty bundle
 // it decides about claims alone.
 func (p FieldOwnerPolicy) Decide(slot target.Slot, want bundle.Bundle) Decision {
+	// To take over from all candidates but one is to name that one as the deployer.
+	if left := slices.DeleteFunc(slot.Candidates(), func(m string) bool { return slices.Contains(p.TakeOverFrom, m) }); len(left) == 1 {
+		slot = slot.DeployedBy(left[0])
+	}
 	d := Decision{Slot: slot, Want: want}
 	var owners []string
 	for _, claim := range slot.Claims {
 		if claim.Manager == p.Owner {
 			continue // released whatever the policy
 		}
-		if claim.Removable() && slices.Contains(p.TakeOverFrom, claim.Manager) {
+		switch listed := slices.Contains(p.TakeOverFrom, claim.Manager); {
+		case listed && claim.Blocks && !claim.AwaitsFlux && !slices.Contains(slot.Candidates(), claim.Manager):
+			d.Evict, d.Blockers = appendNew(d.Evict, claim.Manager), appendNew(d.Blockers, claim.Manager)
+		case listed && claim.Removable():
 			d.Evict = appendNew(d.Evict, claim.Manager)
-		} else if claim.Bundle {
+		case claim.Bundle:
 			owners = appendNew(owners, claim.Manager)
 		}
 	}
@@ -90,7 +99,7 @@ func (p FieldOwnerPolicy) Plan(desired []Desired) Plan {
 		}
 		// The guard undoes a write, but not its claim, with which a later apply would conflict.
 		for _, claim := range d.Slot.Claims {
-			if slices.Contains(d.Slot.Marks, d.Mark) && claim.Bundle && !claim.Deployer && claim.Manager != p.Owner {
+			if slices.Contains(d.Slot.Marks, d.Mark) && claim.Bundle && claim.Manager != p.Owner && !d.Slot.MayBeDeployer(claim.Manager) {
 				plan[i].Evict = appendNew(plan[i].Evict, claim.Manager)
 			}
 		}
@@ -123,12 +132,12 @@ func (p Plan) Evicted() []string {
 }
 
 // Displaced returns the managers whose blocking claims go with the values that
-// the plan overwrites. A list key outlasts that.
+// the plan overwrites. A list key, or any other field, outlasts that.
 func (p Plan) Displaced() []string {
 	var managers []string
 	for _, d := range p.writes() {
 		for _, claim := range d.Slot.Claims {
-			if claim.Blocks && !claim.Key {
+			if claim.Blocks && !claim.Key && !claim.Other {
 				managers = appendNew(managers, claim.Manager)
 			}
 		}

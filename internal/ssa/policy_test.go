@@ -35,7 +35,11 @@ func webhook(tb testing.TB, value string, claims ...string) *unstructured.Unstru
 	var entries []string
 	for _, claim := range claims {
 		manager, fields, _ := strings.Cut(claim, "=")
-		entries = append(entries, fmt.Sprintf(`{manager: %s, fieldsV1: {"f:webhooks": {'k:{"name":"a"}': %s}}}`, manager, fields))
+		operation := "Apply"
+		if fields == byUpdate {
+			operation = "Update"
+		}
+		entries = append(entries, fmt.Sprintf(`{manager: %s, operation: %s, fieldsV1: {"f:webhooks": {'k:{"name":"a"}': %s}}}`, manager, operation, fields))
 	}
 	u := &unstructured.Unstructured{}
 	NewWithT(tb).Expect(yaml.Unmarshal(fmt.Appendf(nil,
@@ -54,7 +58,7 @@ func slotOf(tb testing.TB, u *unstructured.Unstructured) target.Slot {
 func summary(d Decision) string {
 	var blockers []string
 	for _, c := range d.Slot.Claims {
-		if c.Blocks && c.Manager != FieldManager && (c.Other || !slices.Contains(d.Evict, c.Manager)) {
+		if c.Blocks && c.Manager != FieldManager && !slices.Contains(d.Evict, c.Manager) {
 			blockers = append(blockers, c.Manager)
 		}
 	}
@@ -78,7 +82,7 @@ func TestDecide(t *testing.T) {
 		"right, and the old injector's":   {want.PEM(), "old=" + byApply, yield, "write=false evict=[old] yield=[] blockers=[]"},
 		"wrong, and the old injector's":   {"x", "old=" + byUpdate, yield, "write=true evict=[old] yield=[] blockers=[]"},
 		"the old injector's bare key":     {want.PEM(), "old=" + bareKey, yield, "write=false evict=[old] yield=[] blockers=[]"},
-		"a key that it still needs":       {want.PEM(), "old=" + withAnother, yield, "write=false evict=[old] yield=[] blockers=[old]"},
+		"the old injector's other field":  {want.PEM(), "old=" + withAnother, yield, "write=false evict=[old] yield=[] blockers=[]"},
 		"the old injector as deployer":    {want.PEM(), "old=" + ownsSlot, yield, "write=false evict=[] yield=[] blockers=[]"},
 		"a stranger's Apply":              {want.PEM(), "who=" + byApply, yield, "write=false evict=[] yield=[] blockers=[who]"},
 		"a stranger's Update":             {want.PEM(), "who=" + byUpdate, yield, "write=false evict=[] yield=[] blockers=[]"},

@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"cagraft.dev/cagraft/internal/target"
@@ -32,6 +31,10 @@ func (m *Manager) KeepsBundle(ctx context.Context, t *target.Target, slot target
 // DropsOrphan reports whether an upgrade that removes the slot would pass,
 // whoever has a claim on it.
 func (m *Manager) DropsOrphan(ctx context.Context, t *target.Target, slot target.Slot) (bool, error) {
+	// The policy drops what an injector leaves behind, and no conversion or Service of which more is left.
+	if slices.ContainsFunc(slot.Claims, func(c target.Claim) bool { return c.Blocks && c.Other && t.Kind.List == "" }) {
+		return false, nil
+	}
 	var reply *target.Target
 	var err error
 	switch t.Kind {
@@ -42,16 +45,14 @@ func (m *Manager) DropsOrphan(ctx context.Context, t *target.Target, slot target
 		reply, err = m.patch(ctx, t, []operation{{Op: "remove", Path: "/spec/service"}}, probeManager, client.DryRunAll)
 	default:
 		// The policy drops a webhook only from the apply of the one that had it.
-		deployer := slices.IndexFunc(slot.Claims, func(c target.Claim) bool {
-			return c.Deployer && c.Key && c.Operation == metav1.ManagedFieldsOperationApply
-		})
-		if deployer < 0 {
+		deployer := slot.Deployer()
+		if !deployer.Applied() {
 			return false, nil
 		}
 		nothing := t.Kind.New()
 		nothing.SetName(t.Name)
 		nothing.SetUID(t.UID)
-		if err = m.client.Apply(ctx, client.ApplyConfigurationFromUnstructured(nothing), client.FieldOwner(slot.Claims[deployer].Manager), client.DryRunAll); err == nil {
+		if err = m.client.Apply(ctx, client.ApplyConfigurationFromUnstructured(nothing), client.FieldOwner(deployer.Manager), client.DryRunAll); err == nil {
 			reply, err = target.From(nothing)
 		}
 	}

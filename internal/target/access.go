@@ -1,9 +1,13 @@
 package target
 
 import (
+	"fmt"
+	"slices"
 	"strings"
+	"unicode"
 
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/validation"
 
 	"cagraft.dev/cagraft/api/v1alpha1"
 )
@@ -20,7 +24,7 @@ type Tenant struct {
 // MayWrite is the access rule. Without it, anyone with a namespace could
 // change what the API server trusts.
 func (n Tenant) MayWrite(t *Target, s Slot) bool {
-	if n.Trusted || s.Service.Namespace == n.Namespace && s.Service != apiServer {
+	if n.Trusted || n.Owns(s) {
 		return true
 	}
 	for allowed := range strings.SplitSeq(t.Annotations[v1alpha1.AllowedNamespacesAnnotation], ",") {
@@ -31,8 +35,20 @@ func (n Tenant) MayWrite(t *Target, s Slot) bool {
 	return false
 }
 
+// Owns reports whether a slot calls a Service of the tenant.
+func (n Tenant) Owns(s Slot) bool {
+	return s.Service.Namespace == n.Namespace && s.Service != apiServer
+}
+
 // AccessRemedy says how to let the tenant write a slot that it may not.
-func (n Tenant) AccessRemedy() string {
-	return "annotate the target with " + v1alpha1.AllowedNamespacesAnnotation + "=" + n.Namespace +
-		", or add the namespace to --trusted-namespaces"
+func (n Tenant) AccessRemedy(t *Target) string {
+	allowed := n.Namespace
+	if others := t.Annotations[v1alpha1.AllowedNamespacesAnnotation]; others != "" {
+		// The value goes into a command, and so must have nothing but names.
+		names := strings.FieldsFunc(others, func(r rune) bool { return r == ',' || unicode.IsSpace(r) })
+		names = slices.DeleteFunc(names, func(name string) bool { return len(validation.IsDNS1123Label(name)) > 0 })
+		allowed = strings.Join(append(names, n.Namespace), ",")
+	}
+	return fmt.Sprintf("put the annotation %[1]s: %[2]s into the target's manifest in Git, or run 'kubectl annotate --overwrite %[3]s %[4]s %[5]s %[1]s=%[2]s', "+
+		"or add the namespace to --trusted-namespaces", v1alpha1.AllowedNamespacesAnnotation, allowed, KeptByFlux, strings.ToLower(t.Kind.Name), t.Name)
 }

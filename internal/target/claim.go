@@ -3,10 +3,8 @@ package target
 import (
 	"slices"
 	"strings"
-	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/utils/ptr"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 )
 
@@ -14,18 +12,28 @@ import (
 type Claim struct {
 	Manager   string
 	Operation metav1.ManagedFieldsOperationType
-
 	// Bundle is set if it owns the caBundle.
 	Bundle bool
 	// Key is set if it owns the list entry itself, as any Apply to it does.
 	Key bool
-	// Other is set if it owns further fields of the list entry.
+	// Other is set if it owns more of the slot than writing a caBundle takes.
 	Other bool
-	// Deployer is set if it owns the address that the slot calls.
+	// Deployer is set for the entry whose upgrade would remove the slot.
 	Deployer bool
-	// Blocks is set if the claim stops the deployer from removing the slot.
+	// Candidate is set for each that may be the deployer, if that cannot be told.
+	Candidate bool
+	// Blocks is set if the claim gets that upgrade rejected, or makes the slot stay.
 	Blocks bool
+	// AwaitsFlux is set if removing it frees nothing before Flux has applied the slot.
+	AwaitsFlux bool
 }
+
+// AwaitsFluxRemedy is what to do about a claim that has AwaitsFlux.
+const AwaitsFluxRemedy = "Flux has not applied this CRD since it was created or restored, and cannot remove what it does not own; " +
+	"have it apply once, by adding any annotation in Git. If Flux no longer deploys it, remove the kustomize.toolkit.fluxcd.io labels"
+
+// Applied reports whether the entry is that of a server-side apply.
+func (c Claim) Applied() bool { return c.Operation == metav1.ManagedFieldsOperationApply }
 
 // Removable reports whether the claim covers a caBundle, or the bare list key
 // that remains of one.
@@ -33,48 +41,32 @@ func (c Claim) Removable() bool {
 	return c.Bundle || c.Key && !c.Other
 }
 
-func (t *Target) readClaims(entries []metav1.ManagedFieldsEntry) {
+// owner is a managedFields entry that has something of one slot.
+type owner struct {
+	Claim
+
+	entry metav1.ManagedFieldsEntry
+	// fields are those inside the slot.
+	fields *fieldpath.Set
+}
+
+func (t *Target) readClaims(entries []metav1.ManagedFieldsEntry, object map[string]any) {
+	owners := make([][]owner, len(t.Slots))
 	for _, entry := range entries {
 		t.Managers = append(t.Managers, entry.Manager)
 		if len(t.Slots) == 0 {
 			continue
 		}
 		owned := Owned(entry)
-		for i := range t.Slots {
-			if claim := t.Slots[i].claim(entry, owned); claim.Bundle || claim.Key || claim.Deployer {
-				t.Slots[i].Claims = append(t.Slots[i].Claims, claim)
+		for i, slot := range t.Slots {
+			if o := slot.owner(entry, owned); !o.fields.Empty() {
+				owners[i] = append(owners[i], o)
 			}
 		}
 	}
-}
-
-// BeforeFirstApply is the manager to which the API server gives all fields of an
-// object without managedFields, when someone applies to it.
-const BeforeFirstApply = "before-first-apply"
-
-// firstApplier returns the one manager whose apply is as old as that entry. Both
-// are stamped in one request, in whole seconds. An apply that changed no value
-// has no stamp, and does not count.
-func firstApplier(entries []metav1.ManagedFieldsEntry) string {
-	i := slices.IndexFunc(entries, func(e metav1.ManagedFieldsEntry) bool { return e.Manager == BeforeFirstApply })
-	if i < 0 {
-		return ""
+	for i := range t.Slots {
+		t.judgeClaims(&t.Slots[i], owners[i], object)
 	}
-	stamp := func(e metav1.ManagedFieldsEntry) time.Time { return ptr.Deref(e.Time, metav1.Time{}).Time }
-	var oldest []metav1.ManagedFieldsEntry
-	for _, e := range entries {
-		switch {
-		case e.Operation != metav1.ManagedFieldsOperationApply || stamp(e).Sub(stamp(entries[i])).Abs() > time.Second:
-		case len(oldest) == 0 || stamp(e).Before(stamp(oldest[0])):
-			oldest = []metav1.ManagedFieldsEntry{e}
-		case stamp(e).Equal(stamp(oldest[0])):
-			oldest = append(oldest, e)
-		}
-	}
-	if len(oldest) != 1 {
-		return ""
-	}
-	return oldest[0].Manager
 }
 
 // Owned returns the fields of a managedFields entry. One that does not decode
@@ -87,39 +79,59 @@ func Owned(entry metav1.ManagedFieldsEntry) *fieldpath.Set {
 	return owned
 }
 
-func (s Slot) claim(entry metav1.ManagedFieldsEntry, owned *fieldpath.Set) Claim {
+func (s Slot) owner(entry metav1.ManagedFieldsEntry, owned *fieldpath.Set) owner {
+	inside := fieldpath.NewSet()
+	for _, root := range s.roots() {
+		if owned.Has(root) {
+			inside.Insert(root)
+		}
+		for path := range below(owned, root).All() {
+			inside.Insert(slices.Concat(root, path))
+		}
+	}
 	config := s.configPath(entry.APIVersion)
-	c := Claim{
+	return owner{entry: entry, fields: inside, Claim: Claim{
 		Manager:   entry.Manager,
 		Operation: entry.Operation,
-		Bundle:    owned.Has(extend(config, BundleField)),
-		Deployer:  touches(owned, extend(config, "service")) || touches(owned, extend(config, "url")),
-	}
-	if s.Kind.List == "" {
-		c.Blocks = c.Bundle && !c.Deployer
-		return c
-	}
-	// A list entry goes with its last owner, whoever owns fields inside it.
-	c.Key = owned.Has(s.keyPath())
-	c.Blocks = c.Key && !c.Deployer
-	c.Other = touches(owned.Difference(s.footprint(config)), s.keyPath())
-	return c
+		Bundle:    inside.Has(extend(config, BundleField)),
+		Key:       s.Kind.List != "" && inside.Has(s.keyPath()),
+		Other:     !inside.Difference(s.bundleFootprint(config)).Empty(),
+	}}
 }
 
 // Footprint returns the fields to remove from a managedFields entry so that it
-// no longer claims the slot's caBundle. The list key is among them unless the
-// entry needs it for other fields.
-func (s Slot) Footprint(entry metav1.ManagedFieldsEntry) *fieldpath.Set {
-	config := s.configPath(entry.APIVersion)
-	if s.Kind.List == "" || s.claim(entry, Owned(entry)).Other {
-		return fieldpath.NewSet(extend(config, BundleField))
+// no longer claims the slot's caBundle, or with whole, anything inside the slot.
+// The deployer is never the one that blocks, though an entry of its name may be.
+func (s Slot) Footprint(entry metav1.ManagedFieldsEntry, whole bool) *fieldpath.Set {
+	o := s.owner(entry, Owned(entry))
+	deployer := slices.ContainsFunc(s.Claims, func(c Claim) bool { return c.Deployer && c.Manager == o.Manager && c.Operation == o.Operation })
+	switch {
+	case whole && deployer:
+		return fieldpath.NewSet()
+	case whole, !o.Other:
+		return o.fields
 	}
-	return s.footprint(config)
+	return fieldpath.NewSet(extend(s.configPath(entry.APIVersion), BundleField))
 }
 
-// footprint is all that writing only the caBundle of a list entry can claim.
-func (s Slot) footprint(config fieldpath.Path) *fieldpath.Set {
+// bundleFootprint is all that writing only the caBundle can claim.
+func (s Slot) bundleFootprint(config fieldpath.Path) *fieldpath.Set {
+	if s.Kind.List == "" {
+		return fieldpath.NewSet(extend(config, BundleField))
+	}
 	return fieldpath.NewSet(s.keyPath(), extend(s.keyPath(), "name"), config, extend(config, BundleField))
+}
+
+// roots are the fields that an upgrade drops in order to remove the slot.
+func (s Slot) roots() []fieldpath.Path {
+	if s.Kind.List != "" {
+		return []fieldpath.Path{s.keyPath()}
+	}
+	var roots []fieldpath.Path
+	for _, root := range s.Kind.roots {
+		roots = append(roots, extend(nil, root...))
+	}
+	return roots
 }
 
 func (s Slot) keyPath() fieldpath.Path {
@@ -130,10 +142,14 @@ func (s Slot) keyPath() fieldpath.Path {
 }
 
 func (s Slot) configPath(apiVersion string) fieldpath.Path {
-	if s.Kind.betaConfig != nil && strings.HasSuffix(apiVersion, "/v1beta1") {
+	if s.beta(apiVersion) {
 		return extend(nil, s.Kind.betaConfig...)
 	}
 	return extend(s.keyPath(), s.Kind.Config...)
+}
+
+func (s Slot) beta(apiVersion string) bool {
+	return s.Kind.betaConfig != nil && strings.HasSuffix(apiVersion, "/v1beta1")
 }
 
 func extend(path fieldpath.Path, fields ...string) fieldpath.Path {
@@ -144,13 +160,15 @@ func extend(path fieldpath.Path, fields ...string) fieldpath.Path {
 	return path
 }
 
-// touches reports whether the set has the path, or anything below it.
-func touches(set *fieldpath.Set, path fieldpath.Path) bool {
-	if set.Has(path) {
-		return true
-	}
+// below returns what the set has under a path, relative to it.
+func below(set *fieldpath.Set, path fieldpath.Path) *fieldpath.Set {
 	for _, element := range path {
 		set = set.WithPrefix(element)
 	}
-	return !set.Empty()
+	return set
+}
+
+// touches reports whether the set has the path, or anything below it.
+func touches(set *fieldpath.Set, path fieldpath.Path) bool {
+	return set.Has(path) || !below(set, path).Empty()
 }

@@ -26,6 +26,10 @@ type Kind struct {
 
 	// betaConfig replaces Config in managedFields written through v1beta1.
 	betaConfig []string
+	// roots are the fields that go with the slot, if it is no list entry.
+	roots [][]string
+	// required are the fields, beside its address, that a slot cannot be without.
+	required [][]string
 	// noSlot is why an object of this kind has no slot.
 	noSlot Skip
 	// refuses tells why a config takes no caBundle, if it does not.
@@ -46,6 +50,8 @@ var (
 		Resource:   v1("apiextensions.k8s.io", "customresourcedefinitions"),
 		Config:     []string{"spec", "conversion", "webhook", "clientConfig"},
 		betaConfig: []string{"spec", "conversion", "webhookClientConfig"},
+		roots:      [][]string{{"spec", "conversion"}},
+		required:   [][]string{{"spec", "conversion", "strategy"}, {"spec", "conversion", "webhook", "conversionReviewVersions"}},
 		noSlot:     Skip{v1alpha1.NoConversionWebhookReason, "it has no conversion webhook"},
 	}
 	Validating = webhookConfiguration("ValidatingWebhookConfiguration")
@@ -55,6 +61,7 @@ var (
 		Short:    "apiservice",
 		Resource: v1("apiregistration.k8s.io", "apiservices"),
 		Config:   []string{"spec"},
+		roots:    [][]string{{"spec", "service"}, {"spec", BundleField}},
 		refuses:  apiServiceRefuses,
 	}
 
@@ -68,6 +75,7 @@ func webhookConfiguration(name string) *Kind {
 		Resource: v1("admissionregistration.k8s.io", strings.ToLower(name)+"s"),
 		List:     "webhooks",
 		Config:   []string{"clientConfig"},
+		required: [][]string{{"sideEffects"}, {"admissionReviewVersions"}},
 		noSlot:   Skip{v1alpha1.WebhookNotFoundReason, "it has no webhooks"},
 	}
 }

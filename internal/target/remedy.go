@@ -11,6 +11,10 @@ func (t *Target) PlaceholderRemedy() string {
 	case Kustomization:
 		return "remove caBundle from the manifest, or patch it out in spec.patches of " + origin.String()
 	case HelmRelease:
+		// Helm annotates only what it renders.
+		if t.Kind == CRD && t.Annotations[helmName] == "" {
+			return "no post-renderer reaches the crds/ of " + origin.String() + "; use the guard, or set crds: Skip and deploy the CRDs by a Kustomization"
+		}
 		return "patch caBundle out in spec.postRenderers of " + origin.String()
 	case PlainHelm:
 		return "remove caBundle from the chart of " + origin.String() + ", or patch it out with a post-renderer"
@@ -18,11 +22,20 @@ func (t *Target) PlaceholderRemedy() string {
 	return "remove caBundle from the manifest"
 }
 
+// KeptByFlux is the flag with which a change by kubectl outlasts a Kustomization's next reconciliation.
+const KeptByFlux = "--field-manager=flux-client-side-apply"
+
 // AnnotationRemedy says how to make a running cainjector let go. Git alone may
 // not do it: the apply that would remove the annotation can be the blocked one.
 func (t *Target) AnnotationRemedy() string {
+	advice, command := t.AnnotationSteps()
+	return advice + " with '" + command + "'"
+}
+
+// AnnotationSteps is AnnotationRemedy with its command apart.
+func (t *Target) AnnotationSteps() (advice, command string) {
 	key := t.InjectorAnnotation()
-	return fmt.Sprintf("remove the annotation %s from the manifest, and from the live object with '%s'", key, t.UnannotateCommand(key))
+	return "remove the annotation " + key + " from the manifest, and from the live object", t.UnannotateCommand(key)
 }
 
 // UnannotateCommand removes an annotation from the live object.

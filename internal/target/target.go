@@ -4,6 +4,7 @@ import (
 	"encoding/base64"
 	"fmt"
 	"maps"
+	"slices"
 	"strconv"
 	"unique"
 
@@ -65,6 +66,11 @@ type Slot struct {
 	Config map[string]any
 	Claims []Claim
 	Marks  []Mark
+	// HasField is set if there is a caBundle, even an empty one, as only a manifest can have.
+	HasField bool
+
+	// choices has the claims under each manager that may be the deployer, if there are several.
+	choices map[string][]Claim
 
 	// Many slots hold the same bundle, so they share one copy.
 	value unique.Handle[string]
@@ -88,6 +94,14 @@ func (s Slot) Describe() string {
 
 // Ref returns the target's kind and name.
 func (t *Target) Ref() Ref { return Ref{t.Kind, t.Name} }
+
+// Slot returns the slot of that name, which is empty for a kind that has only one.
+func (t *Target) Slot(name string) (slot Slot, found bool) {
+	if i := slices.IndexFunc(t.Slots, func(s Slot) bool { return s.Name == name }); i >= 0 {
+		return t.Slots[i], true
+	}
+	return Slot{}, false
+}
 
 // GetObjectKind lets an informer store a Target.
 func (t *Target) GetObjectKind() schema.ObjectKind { return schema.EmptyObjectKind }
@@ -118,7 +132,7 @@ func From(u *unstructured.Unstructured) (*Target, error) {
 	t.readSlots(u.Object)
 	t.readMarks(annotations[v1alpha1.InjectedByAnnotation])
 	entries := u.GetManagedFields()
-	t.readClaims(entries)
+	t.readClaims(entries, u.Object)
 	t.FirstApplier = firstApplier(entries)
 	return t, nil
 }
@@ -144,12 +158,13 @@ func (t *Target) readSlots(object map[string]any) {
 		// Only a manifest can have one that is not base64, and that is a placeholder.
 		value, _ := base64.StdEncoding.DecodeString(stringAt(config, BundleField))
 		slot := Slot{
-			Kind:    t.Kind,
-			Name:    stringAt(entry, "name"),
-			Index:   index,
-			Service: types.NamespacedName{Namespace: stringAt(config, "service", "namespace"), Name: stringAt(config, "service", "name")},
-			Config:  maps.Clone(config),
-			value:   unique.Make(string(value)),
+			Kind:     t.Kind,
+			Name:     stringAt(entry, "name"),
+			Index:    index,
+			Service:  types.NamespacedName{Namespace: stringAt(config, "service", "namespace"), Name: stringAt(config, "service", "name")},
+			Config:   maps.Clone(config),
+			HasField: config[BundleField] != nil,
+			value:    unique.Make(string(value)),
 		}
 		delete(slot.Config, BundleField)
 		t.Slots = append(t.Slots, slot)

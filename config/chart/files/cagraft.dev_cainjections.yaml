@@ -80,7 +80,7 @@ spec:
                     - cert-manager-cainjector
                     description: |-
                       TakeOverFrom names the field managers whose claims on the selected
-                      slots are removed. Their other fields stay theirs.
+                      slots are removed. Their fields outside those slots stay theirs.
                     items:
                       maxLength: 128
                       minLength: 1
@@ -114,7 +114,9 @@ spec:
                     type: string
                 type: object
               sources:
-                description: Sources are merged into one bundle. All are in this namespace.
+                description: |-
+                  Sources are merged into one bundle. All are in this namespace. Without any,
+                  nothing is injected, and only the claims of takeOverFrom are removed.
                 items:
                   description: Source is one place to read certificates from. Exactly
                     one field is set.
@@ -223,7 +225,6 @@ spec:
                     rule: '[has(self.secret), has(self.configMap), has(self.certificate),
                       has(self.inline), has(self.selfSigned)].exists_one(x, x)'
                 maxItems: 16
-                minItems: 1
                 type: array
                 x-kubernetes-list-type: atomic
                 x-kubernetes-validations:
@@ -351,7 +352,6 @@ spec:
                 type: array
                 x-kubernetes-list-type: atomic
             required:
-            - sources
             - targets
             type: object
           status:

@@ -5,6 +5,13 @@ metadata:
   name: cagraft-flux
 rules:
 - apiGroups:
+  - helm.toolkit.fluxcd.io
+  resources:
+  - helmreleases
+  verbs:
+  - get
+  - patch
+- apiGroups:
   - kustomize.toolkit.fluxcd.io
   resources:
   - kustomizations

@@ -1,0 +1,105 @@
+package check
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"cagraft.dev/cagraft/api/v1alpha1"
+	"cagraft.dev/cagraft/internal/flux"
+	"cagraft.dev/cagraft/internal/ssa"
+	"cagraft.dev/cagraft/internal/target"
+)
+
+// reclaimWait is ample for a running injector to take its claim back.
+const reclaimWait = 2 * time.Second
+
+// fixAll returns, for each blocked target that it has changed, what became of it.
+func (r *run) fixAll(ctx context.Context) map[*target.Target]*target.Target {
+	after := map[*target.Target]*target.Target{}
+	for i, t := range r.blocked {
+		if !slices.ContainsFunc(r.blockers(t), blocker.fixable) {
+			continue
+		}
+		r.Progress(fmt.Sprintf("Fixing target %d of %d", i+1, len(r.blocked)))
+		if fixed, err := r.fix(ctx, t); err != nil {
+			r.fail("cannot fix %s: %v", t.Ref(), err)
+		} else {
+			after[t] = fixed
+		}
+	}
+	// An Update makes no claim on a value that is right already.
+	mayReturn := func(t *target.Target) bool {
+		return t.InjectorAnnotation() != "" || slices.ContainsFunc(r.blockers(t), blocker.Applied)
+	}
+	if slices.ContainsFunc(slices.Collect(maps.Keys(after)), mayReturn) {
+		r.Progress("Waiting to see whether an injector takes its claims back")
+		time.Sleep(reclaimWait)
+	}
+	var origins []target.Origin
+	for _, t := range r.blocked {
+		if after[t] != nil && mayReturn(t) {
+			if latest, err := target.Get(ctx, r.Client, t.Ref()); err == nil {
+				after[t] = latest
+			} else if !apierrors.IsNotFound(err) {
+				r.fail("cannot see whether %s stayed fixed: %v", t.Ref(), err)
+			}
+		}
+		if after[t] != nil && len(r.blockers(after[t])) < len(r.blockers(t)) && !slices.Contains(origins, after[t].Origin()) {
+			origins = append(origins, after[t].Origin())
+		}
+	}
+	for _, origin := range origins {
+		r.wake(ctx, origin)
+	}
+	return after
+}
+
+// fix takes over from each blocker, in the slots that it blocks and no others.
+// With no bundle, it changes no value.
+func (r *run) fix(ctx context.Context, t *target.Target) (*target.Target, error) {
+	managers := sets.New[string]()
+	for _, b := range r.blockers(t) {
+		managers.Insert(b.Manager)
+	}
+	for _, manager := range sets.List(managers) {
+		err := r.Manager.With(v1alpha1.FieldOwnership{TakeOverFrom: []string{manager}}).Sync(ctx, t, ssa.Goal{
+			Latest: func(latest *target.Target) *target.Target {
+				t = latest
+				return t
+			},
+			Desired: func(t *target.Target) (desired []ssa.Desired) {
+				for _, b := range r.blockers(t) {
+					if b.Manager == manager && b.fixable() {
+						desired = append(desired, ssa.Desired{Slot: b.slot})
+					}
+				}
+				return desired
+			},
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	return t, nil
+}
+
+// wake matters most to a HelmRelease, which may have given up for good.
+func (r *run) wake(ctx context.Context, origin target.Origin) {
+	if flux.Kinds[origin.Kind] == nil {
+		return
+	}
+	switch asked, err := flux.Wake(ctx, r.Client, origin); {
+	case asked:
+		r.note("asked %s, which is failing, to try again", origin)
+	case apierrors.IsNotFound(err):
+		r.note("%s is not on this cluster; if it is failing, run '%s' where it is", origin, flux.WakeCommand(origin))
+	case err != nil:
+		r.note("cannot ask %s to try again; if it is failing, run '%s': %v", origin, flux.WakeCommand(origin), err)
+	}
+}
