@@ -16,7 +16,7 @@ import (
 )
 
 // appliedElsewhere marks the examples that another test takes from the docs.
-var appliedElsewhere = []string{"kind: Alert\n", "alerts.notification", "# In the spec of the Kustomization", "# values.yaml"}
+var appliedElsewhere = []string{"kind: Alert\n", "alerts.notification", "# In the spec of the", "# values.yaml"}
 
 func TestEveryExampleInTheDocsApplies(t *testing.T) {
 	pages, err := filepath.Glob(kit.Root("docs", "*.md"))
@@ -38,9 +38,9 @@ func applyExample(s *kit.Scenario, example string) {
 		s.Deploy(s.Target(target.Validating), s.Secret("webhook-tls", s.CA.PEM()), s.ConfigMap("roots", "ca.pem", s.CA.PEM()))
 		s.Install("self-signed").Run()
 		s.Kubectl(example, "apply", "-f", "-")
-		s.Await("widgets", meta.ReadyCondition, meta.SucceededReason, "into 1 target")
+		s.Await("widgets", meta.ReadyCondition, meta.SucceededReason, " 1 target")
 
-	case "apiVersion: kustomize.toolkit.fluxcd.io/v1":
+	case "apiVersion: kustomize.toolkit.fluxcd.io/v1", "apiVersion: helm.toolkit.fluxcd.io/v2":
 		s.Kubectl(strings.Replace(example, "namespace: flux-system", "namespace: "+s.Namespace, 1), "apply", "-f", "-")
 
 	case "apiVersion: kustomize.config.k8s.io/v1beta1":

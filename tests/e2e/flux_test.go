@@ -5,13 +5,17 @@ package e2e
 import (
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 	"time"
 
 	. "github.com/onsi/gomega"
+	appsv1 "k8s.io/api/apps/v1"
+	networkingv1 "k8s.io/api/networking/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
 
 	"cagraft.dev/cagraft/internal/target"
@@ -146,7 +150,7 @@ func TestForceRecreatesACRDOnlyUnderAClaim(t *testing.T) {
 		s.Expect(dropConversion(s, func() {
 			s.Deploy(s.Target(target.APIService))
 			s.DeployAs("cainjector", s.Injected(target.CRD, s.CA.PEM()), s.Injected(target.APIService, s.CA.PEM()))
-			s.Expect(s.Check().Stdout).To(MatchRegexp(`^STATE.*\nBlocks +CustomResourceDefinition/.* Kustomization %s/operator +DATA LOSS.*\nBlocks +APIService`, s.Namespace))
+			s.Expect(s.Check().Stdout).To(MatchRegexp(`^Kustomization %s/operator, claimed by cainjector\n  DATA LOSS .* crd/.*\n\n.*\n  Blocks .* apiservice/`, s.Namespace))
 			s.Delete(s.Target(target.APIService))
 		})).To(BeFalse())
 		s.Eventually(s.Widgets).WithArguments("v1").Should(BeEmpty())
@@ -167,12 +171,29 @@ func TestConfigDefaultAppliesThroughAKustomization(t *testing.T) {
 
 func TestAnAlertNeedsItsCRDPatched(t *testing.T) {
 	s := suite.New(t)
-	alert := kit.WithMetadata(s.Example("flux.md", "kind: Alert\n"), "namespace: "+s.Namespace)
-	s.Expect(s.TryDeploy(alert)).To(MatchError(ContainSubstring(`Unsupported value: "CAInjection"`)))
+	s.Expect(s.TryDeploy(s.Alert())).To(MatchError(ContainSubstring(`Unsupported value: "CAInjection"`)))
 
-	var kustomization struct{ Patches []struct{ Patch string } }
-	s.Expect(yaml.Unmarshal([]byte(s.Example("flux.md", "alerts.notification")), &kustomization)).To(Succeed())
-	s.Kubectl("", "patch", "crd", "alerts.notification.toolkit.fluxcd.io", "--type=json", "-p", kustomization.Patches[0].Patch)
+	s.PatchAlertCRD()
 
-	s.Eventually(s.TryDeploy).WithArguments(alert).Should(Succeed())
+	s.Eventually(s.TryDeploy).WithArguments(s.Alert()).Should(Succeed())
+}
+
+// Nothing here enforces a NetworkPolicy, so its selectors are held against the pods.
+func TestTheNetworkPolicyLetsOurEventsIn(t *testing.T) {
+	s := suite.New(t)
+	var policy networkingv1.NetworkPolicy
+	manifest := s.Kubectl("", "kustomize", kit.Root("config", "flux-notifications"))
+	s.Expect(yaml.UnmarshalStrict([]byte(manifest), &policy)).To(Succeed())
+	s.Kubectl(strings.Replace(manifest, "namespace: flux-system", "namespace: "+s.Namespace, 1), "apply", "-f", "-")
+
+	var theirs, ours appsv1.Deployment
+	dir, err := kit.FluxModule(s.Ctx, "notification-controller")
+	s.Expect(err).NotTo(HaveOccurred())
+	s.Expect(yaml.Unmarshal([]byte(s.Kubectl("", "kustomize", filepath.Join(dir, "config", "manager"))), &theirs)).To(Succeed())
+	s.Expect(s.Cluster.Get(s.Ctx, client.ObjectKey{Namespace: kit.Namespace, Name: "cagraft"}, &ours)).To(Succeed())
+	rule := policy.Spec.Ingress[0]
+	s.Expect(policy.Spec.PodSelector.MatchLabels).To(Equal(theirs.Spec.Template.Labels))
+	s.Expect(theirs.Spec.Template.Spec.Containers[0].Ports).To(ContainElement(And(HaveField("Name", "http"), HaveField("ContainerPort", rule.Ports[0].Port.IntVal))))
+	s.Expect(rule.From).To(ConsistOf(And(HaveField("PodSelector.MatchLabels", ours.Spec.Template.Labels),
+		HaveField("NamespaceSelector.MatchLabels", map[string]string{"kubernetes.io/metadata.name": kit.Namespace}))))
 }

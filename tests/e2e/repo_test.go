@@ -12,6 +12,7 @@ import (
 	"io/fs"
 	"net/http"
 	"net/http/httptest"
+	"slices"
 	"strings"
 	"sync"
 	"testing/fstest"
@@ -24,31 +25,54 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"cagraft.dev/cagraft/internal/target"
 	"cagraft.dev/cagraft/tests/kit"
 )
 
-// repo is a GitRepository and its Kustomization. It stands in for
-// source-controller by serving the artifact itself.
+// repo is a source and the Kustomization or HelmRelease that deploys it. It
+// stands in for source-controller by serving the artifact itself.
 type repo struct {
-	s      *kit.Scenario
-	name   string
-	server *httptest.Server
+	s    *kit.Scenario
+	name string
+	// source and deployer are manifests down to their spec, and base the spec of the latter.
+	source, deployer string
+	base             []string
+	server           *httptest.Server
 	// artifacts holds each tarball under its URL path.
 	artifacts sync.Map
 	revision  string
+	charts    int
 }
 
 // newRepo's lines are further fields of the Kustomization's spec. Its interval
 // is long, so that each reconciliation has a cause in the test.
 func newRepo(s *kit.Scenario, name string, lines ...string) *repo {
-	r := &repo{s: s, name: name}
+	r := serve(s, name, "GitRepository", "kustomize.toolkit.fluxcd.io/v1", target.Kustomization)
+	r.base = []string{"interval: 1h", "prune: true", "sourceRef: {kind: GitRepository, name: " + name + "}"}
+	s.Deploy(r.source + "spec: {interval: 1h, url: " + r.server.URL + "}")
+	r.configure(lines...)
+	return r
+}
+
+// newRelease is newRepo for a HelmRelease.
+func newRelease(s *kit.Scenario, lines ...string) *repo {
+	r := serve(s, "widgets", "HelmChart", "helm.toolkit.fluxcd.io/v2", target.HelmRelease)
+	r.base = []string{"interval: 1h", "chartRef: {kind: HelmChart, name: widgets}"}
+	s.Deploy(r.source + "spec: {interval: 1h, chart: widgets, sourceRef: {kind: HelmRepository, name: none}}")
+	r.configure(lines...)
+	return r
+}
+
+func serve(s *kit.Scenario, name, sourceKind, apiVersion, kind string) *repo {
+	header := func(apiVersion, kind string) string {
+		return fmt.Sprintf("apiVersion: %s\nkind: %s\nmetadata: {name: %s, namespace: %s}\n", apiVersion, kind, name, s.Namespace)
+	}
+	r := &repo{s: s, name: name, source: header("source.toolkit.fluxcd.io/v1", sourceKind), deployer: header(apiVersion, kind)}
 	r.server = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
 		stored, _ := r.artifacts.Load(request.URL.Path)
 		tarball, _ := stored.([]byte)
 		_, _ = w.Write(tarball) // the controller checks the digest
 	}))
-	s.Deploy(r.header("source", "GitRepository") + "spec: {interval: 1h, url: " + r.server.URL + "}")
-	r.configure(lines...)
 	s.T.Cleanup(func() {
 		if s.T.Failed() {
 			s.T.Log(name, r.ready())
@@ -59,21 +83,40 @@ func newRepo(s *kit.Scenario, name string, lines ...string) *repo {
 	return r
 }
 
-func (r *repo) header(group, kind string) string {
-	return fmt.Sprintf("apiVersion: %s.toolkit.fluxcd.io/v1\nkind: %s\nmetadata: {name: %s, namespace: %s}\n", group, kind, r.name, r.s.Namespace)
+func (r *repo) manifest(lines ...string) string {
+	return r.deployer + "spec:\n  " + strings.ReplaceAll(strings.Join(slices.Concat(r.base, lines), "\n"), "\n", "\n  ")
 }
 
-func (r *repo) configure(lines ...string) {
-	spec := append([]string{"interval: 1h", "prune: true", "sourceRef: {kind: GitRepository, name: " + r.name + "}"}, lines...)
-	r.s.DeployAs("admin", r.header("kustomize", "Kustomization")+"spec:\n  "+strings.ReplaceAll(strings.Join(spec, "\n"), "\n", "\n  "))
-}
+func (r *repo) configure(lines ...string) { r.s.DeployAs("admin", r.manifest(lines...)) }
+
+func file(content string) *fstest.MapFile { return &fstest.MapFile{Data: []byte(content), Mode: 0o644} }
 
 // push commits the manifests.
 func (r *repo) push(manifests ...string) *repo {
-	return r.pushFS(fstest.MapFS{"manifests.yaml": {Data: []byte(kit.Docs(manifests...)), Mode: 0o644}})
+	return r.pushFS(fstest.MapFS{"manifests.yaml": file(kit.Docs(manifests...))})
 }
 
 func (r *repo) pushFS(files fs.FS) *repo {
+	return r.announce(files, func(digest string) string { return "main@sha1:" + digest[:40] })
+}
+
+// publish releases the next version of the chart.
+func (r *repo) publish(templates ...string) *repo { return r.publishWithCRDs("", templates...) }
+
+func (r *repo) publishWithCRDs(crds string, templates ...string) *repo {
+	r.charts++
+	version := fmt.Sprint("1.0.", r.charts)
+	files := fstest.MapFS{
+		"widgets/Chart.yaml":         file("apiVersion: v2\nname: widgets\nversion: " + version),
+		"widgets/templates/all.yaml": file(kit.Docs(templates...)),
+	}
+	if crds != "" {
+		files["widgets/crds/all.yaml"] = file(crds)
+	}
+	return r.announce(files, func(string) string { return version })
+}
+
+func (r *repo) announce(files fs.FS, revision func(digest string) string) *repo {
 	var tarball bytes.Buffer
 	zipped := gzip.NewWriter(&tarball)
 	archive := tar.NewWriter(zipped)
@@ -81,15 +124,15 @@ func (r *repo) pushFS(files fs.FS) *repo {
 	digest := fmt.Sprintf("%x", sha256.Sum256(tarball.Bytes()))
 	r.artifacts.Store("/"+digest, tarball.Bytes())
 
-	r.revision = "main@sha1:" + digest[:40]
-	status := fmt.Appendf(nil, `{"status":{"artifact":{"path":%q,"url":%q,"digest":%q,"revision":%q,"lastUpdateTime":%q}}}`,
+	r.revision = revision(digest)
+	status := fmt.Appendf(nil, `{"status":{"observedGeneration":1,"artifact":{"path":%q,"url":%q,"digest":%q,"revision":%q,"lastUpdateTime":%q}}}`,
 		digest, r.server.URL+"/"+digest, "sha256:"+digest, r.revision, time.Now().UTC().Format(time.RFC3339))
-	r.s.Expect(r.s.Cluster.Status().Patch(r.s.Ctx, r.s.Parse(r.header("source", "GitRepository"))[0], client.RawPatch(types.MergePatchType, status))).To(Succeed())
+	r.s.Expect(r.s.Cluster.Status().Patch(r.s.Ctx, r.s.Parse(r.source)[0], client.RawPatch(types.MergePatchType, status))).To(Succeed())
 	return r
 }
 
 func (r *repo) object() *unstructured.Unstructured {
-	u := r.s.Parse(r.header("kustomize", "Kustomization"))[0]
+	u := r.s.Parse(r.deployer)[0]
 	r.s.Expect(r.s.Cluster.Get(r.s.Ctx, client.ObjectKeyFromObject(u), u)).To(Succeed())
 	return u
 }
@@ -99,10 +142,12 @@ func (r *repo) status(field string) string {
 	return value
 }
 
-// ready returns the Ready condition as "Status Reason: message".
-func (r *repo) ready() string {
+func (r *repo) ready() string { return r.condition(meta.ReadyCondition) }
+
+// condition returns one as "Status Reason: message".
+func (r *repo) condition(conditionType string) string {
 	u := r.object()
-	c := conditions.Get(conditions.UnstructuredGetter(u), meta.ReadyCondition)
+	c := conditions.Get(conditions.UnstructuredGetter(u), conditionType)
 	if c == nil || c.ObservedGeneration != u.GetGeneration() {
 		return ""
 	}

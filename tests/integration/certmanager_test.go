@@ -157,7 +157,7 @@ func TestProblemsOfAnAnnotationAreEventsOnTheTarget(t *testing.T) {
 	deploy("no-namespace")
 	s.Eventually(events).Should(ContainSubstring("set it to namespace/name"))
 	deploy(s.Namespace + "/ca")
-	s.Eventually(events).Should(MatchRegexp(`Warning +AccessDenied +validatingwebhookconfiguration/%s .*allow-direct-injection="true"`, s.Name))
+	s.Eventually(events).Should(MatchRegexp(`Warning +AccessDenied +validatingwebhookconfiguration/%s .*allow-direct-injection: "true"`, s.Name))
 	s.Expect(controller.Metrics()).To(ContainSubstring(`/ca",state="Failed"} 1`))
 	s.Expect(controller.TargetWrites()).To(BeEmpty())
 

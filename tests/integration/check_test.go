@@ -28,6 +28,12 @@ func inState(state check.State, n int) OmegaMatcher {
 	return And(HaveLen(n), HaveEach(HaveField("State", state)))
 }
 
+// content is all of a target that a fix must leave alone.
+func content(s *kit.Scenario, kind *target.Kind) map[string]any {
+	live := s.Live(kind).Object
+	return map[string]any{"spec": live["spec"], "webhooks": live["webhooks"]}
+}
+
 func TestCheckFindsAndFixesBlockingClaims(t *testing.T) {
 	s := suite.New(t)
 	s.Deploy(fromFlux(s.Target(target.CRD)), s.Target(target.APIService), s.Target(target.Mutating),
@@ -38,12 +44,8 @@ func TestCheckFindsAndFixesBlockingClaims(t *testing.T) {
 	s.Overwrite(target.Validating, "by-update", s.CA.PEM())
 	s.Overwrite(target.Mutating, "by-update", s.CA.PEM())
 	before := map[*target.Kind]map[string]any{}
-	content := func(kind *target.Kind) map[string]any {
-		live := s.Live(kind).Object
-		return map[string]any{"spec": live["spec"], "webhooks": live["webhooks"]}
-	}
 	for _, kind := range target.Kinds {
-		before[kind] = content(kind)
+		before[kind] = content(s, kind)
 	}
 
 	found := findings(s, 1)
@@ -51,7 +53,7 @@ func TestCheckFindsAndFixesBlockingClaims(t *testing.T) {
 	s.Expect(found).To(ContainElements(
 		And(HaveField("Kind", target.CRD.Name), HaveField("Manager", "by-update"), HaveField("DeployedBy", "Kustomization flux-system/widgets")),
 		And(HaveField("Webhook", kit.Hook("b")), HaveField("Manager", "by-apply"), HaveField("DeployedBy", "Helm release apps/widgets"))))
-	s.Expect(s.Check().Stdout).To(MatchRegexp(`^STATE +TARGET +WEBHOOK +MANAGER +DEPLOYED BY +DETAIL\n(Blocks .*--fix.*\n){5}\nChecked 4 targets: 5 blocking`))
+	s.Expect(s.Check().Stdout).To(MatchRegexp(`(?s)\nHelm release apps/widgets, claimed by by-apply\n  Blocks +\S+ +validating/\S+ \(3 webhooks\)\n.*\nChecked 4 targets: 5 blocking`))
 	s.Expect(s.Check("-o", "yaml").Stdout).To(ContainSubstring("manager: by-update"))
 	s.Expect(findings(s, 1, "--kind=CRDs,APIService")).To(HaveLen(2))
 	s.Expect(findings(s, 1, "--name=widgets.*")).To(HaveLen(1))
@@ -62,7 +64,7 @@ func TestCheckFindsAndFixesBlockingClaims(t *testing.T) {
 	s.Expect(findings(s, 0, "--fix")).To(inState(check.Fixed, 5))
 	s.Expect(findings(s, 0)).To(BeEmpty())
 	for _, kind := range target.Kinds {
-		s.Expect(content(kind)).To(Equal(before[kind]))
+		s.Expect(content(s, kind)).To(Equal(before[kind]))
 	}
 	s.Deploy(s.CRD(""), s.Webhooks(target.Validating), s.Webhooks(target.Mutating))
 }
@@ -142,20 +144,26 @@ func TestCheckRefusesBadArguments(t *testing.T) {
 		"--selector==":   "correct --selector",
 		"--name=typo":    `no target is named "typo"`,
 		"--context=nope": "nope",
+		"--live":         "name them with -f",
 	} {
 		s.Expect(s.Check(argument)).To(And(HaveField("Code", 2), HaveField("Stderr", ContainSubstring(message))))
 	}
 	s.Expect(s.Cagraft(filepath.Join(t.TempDir(), "none"), "", "check").Stderr).To(ContainSubstring("set --kubeconfig or KUBECONFIG"))
 }
 
-func TestCheckKeepsReportingWhatItCannotFix(t *testing.T) {
+func TestAFixTakesAllOfABlockersClaimsInsideTheSlotAndNoOthers(t *testing.T) {
 	s := suite.New(t)
 	s.Deploy(s.Webhooks(target.Validating, "a"))
 	s.DeployAs("tuner", s.Header(target.Validating)+"webhooks: [{name: "+kit.Hook("a")+", timeoutSeconds: 5, clientConfig: {caBundle: "+base64Of([]byte(s.CA.PEM()))+"}}]")
 
-	s.Expect(findings(s, 1, "--fix")).To(inState(check.Blocks, 1))
-	s.Expect(findings(s, 1)).To(ConsistOf(HaveField("Message", ContainSubstring("other fields"))))
+	before := content(s, target.Validating)
 	s.Expect(s.TryDeploy(s.Webhooks(target.Validating))).To(rejectedIf(true))
+
+	s.Expect(findings(s, 0, "--fix")).To(inState(check.Fixed, 1))
+
+	s.Expect(content(s, target.Validating)).To(Equal(before))
+	s.Expect(s.Managers(target.Validating)).To(ContainElement("tuner"), "it has a label too")
+	s.Deploy(s.Webhooks(target.Validating))
 }
 
 func TestCheckSeesTheForceMarkOnACRD(t *testing.T) {

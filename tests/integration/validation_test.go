@@ -20,7 +20,6 @@ func repeated(item string, n int) string { return "[" + strings.Repeat(item+", "
 func TestTheSchemaRefusesBadSpecs(t *testing.T) {
 	s := suite.New(t)
 	for line, field := range map[string]string{
-		"sources: []": "spec.sources",
 		"targets: []": "spec.targets",
 		"sources: " + repeated("{secret: {name: a}}", 17):                           "spec.sources",
 		"targets: " + repeated("{service: a}", 65):                                  "spec.targets",

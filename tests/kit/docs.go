@@ -29,3 +29,13 @@ func (s *Scenario) Example(page, marker string) string {
 	s.Expect(examples, err).To(gomega.HaveLen(1))
 	return examples[0]
 }
+
+var quotedCommand = regexp.MustCompile(`'kubectl ([^']*)'`)
+
+// Command returns the arguments of the kubectl command that a message quotes.
+func Command(message string) []string {
+	if match := quotedCommand.FindStringSubmatch(message); match != nil {
+		return strings.Fields(match[1])
+	}
+	return []string{"no command in: " + message}
+}

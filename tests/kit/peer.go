@@ -8,15 +8,18 @@ import (
 
 // InstallCertManager applies the Certificate CRD of the peer's cert-manager.
 func (c *Cluster) InstallCertManager(ctx context.Context) error {
-	module, err := ModuleDir(ctx, Root("tests", "peer"), "github.com/cert-manager/cert-manager")
+	module, err := moduleDir(ctx, Root("tests", "peer"), "github.com/cert-manager/cert-manager")
 	if err != nil {
 		return err
 	}
-	crd := filepath.Join(module, "deploy", "crds", "cert-manager.io_certificates.yaml")
-	if _, err := c.Kubectl(ctx, "", "apply", "--server-side", "-f", crd); err != nil {
+	return c.installCRDs(ctx, filepath.Join(module, "deploy", "crds", "cert-manager.io_certificates.yaml"))
+}
+
+func (c *Cluster) installCRDs(ctx context.Context, path string) error {
+	if _, err := c.Kubectl(ctx, "", "apply", "--server-side", "-f", path); err != nil {
 		return err
 	}
-	_, err = c.Kubectl(ctx, "", "wait", "--for=condition=Established", "-f", crd)
+	_, err := c.Kubectl(ctx, "", "wait", "--for=condition=Established", "-f", path)
 	return err
 }
 
@@ -25,8 +28,8 @@ func (c *Cluster) StartCainjector(kubeconfig string) (*Process, error) {
 	return c.Start(Root("bin", "cainjector"), []string{"KUBECONFIG=" + kubeconfig})
 }
 
-// ModuleDir returns the source of a dependency of the module in dir.
-func ModuleDir(ctx context.Context, dir, module string) (string, error) {
+// moduleDir returns the source of a dependency of the module in dir.
+func moduleDir(ctx context.Context, dir, module string) (string, error) {
 	if _, err := Output(exec.CommandContext(ctx, "go", "-C", dir, "mod", "download", module)); err != nil {
 		return "", err
 	}
