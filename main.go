@@ -2,6 +2,7 @@
 package main
 
 import (
+	"net"
 	"os"
 
 	"k8s.io/utils/clock"
@@ -11,5 +12,5 @@ import (
 )
 
 func main() {
-	os.Exit(cli.Execute(ctrl.SetupSignalHandler(), os.Args, clock.RealClock{}))
+	os.Exit(cli.Execute(ctrl.SetupSignalHandler(), os.Args, cli.Environment{Clock: clock.RealClock{}, Dial: new(net.Dialer).DialContext}))
 }

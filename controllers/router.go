@@ -4,9 +4,13 @@ import (
 	"cmp"
 	"time"
 
+	"k8s.io/apimachinery/pkg/types"
+
 	"cagraft.dev/cagraft/controllers/bundle"
 	"cagraft.dev/cagraft/controllers/guard"
 	"cagraft.dev/cagraft/controllers/issuer"
+	"cagraft.dev/cagraft/controllers/probe"
+	"cagraft.dev/cagraft/controllers/results"
 	"cagraft.dev/cagraft/controllers/status"
 	"cagraft.dev/cagraft/internal/flux"
 	"cagraft.dev/cagraft/internal/informer"
@@ -30,10 +34,12 @@ type router struct {
 	issuer *issuer.Reconciler
 	status *status.Reconciler
 	guard  *guard.Reconciler
+	probe  *probe.Reconciler
 
 	bundles, statuses, issuers, annotations queueSource[injection.Key]
 	deployers                               queueSource[target.Origin]
 	guards                                  queueSource[*target.Kind]
+	probes                                  queueSource[target.Address]
 	lockouts                                queueSource[string]
 	// One queue for each kind: admission webhooks can stall the writes to CRDs,
 	// but never those to the webhook configuration that would cure them.
@@ -87,6 +93,10 @@ func (r *router) sourceChanged(ref source.Ref) {
 	r.issuers.enqueue(r.issuer.Writers(ref)...)
 }
 
+func (r *router) serviceChanged(service types.NamespacedName) {
+	r.probes.enqueue(r.probe.At(service)...)
+}
+
 func (r *router) leaseRefused(webhook string) { r.lockouts.enqueue(webhook) }
 
 // injectionChanged is for a CAInjection or an annotation. It is nil if it is gone.
@@ -100,6 +110,19 @@ func (r *router) injectionChanged(key injection.Key, in *injection.Injection) {
 
 func (r *router) bundleResolved(key injection.Key, outdated []target.Ref) {
 	r.enqueueAffected(injection.Affected{Injections: []injection.Key{key}, Targets: outdated})
+	var current *results.Bundle
+	if in := r.store.Get(key); in != nil && !in.Suspended {
+		current = r.bundle.Bundles().Get(key)
+	}
+	r.probes.enqueue(r.probe.Follow(key, current)...)
+}
+
+// probed goes against the flow if the servers decide when a CA goes.
+func (r *router) probed(key injection.Key) {
+	if b := r.bundle.Bundles().Get(key); b != nil && b.State.Waiting() {
+		r.bundles.enqueue(key)
+	}
+	r.statuses.enqueueAfter(key, r.status.Delay(key))
 }
 
 // outcomeChanged follows any change to an injection's bundle or targets.
@@ -134,7 +157,13 @@ func (r *router) claimRemoved(t *target.Target) {
 // replica may know newer sources.
 func (r *router) reread(key injection.Key) { r.bundles.enqueue(key) }
 
+// reprobe goes against the flow: an injection waits for a server to change.
+func (r *router) reprobe(key injection.Key, address target.Address) {
+	r.probes.enqueueAfter(address, r.probe.Doubt(key, address))
+}
+
 func (r *router) enqueueAffected(affected injection.Affected) {
+	r.bundles.enqueue(affected.Reassigned...)
 	for _, ref := range affected.Targets {
 		r.targets[ref.Kind].enqueue(ref)
 	}

@@ -10,6 +10,7 @@ package controllers
 import (
 	"context"
 	"errors"
+	"net"
 	"strings"
 	"time"
 
@@ -25,10 +26,12 @@ import (
 	"cagraft.dev/cagraft/controllers/guard"
 	"cagraft.dev/cagraft/controllers/issuer"
 	"cagraft.dev/cagraft/controllers/lockout"
+	probecontroller "cagraft.dev/cagraft/controllers/probe"
 	"cagraft.dev/cagraft/controllers/status"
 	targetcontroller "cagraft.dev/cagraft/controllers/target"
 	"cagraft.dev/cagraft/internal/events"
 	"cagraft.dev/cagraft/internal/injection"
+	"cagraft.dev/cagraft/internal/probe"
 	"cagraft.dev/cagraft/internal/source"
 	"cagraft.dev/cagraft/internal/ssa"
 	"cagraft.dev/cagraft/internal/target"
@@ -45,6 +48,8 @@ const (
 	// spareWorkers is how many workers there are for each that is meant to be
 	// busy. The spare ones sit out requests that hang.
 	spareWorkers = 4
+	// probeWorkers bounds the addresses that are probed at a time.
+	probeWorkers = 32
 )
 
 // Options configure the controllers.
@@ -57,13 +62,16 @@ type Options struct {
 	NewCache func(cache.Options) (cache.Cache, error)
 	// APIServerCA is the source of the annotation inject-apiserver-ca.
 	APIServerCA func() ([]byte, error)
+	// Dial connects to the servers that slots call.
+	Dial probe.DialFunc
 	// Clock tells when certificates expire, and runs the timers.
 	Clock clock.WithTickerAndDelayedExecution
 
-	TrustedNamespaces      []string
-	CertManagerAnnotations bool
-	LeaderElection         bool
-	Guard                  bool
+	TrustedNamespaces []string
+	Annotations       injection.Annotations
+	ProbeNetworks     probe.Networks
+	LeaderElection    bool
+	Guard             bool
 	// Installation tells this one's marks from those of others.
 	Installation string
 	// Concurrent is how many targets are written at a time.
@@ -91,10 +99,15 @@ func Setup(ctx context.Context, mgr ctrl.Manager, o Options) (Hooks, error) {
 		Min: o.RateLimiter.MinRetryDelay, Max: min(o.RateLimiter.MaxRetryDelay, maxOutageDelay), MaxRefused: o.RateLimiter.MaxRetryDelay,
 	}
 
+	r.probe = &probecontroller.Reconciler{
+		Prober: &probe.Prober{Client: o.Client, Networks: o.ProbeNetworks, Dial: o.Dial, Lookup: net.DefaultResolver.LookupNetIP, Watch: watchServers(r, o.NewCache)},
+		Clock:  o.Clock,
+		Probed: r.probed,
+	}
 	r.bundle = &bundle.Reconciler{
 		Loader: source.Loader{Client: o.Client, APIServerCA: o.APIServerCA, EnsureWatch: r.ensureWatch},
-		Clock:  o.Clock, Injections: store, History: targetCache,
-		Resolved: r.bundleResolved,
+		Clock:  o.Clock, Injections: store, History: targetCache, Servers: r.probe.Servers(), AnnotationOverlap: o.Annotations.Overlap,
+		Resolved: r.bundleResolved, Reprobe: r.reprobe,
 	}
 	r.issuer = &issuer.Reconciler{
 		Client: o.Client, Clock: o.Clock, Recorder: o.Recorder, Injections: store, Bundles: r.bundle.Bundles(),
@@ -103,13 +116,13 @@ func Setup(ctx context.Context, mgr ctrl.Manager, o Options) (Hooks, error) {
 	targets := &targetcontroller.Reconciler{
 		Manager: o.Manager, Clock: o.Clock, Backoff: backoff, Semaphore: make(targetcontroller.Semaphore, o.Concurrent),
 		Injections: store, Bundles: r.bundle.Bundles(), Cache: targetCache,
-		Installation: o.Installation, Guard: o.Guard, Annotations: o.CertManagerAnnotations,
+		Installation: o.Installation, Guard: o.Guard, Annotations: o.Annotations,
 		Synced: r.outcomeChanged, ClaimRemoved: r.claimRemoved, Reread: r.reread,
 	}
 	r.status = &status.Reconciler{
 		Client: o.Client, Clock: o.Clock, Recorder: o.Recorder, Started: o.Clock.Now(), LeaderElection: o.LeaderElection,
-		Injections: store, Bundles: r.bundle.Bundles(), Writes: targets.Writes(), Certificates: r.issuer.Certificates(),
-		Summarized: r.summaryChanged, Reread: r.reread,
+		Injections: store, Bundles: r.bundle.Bundles(), Writes: targets.Writes(), Certificates: r.issuer.Certificates(), Servers: r.probe.Servers(),
+		Summarized: r.summaryChanged, Reread: r.reread, Reprobe: r.reprobe,
 	}
 	targets.Event = r.status.QueueEvent
 	r.guard = &guard.Reconciler{Manager: o.Manager, Injections: store, Installation: o.Installation, Changed: r.guardChanged}
@@ -117,10 +130,10 @@ func Setup(ctx context.Context, mgr ctrl.Manager, o Options) (Hooks, error) {
 		r.bundle.MarkAs, r.status.Guards = o.Installation, r.guard.Guards()
 	}
 	lockouts := &lockout.Reconciler{
-		Manager: o.Manager, Recorder: o.Recorder, Injections: store, Resolve: r.bundle.Resolve, Annotations: o.CertManagerAnnotations,
+		Manager: o.Manager, Recorder: o.Recorder, Injections: store, Resolve: r.bundle.Resolve, Annotations: o.Annotations,
 	}
 	annotations := &annotation.Reconciler{
-		Recorder: o.Recorder, Injections: store, Bundles: r.bundle.Bundles(), Summaries: r.status.Summaries(),
+		Recorder: o.Recorder, Injections: store, Bundles: r.bundle.Bundles(), Summaries: r.status.Summaries(), Annotations: o.Annotations,
 		Changed: r.injectionChanged,
 	}
 
@@ -130,15 +143,19 @@ func Setup(ctx context.Context, mgr ctrl.Manager, o Options) (Hooks, error) {
 	}
 	shared := common{mgr: mgr, clock: o.Clock, synced: synced, minRetry: backoff.Min, maxRetry: backoff.Max}
 	r.bundles.initial, r.statuses.initial, r.issuers.initial = store.Keys, store.Keys, store.Keys
+	r.probes.initial = r.probe.All
 	errs := []error{
 		register(shared, "bundle", &r.bundles, r.bundle, objectKey, spareWorkers*o.Concurrent, reconcileTimeout),
 		register(shared, "status", &r.statuses, r.status, objectKey, o.Concurrent, reconcileTimeout),
 		register(shared, "issuer", &r.issuers, r.issuer, objectKey, o.Concurrent, reconcileTimeout),
+		register(shared, "probe", &r.probes, r.probe, func(a target.Address) client.ObjectKey {
+			return client.ObjectKey{Namespace: a.Service.Namespace, Name: a.String()}
+		}, probeWorkers, reconcileTimeout),
 		// It serves HelmReleases too, under the name that its metrics have always had.
 		register(shared, "kustomization", &r.deployers, &fluxsync.Reconciler{Client: o.Client},
 			func(origin target.Origin) client.ObjectKey { return origin.NamespacedName }, 1, reconcileTimeout),
 	}
-	if o.CertManagerAnnotations {
+	if o.Annotations.Enabled {
 		r.annotations.initial = func() []injection.Key { return annotationKeys(store) }
 		errs = append(errs, register(shared, "annotation", &r.annotations, annotations, objectKey, 1, reconcileTimeout))
 	}

@@ -6,13 +6,17 @@ import (
 	"fmt"
 	"slices"
 
+	discoveryv1 "k8s.io/api/discovery/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	toolscache "k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"cagraft.dev/cagraft/api/v1alpha1"
 	"cagraft.dev/cagraft/internal/informer"
+	"cagraft.dev/cagraft/internal/probe"
 	"cagraft.dev/cagraft/internal/source"
 	"cagraft.dev/cagraft/internal/target"
 	"cagraft.dev/cagraft/internal/targetcache"
@@ -79,6 +83,23 @@ func onSourceChange(r *router, resource *source.Resource) toolscache.ResourceEve
 	return onChange(func(old, current *metav1.PartialObjectMetadata) {
 		r.sourceChanged(source.Ref{Resource: resource, ObjectKey: client.ObjectKeyFromObject(cmp.Or(current, old))})
 	})
+}
+
+// watchServers returns a function that starts the watch of Services or EndpointSlices, unless it runs.
+func watchServers(r *router, newCache func(cache.Options) (cache.Cache, error)) func(context.Context, schema.GroupVersionKind) {
+	watches := map[schema.GroupVersionKind]*informer.Optional{}
+	for _, kind := range []schema.GroupVersionKind{probe.Service, probe.EndpointSlice} {
+		watches[kind] = &informer.Optional{Kind: kind, NewCache: newCache}
+	}
+	handler := onChange(func(old, current *metav1.PartialObjectMetadata) {
+		o := cmp.Or(current, old)
+		r.serviceChanged(client.ObjectKey{Namespace: o.Namespace, Name: cmp.Or(o.Labels[discoveryv1.LabelServiceName], o.Name)})
+	})
+	return func(ctx context.Context, kind schema.GroupVersionKind) {
+		if err := watches[kind].Ensure(ctx, handler); err != nil {
+			log.FromContext(ctx).Info("Cannot watch kind "+kind.Kind+", so new endpoints are probed only at the interval", "cause", err.Error())
+		}
+	}
 }
 
 // optionalWatches are those of the resources that exist only while a CRD does.

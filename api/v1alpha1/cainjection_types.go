@@ -14,6 +14,7 @@ import (
 // +kubebuilder:subresource:status
 // +kubebuilder:resource:shortName=cainj
 // +kubebuilder:printcolumn:name="Ready",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
+// +kubebuilder:printcolumn:name="Verified",type=string,JSONPath=`.status.conditions[?(@.type=="Verified")].status`
 // +kubebuilder:printcolumn:name="Targets",type=integer,JSONPath=`.status.totals.targets`
 // +kubebuilder:printcolumn:name="Expires",type=string,JSONPath=`.status.bundle.nearestExpiry`
 // +kubebuilder:printcolumn:name="Status",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].message`
@@ -96,6 +97,12 @@ type Rotation struct {
 	// +kubebuilder:default="24h"
 	// +optional
 	Overlap *metav1.Duration `json:"overlap,omitempty"`
+
+	// KeepWhileInUse keeps a CA past its overlap while a server is seen to need
+	// it, until it expires. An overlap of 0s withdraws it all the same.
+	// +kubebuilder:default=true
+	// +optional
+	KeepWhileInUse *bool `json:"keepWhileInUse,omitempty"`
 }
 
 // GetOverlap returns the overlap, or its default.
@@ -105,6 +112,9 @@ func (in Rotation) GetOverlap() time.Duration {
 	}
 	return in.Overlap.Duration
 }
+
+// GetKeepWhileInUse returns that field, or its default.
+func (in Rotation) GetKeepWhileInUse() bool { return in.KeepWhileInUse == nil || *in.KeepWhileInUse }
 
 // FieldOwnership is the policy towards other field managers.
 type FieldOwnership struct {

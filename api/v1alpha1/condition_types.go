@@ -12,6 +12,10 @@ const ContestedCondition = "Contested"
 // the bundle of each slot against other writers. It does not affect Ready.
 const GuardedCondition = "Guarded"
 
+// VerifiedCondition tells whether the servers' certificates pass against the
+// slots' bundles. It does not affect Ready.
+const VerifiedCondition = "Verified"
+
 // InjectedByAnnotation lists the slots of a target that the guard keeps.
 const InjectedByAnnotation = "cagraft.dev/injected-by"
 
@@ -21,6 +25,16 @@ const (
 	PolicyNotInEffectReason = "PolicyNotInEffect"
 	NotMarkedReason         = "NotMarked"
 	ProbeFailedReason       = "ProbeFailed"
+)
+
+// Reasons of the Verified condition: two for True, three for False, and one for Unknown.
+const (
+	ServersTrustedReason     = "ServersTrusted"
+	CertificateTrustedReason = "CertificateTrusted"
+	UnknownAuthorityReason   = "UnknownAuthority"
+	CertificateExpiredReason = "CertificateExpired"
+	NameMismatchReason       = "NameMismatch"
+	NoEvidenceReason         = "NoEvidence"
 )
 
 // Reasons of the Contested condition.

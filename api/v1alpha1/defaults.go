@@ -13,7 +13,7 @@ const DefaultOverlap = 24 * time.Hour
 func DefaultSpec() CAInjectionSpec {
 	return CAInjectionSpec{
 		FieldOwnership: FieldOwnership{TakeOverFrom: []string{"cainjector", "cert-manager-cainjector"}, OnConflict: Override},
-		Rotation:       Rotation{Overlap: &metav1.Duration{Duration: DefaultOverlap}},
+		Rotation:       Rotation{Overlap: &metav1.Duration{Duration: DefaultOverlap}, KeepWhileInUse: new(true)},
 		Interval:       metav1.Duration{Duration: 10 * time.Minute},
 	}
 }

@@ -67,15 +67,19 @@ const (
 //
 // +kubebuilder:validation:XValidation:rule="!has(self.renewBefore) || duration(self.renewBefore) + duration('5s') <= duration(self.duration)",message="set renewBefore at least 5s below duration"
 type SelfSignedSource struct {
-	// SecretName is the kubernetes.io/tls Secret to write.
+	// SecretName is the Secret to write. One that exists must be empty, or cagraft's.
 	// +required
 	SecretName ObjectName `json:"secretName"`
 
-	// DNSNames are added to the names of the Services of this namespace that
-	// the selected slots call.
+	// Keys renames the keys of the Secret.
+	// +optional
+	Keys SecretKeys `json:"keys,omitzero"`
+
+	// DNSNames are added to the hosts, and the Services of this namespace, that
+	// the selected slots call. They may be IP addresses.
 	// +kubebuilder:validation:MaxItems=32
 	// +kubebuilder:validation:items:MaxLength=253
-	// +kubebuilder:validation:items:Pattern=`^(\*\.)?[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$`
+	// +kubebuilder:validation:items:Pattern=`^(\*\.)?[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$|^[0-9a-fA-F]*:[0-9a-fA-F:.]+$`
 	// +listType=atomic
 	// +optional
 	DNSNames []string `json:"dnsNames,omitempty"`
@@ -97,6 +101,32 @@ type SelfSignedSource struct {
 	// +optional
 	RenewBefore metav1.Duration `json:"renewBefore,omitzero"`
 }
+
+// SecretKeys are the keys under which a serving certificate is stored.
+//
+// +kubebuilder:validation:XValidation:rule="self.certificate != self.key && self.key != self.ca && self.ca != self.certificate && !self.certificate.matches('^(next|spare)-') && !self.key.matches('^(next|spare)-') && !self.ca.matches('^(next|spare)-')",message="give three different keys, of which none begins with next- or spare-"
+type SecretKeys struct {
+	// Certificate holds the serving certificate.
+	// +kubebuilder:default=tls.crt
+	// +optional
+	Certificate SecretKey `json:"certificate,omitempty"`
+
+	// Key holds its private key.
+	// +kubebuilder:default=tls.key
+	// +optional
+	Key SecretKey `json:"key,omitempty"`
+
+	// CA holds the CA that signed it.
+	// +kubebuilder:default=ca.crt
+	// +optional
+	CA SecretKey `json:"ca,omitempty"`
+}
+
+// SecretKey is a key of a Secret's data.
+//
+// +kubebuilder:validation:MaxLength=200
+// +kubebuilder:validation:Pattern=`^[-._a-zA-Z0-9]+$`
+type SecretKey = string
 
 // ObjectName is the name of an object in the CAInjection's namespace.
 //

@@ -11,6 +11,7 @@ const (
 	MaxAdopted       = 256
 	MaxMessageLength = 1024
 	MaxSubjectLength = 256
+	MaxAddressLength = 300
 )
 
 // CAInjectionStatus is what the controller last saw.
@@ -47,6 +48,31 @@ type CAInjectionStatus struct {
 	// +listType=atomic
 	// +optional
 	Targets []TargetStatus `json:"targets,omitempty"`
+
+	// Servers lists up to 100 addresses that the slots call, problems first.
+	// +kubebuilder:validation:MaxItems=100
+	// +listType=atomic
+	// +optional
+	Servers []ServerStatus `json:"servers,omitempty"`
+}
+
+// ServerStatus says whether calls to one address pass.
+type ServerStatus struct {
+	// Address is the name that the API server verifies, and the port.
+	// +kubebuilder:validation:MaxLength=300
+	Address string `json:"address"`
+
+	// Reason is one of the Verified condition.
+	// +kubebuilder:validation:MaxLength=63
+	Reason string `json:"reason"`
+
+	// Message gives the evidence, and any remedy.
+	// +kubebuilder:validation:MaxLength=1024
+	Message string `json:"message"`
+
+	// NotAfter is when the first of its serving certificates expires.
+	// +optional
+	NotAfter metav1.Time `json:"notAfter,omitzero"`
 }
 
 // BundleStatus describes a bundle.
@@ -55,7 +81,7 @@ type BundleStatus struct {
 	// +kubebuilder:validation:MaxLength=71
 	Digest string `json:"digest"`
 
-	// LastChangeTime is when a certificate last came, retired or went.
+	// LastChangeTime is when a certificate last came, retired, changed its users or went.
 	LastChangeTime metav1.MicroTime `json:"lastChangeTime"`
 
 	// NearestExpiry is when the first of the sources' certificates expires.
@@ -71,13 +97,13 @@ type BundleStatus struct {
 	PEM string `json:"pem"`
 
 	// Adopted lists the other certificates that slots held when they were
-	// selected. Each stays for the overlap, in those slots only.
+	// first won. Each stays for the overlap, in those slots only.
 	// +kubebuilder:validation:MaxItems=256
 	// +listType=atomic
 	// +optional
 	Adopted []AdoptedCertificate `json:"adopted,omitempty"`
 
-	// AdoptedFor is a digest of the spec.targets that were last adopted from.
+	// AdoptedFor is a digest of the slots that have been adopted from.
 	// +kubebuilder:validation:MaxLength=64
 	// +optional
 	AdoptedFor string `json:"adoptedFor,omitempty"`
@@ -111,9 +137,21 @@ type CertificateStatus struct {
 	// +optional
 	RetiredAt *metav1.Time `json:"retiredAt,omitempty"`
 
-	// RemoveAt is when a retired certificate leaves the slots.
+	// RemoveAt is when a retired certificate leaves the slots, unless it is in use.
 	// +optional
 	RemoveAt *metav1.Time `json:"removeAt,omitempty"`
+
+	// UsedBy lists up to 8 addresses, or Secrets, whose serving certificate was
+	// last seen to need this retired one.
+	// +kubebuilder:validation:MaxItems=8
+	// +kubebuilder:validation:items:MaxLength=300
+	// +listType=atomic
+	// +optional
+	UsedBy []string `json:"usedBy,omitempty"`
+
+	// Issued is set for a CA of the selfSigned source.
+	// +optional
+	Issued bool `json:"issued,omitempty"`
 }
 
 // TargetTotals counts targets. Those still being written are in no state.
@@ -147,7 +185,12 @@ type TargetStatus struct {
 	// +optional
 	Reason string `json:"reason,omitempty"`
 
-	// Message says why the target is not injected, and what to do.
+	// Verified is the worst reason of the Verified condition among its slots.
+	// +kubebuilder:validation:MaxLength=63
+	// +optional
+	Verified string `json:"verified,omitempty"`
+
+	// Message says why the target is not injected, or its calls fail, and what to do.
 	// +kubebuilder:validation:MaxLength=1024
 	// +optional
 	Message string `json:"message,omitempty"`

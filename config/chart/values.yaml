@@ -27,7 +27,7 @@ admissionPolicy:
   version: v1
 
 flux:
-  # Grants the right to ask a failing Kustomization to reconcile.
+  # Grants the right to ask a failing Kustomization or HelmRelease to try again.
   wakeKustomizations: true
 
 # Each of these is the flag of that name.
@@ -37,6 +37,10 @@ concurrent: 4
 cacheSyncTimeout: 2m
 watchLabelSelector: ""
 eventsAddr: ""
+# An empty list turns probes off.
+probeNetworks: [0.0.0.0/0, "::/0"]
+ignoreNamespaces: []
+annotationOverlap: ""
 logLevel: info
 logEncoding: json
 # The ports of --metrics-addr and --health-addr.

@@ -20,6 +20,9 @@ spec:
     - jsonPath: .status.conditions[?(@.type=="Ready")].status
       name: Ready
       type: string
+    - jsonPath: .status.conditions[?(@.type=="Verified")].status
+      name: Verified
+      type: string
     - jsonPath: .status.totals.targets
       name: Targets
       type: integer
@@ -104,6 +107,12 @@ spec:
                 default: {}
                 description: Rotation says how replaced CAs are withdrawn.
                 properties:
+                  keepWhileInUse:
+                    default: true
+                    description: |-
+                      KeepWhileInUse keeps a CA past its overlap while a server is seen to need
+                      it, until it expires. An overlap of 0s withdraws it all the same.
+                    type: boolean
                   overlap:
                     default: 24h
                     description: |-
@@ -179,11 +188,11 @@ spec:
                       properties:
                         dnsNames:
                           description: |-
-                            DNSNames are added to the names of the Services of this namespace that
-                            the selected slots call.
+                            DNSNames are added to the hosts, and the Services of this namespace, that
+                            the selected slots call. They may be IP addresses.
                           items:
                             maxLength: 253
-                            pattern: ^(\*\.)?[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                            pattern: ^(\*\.)?[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$|^[0-9a-fA-F]*:[0-9a-fA-F:.]+$
                             type: string
                           maxItems: 32
                           type: array
@@ -198,6 +207,34 @@ spec:
                           x-kubernetes-validations:
                           - message: set a duration of at least 10s, such as 8760h
                             rule: duration(self) >= duration('10s')
+                        keys:
+                          description: Keys renames the keys of the Secret.
+                          properties:
+                            ca:
+                              default: ca.crt
+                              description: CA holds the CA that signed it.
+                              maxLength: 200
+                              pattern: ^[-._a-zA-Z0-9]+$
+                              type: string
+                            certificate:
+                              default: tls.crt
+                              description: Certificate holds the serving certificate.
+                              maxLength: 200
+                              pattern: ^[-._a-zA-Z0-9]+$
+                              type: string
+                            key:
+                              default: tls.key
+                              description: Key holds its private key.
+                              maxLength: 200
+                              pattern: ^[-._a-zA-Z0-9]+$
+                              type: string
+                          type: object
+                          x-kubernetes-validations:
+                          - message: give three different keys, of which none begins
+                              with next- or spare-
+                            rule: self.certificate != self.key && self.key != self.ca
+                              && self.ca != self.certificate && !self.certificate.matches('^(next|spare)-')
+                              && !self.key.matches('^(next|spare)-') && !self.ca.matches('^(next|spare)-')
                         renewBefore:
                           description: |-
                             RenewBefore is how long before its end a certificate is renewed. The
@@ -206,8 +243,8 @@ spec:
                           pattern: ^([0-9]{1,5}(\.[0-9]{1,3})?(ms|s|m|h)){1,4}$
                           type: string
                         secretName:
-                          description: SecretName is the kubernetes.io/tls Secret
-                            to write.
+                          description: SecretName is the Secret to write. One that
+                            exists must be empty, or cagraft's.
                           maxLength: 253
                           pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
                           type: string
@@ -367,7 +404,7 @@ spec:
                   adopted:
                     description: |-
                       Adopted lists the other certificates that slots held when they were
-                      selected. Each stays for the overlap, in those slots only.
+                      first won. Each stays for the overlap, in those slots only.
                     items:
                       description: AdoptedCertificate is a certificate that was found
                         in slots.
@@ -377,13 +414,16 @@ spec:
                             in hexadecimal.
                           maxLength: 64
                           type: string
+                        issued:
+                          description: Issued is set for a CA of the selfSigned source.
+                          type: boolean
                         notAfter:
                           description: NotAfter is when the certificate expires.
                           format: date-time
                           type: string
                         removeAt:
                           description: RemoveAt is when a retired certificate leaves
-                            the slots.
+                            the slots, unless it is in use.
                           format: date-time
                           type: string
                         retiredAt:
@@ -405,6 +445,16 @@ spec:
                             name.
                           maxLength: 256
                           type: string
+                        usedBy:
+                          description: |-
+                            UsedBy lists up to 8 addresses, or Secrets, whose serving certificate was
+                            last seen to need this retired one.
+                          items:
+                            maxLength: 300
+                            type: string
+                          maxItems: 8
+                          type: array
+                          x-kubernetes-list-type: atomic
                       required:
                       - fingerprint
                       - notAfter
@@ -415,8 +465,8 @@ spec:
                     type: array
                     x-kubernetes-list-type: atomic
                   adoptedFor:
-                    description: AdoptedFor is a digest of the spec.targets that were
-                      last adopted from.
+                    description: AdoptedFor is a digest of the slots that have been
+                      adopted from.
                     maxLength: 64
                     type: string
                   certificates:
@@ -431,13 +481,16 @@ spec:
                             in hexadecimal.
                           maxLength: 64
                           type: string
+                        issued:
+                          description: Issued is set for a CA of the selfSigned source.
+                          type: boolean
                         notAfter:
                           description: NotAfter is when the certificate expires.
                           format: date-time
                           type: string
                         removeAt:
                           description: RemoveAt is when a retired certificate leaves
-                            the slots.
+                            the slots, unless it is in use.
                           format: date-time
                           type: string
                         retiredAt:
@@ -450,6 +503,16 @@ spec:
                             name.
                           maxLength: 256
                           type: string
+                        usedBy:
+                          description: |-
+                            UsedBy lists up to 8 addresses, or Secrets, whose serving certificate was
+                            last seen to need this retired one.
+                          items:
+                            maxLength: 300
+                            type: string
+                          maxItems: 8
+                          type: array
+                          x-kubernetes-list-type: atomic
                       required:
                       - fingerprint
                       - notAfter
@@ -463,8 +526,8 @@ spec:
                     maxLength: 71
                     type: string
                   lastChangeTime:
-                    description: LastChangeTime is when a certificate last came, retired
-                      or went.
+                    description: LastChangeTime is when a certificate last came, retired,
+                      changed its users or went.
                     format: date-time
                     type: string
                   nearestExpiry:
@@ -561,6 +624,38 @@ spec:
                   describes.
                 format: int64
                 type: integer
+              servers:
+                description: Servers lists up to 100 addresses that the slots call,
+                  problems first.
+                items:
+                  description: ServerStatus says whether calls to one address pass.
+                  properties:
+                    address:
+                      description: Address is the name that the API server verifies,
+                        and the port.
+                      maxLength: 300
+                      type: string
+                    message:
+                      description: Message gives the evidence, and any remedy.
+                      maxLength: 1024
+                      type: string
+                    notAfter:
+                      description: NotAfter is when the first of its serving certificates
+                        expires.
+                      format: date-time
+                      type: string
+                    reason:
+                      description: Reason is one of the Verified condition.
+                      maxLength: 63
+                      type: string
+                  required:
+                  - address
+                  - message
+                  - reason
+                  type: object
+                maxItems: 100
+                type: array
+                x-kubernetes-list-type: atomic
               targets:
                 description: Targets lists up to 100 targets, problems first.
                 items:
@@ -572,8 +667,8 @@ spec:
                       maxLength: 63
                       type: string
                     message:
-                      description: Message says why the target is not injected, and
-                        what to do.
+                      description: Message says why the target is not injected, or
+                        its calls fail, and what to do.
                       maxLength: 1024
                       type: string
                     name:
@@ -590,6 +685,11 @@ spec:
                       - Injected
                       - Skipped
                       - Failed
+                      type: string
+                    verified:
+                      description: Verified is the worst reason of the Verified condition
+                        among its slots.
+                      maxLength: 63
                       type: string
                   required:
                   - name

@@ -14,6 +14,30 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "CAInjection {{ $labels.name }} is not Ready; 'kubectl get cainj -A' gives the cause."
+      - alert: WebhookCallsFail
+        expr: cagraft_slots{verified="False"} > 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "A server's certificate is refused; run 'cagraft explain cainjection/{{ $labels.name }}' in its namespace."
+      - alert: ServingCertificateExpiresSoon
+        expr: cagraft_serving_certificate_expiry_timestamp_seconds - time() < 7 * 24 * 3600
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: "A serving certificate of CAInjection {{ $labels.name }} expires within a week; renew it, or restart a server that has not reloaded."
+      - alert: CAKeptPastItsOverlap
+        expr: cagraft_cas_held_back > 0
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: "A server still needs a replaced CA of CAInjection {{ $labels.name }}; its Ready message names the server."
+      - alert: CAInjectionServesNothing
+        expr: sum without (verified) (cagraft_slots) == 0
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: "CAInjection {{ $labels.name }} serves no slot; correct spec.targets if a Service was renamed, and otherwise delete it."
       - alert: CAInjectionBlocksUpgrades
         expr: cagraft_condition{type="OwnershipReleased"} == 0
         for: 30m

@@ -20,10 +20,11 @@ import (
 
 // Reconciler is to annotations what the watch is to CAInjections.
 type Reconciler struct {
-	Recorder   *events.Recorder
-	Injections injection.Reader
-	Bundles    results.Bundles
-	Summaries  results.Summaries
+	Recorder    *events.Recorder
+	Injections  injection.Reader
+	Bundles     results.Bundles
+	Summaries   results.Summaries
+	Annotations injection.Annotations
 
 	// Changed is told when an injection comes, and with nil when it goes.
 	Changed func(injection.Key, *injection.Injection)
@@ -42,6 +43,7 @@ type problem struct {
 func (r *Reconciler) Reconcile(ctx context.Context, key injection.Key) (reconcile.Result, error) {
 	in := r.Injections.Get(key)
 	switch summary := r.Summaries.Get(key); {
+	case !r.Annotations.Serves(key.Reference()):
 	case in == nil:
 		in = injection.FromAnnotation(key.Reference())
 		if slices.ContainsFunc(r.Injections.Targets(), func(t *target.Target) bool { return !in.Selector.Select(t).Empty() }) {
@@ -90,7 +92,7 @@ func problemsOf(key injection.Key, summary *results.Summary) (problems sets.Set[
 			problems.Insert(problem{about, row.Reason, row.Message})
 			failed++
 		default:
-			for _, warning := range summary.Bundle.Warnings {
+			for _, warning := range summary.Warnings {
 				problems.Insert(problem{about, v1alpha1.BundleWarningReason, warning})
 			}
 		}
@@ -103,6 +105,11 @@ func problemsOf(key injection.Key, summary *results.Summary) (problems sets.Set[
 	}
 	for _, b := range summary.Blockers {
 		problems.Insert(problem{b.Target.Ref(), v1alpha1.ClaimHeldReason, b.Message})
+	}
+	for _, c := range summary.Calls {
+		if c.Fails() {
+			problems.Insert(problem{c.Target.Ref(), c.Reason, c.Describe()})
+		}
 	}
 	return problems, failed
 }

@@ -3,14 +3,11 @@
 package bundle
 
 import (
-	"cmp"
 	"context"
-	"crypto/sha256"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
-	"sync"
+	"time"
 
 	"github.com/fluxcd/pkg/apis/meta"
 	"github.com/fluxcd/pkg/runtime/jitter"
@@ -20,10 +17,12 @@ import (
 
 	"cagraft.dev/cagraft/api/v1alpha1"
 	"cagraft.dev/cagraft/controllers/results"
+	"cagraft.dev/cagraft/internal/bundle"
 	"cagraft.dev/cagraft/internal/digest"
 	"cagraft.dev/cagraft/internal/injection"
 	"cagraft.dev/cagraft/internal/rotation"
 	"cagraft.dev/cagraft/internal/source"
+	"cagraft.dev/cagraft/internal/ssa"
 	"cagraft.dev/cagraft/internal/target"
 	"cagraft.dev/cagraft/internal/targetcache"
 )
@@ -40,11 +39,16 @@ type Reconciler struct {
 	Clock      clock.PassiveClock
 	Injections injection.Reader
 	History    History
+	Servers    results.Servers
+	// AnnotationOverlap is the overlap of what cainjector's annotations ask for.
+	AnnotationOverlap time.Duration
 	// MarkAs is the name of this installation, if it runs with the guard.
 	MarkAs string
 
 	// Resolved is told each sync, with the targets that have to be looked at again.
 	Resolved func(injection.Key, []target.Ref)
+	// Reprobe asks for a later look at a server that holds a CA back.
+	Reprobe func(injection.Key, target.Address)
 
 	bundles results.Store[injection.Key, *results.Bundle]
 	reads   source.Index[injection.Key]
@@ -91,16 +95,23 @@ func (r *Reconciler) Reconcile(ctx context.Context, key injection.Key) (reconcil
 
 	var outdated []target.Ref
 	for a := range r.Injections.Assignments(in) {
-		if ref := a.Target.Ref(); len(a.Won) > 0 && (changed || last.Predates(ref, r.History)) {
+		isNew := func(slot target.Slot) bool { return !last.Adopted(a.Target, slot) && next.Adopted(a.Target, slot) }
+		if ref := a.Target.Ref(); len(a.Won) > 0 && (changed || last.Predates(ref, r.History) || slices.ContainsFunc(a.Won, isNew)) {
 			outdated = append(outdated, ref)
 		}
 	}
 	r.Resolved(key, outdated)
+	held := next.State.HeldBack(r.Clock.Now())
+	for address := range next.Addresses {
+		if slices.ContainsFunc(held, func(ca bundle.Retired) bool { return slices.Contains(ca.UsedBy, address.String()) }) {
+			r.Reprobe(key, address)
+		}
+	}
 
 	if next.Unread() {
 		return reconcile.Result{}, next.Err
 	}
-	after := jitter.JitteredIntervalDuration(max(obj.Spec.Interval.Duration, v1alpha1.MinInterval))
+	after := jitter.JitteredIntervalDuration(next.Interval)
 	// From the reading on, since a certificate's time may have run out during it.
 	return results.RequeueAt(r.Clock, r.Clock.Now().Add(after), next.State.Deadline(began)), nil
 }
@@ -117,6 +128,8 @@ func (r *Reconciler) Resolve(ctx context.Context, in *injection.Injection) (*res
 
 func (r *Reconciler) resolve(ctx context.Context, in *injection.Injection, obj *v1alpha1.CAInjection, watch func(source.Ref)) *results.Bundle {
 	b := &results.Bundle{Version: in.Version, Request: obj.Annotations[meta.ReconcileRequestAnnotation], Stored: digest.Of(obj.Status.Bundle)}
+	b.Interval = max(obj.Spec.Interval.Duration, v1alpha1.MinInterval)
+	slots := r.writableSlots(in, b)
 	if in.Sourceless && in.Invalid == nil {
 		b.Revision = fmt.Sprint(b.Version, b.Request)
 		return b
@@ -127,44 +140,44 @@ func (r *Reconciler) resolve(ctx context.Context, in *injection.Injection, obj *
 	loaded, err := r.load(ctx, in, obj, watch)
 	b.Err, _ = errors.AsType[*source.Error](err)
 
-	assignments := sync.OnceValue(func() []injection.Assignment {
-		return slices.SortedFunc(r.Injections.Assignments(in), func(a, b injection.Assignment) int {
-			return cmp.Compare(a.Target.Ref().String(), b.Target.Ref().String())
-		})
-	})
-	selection, _ := json.Marshal(obj.Spec.Targets) // plain data cannot fail
+	now := r.Clock.Now()
+	input := rotation.Input{Current: loaded.Bundle, Issued: loaded.Issued, Overlap: obj.Spec.Rotation.GetOverlap(), Slots: slots, Now: now}
 	if in.Key.Kind == injection.Annotation {
-		b.Annotated = sets.New[target.Ref]()
-		for _, a := range assignments() {
-			b.Annotated.Insert(a.Target.Ref())
-			selection = fmt.Appendln(selection, a.Target.Ref())
-		}
+		input.Overlap = r.AnnotationOverlap
 	}
-
 	var remembered rotation.State
 	if last := r.bundles.Get(in.Key); last != nil && last.Version.UID == in.Version.UID {
-		remembered = last.State
+		remembered, input.Known = last.State, last.Known
 	}
-	b.State = rotation.Newer(remembered, rotation.Load(obj.Status.Bundle)).Next(rotation.Input{
-		Current:   loaded.Bundle,
-		Issued:    loaded.Issued,
-		Overlap:   obj.Spec.Rotation.GetOverlap(),
-		Selection: fmt.Sprintf("%.8x", sha256.Sum256(selection)),
-		Slots:     func() []rotation.Slot { return selectedSlots(assignments()) },
-		Now:       r.Clock.Now(),
-	})
-	b.Warnings = slices.Concat(loaded.Warnings, b.State.Warnings())
+	earlier := rotation.Newer(remembered, rotation.Load(obj.Status.Bundle))
+	if obj.Spec.Rotation.GetKeepWhileInUse() {
+		input.Use = func(current bundle.Bundle) *bundle.Use {
+			found := use(slots, r.Servers, loaded.Serving, current, earlier.Bundle(), now)
+			found.Unread = b.Err != nil
+			return found
+		}
+	}
+	if b.State = earlier.Next(input); !b.State.Bundle().Empty() {
+		b.Known = rotation.SetOf(slots)
+	}
+	b.Serving, b.Warnings = loaded.Serving, slices.Concat(loaded.Warnings, b.State.Warnings(now))
 	b.Revision = fmt.Sprint(b.Version, b.Request, loaded.Versions, b.State.Identity(), b.Unread())
 	return b
 }
 
-func selectedSlots(assignments []injection.Assignment) []rotation.Slot {
-	var slots []rotation.Slot
-	for _, a := range assignments {
-		for _, slot := range a.Slots {
-			slots = append(slots, rotation.Slot{Target: a.Target.Name, Slot: slot})
+// writableSlots returns those that the injection has won and does not yield. It
+// notes the addresses of all that it has won.
+func (r *Reconciler) writableSlots(in *injection.Injection, b *results.Bundle) (slots []rotation.Slot) {
+	b.Addresses = sets.New[target.Address]()
+	for a := range r.Injections.Assignments(in) {
+		for _, slot := range a.Won {
+			if b.Addresses.Insert(slot.Address); ssa.PolicyFor(in.Ownership).MayWrite(slot) {
+				slots = append(slots, rotation.Slot{Target: a.Target, Slot: slot})
+			}
 		}
 	}
+	// Replicas must agree on what gives way to the limits of adoption.
+	slices.SortStableFunc(slots, func(a, b rotation.Slot) int { return a.Target.Ref().Compare(b.Target.Ref()) })
 	return slots
 }
 

@@ -6,6 +6,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 	"time"
 
@@ -39,6 +41,7 @@ type Reconciler struct {
 
 	certificates results.Store[injection.Key, results.Certificate]
 	rollouts     results.Store[injection.Key, rollout]
+	names        results.Store[injection.Key, issuer.SlotNames]
 	secrets      source.Index[injection.Key]
 }
 
@@ -53,6 +56,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, key injection.Key) (reconcil
 	in := r.Injections.Get(key)
 	if in == nil || !in.Issues() {
 		r.rollouts.Delete(key)
+		r.names.Delete(key)
 		r.secrets.Set(key)
 		if r.certificates.Get(key).Version == (injection.Version{}) {
 			return reconcile.Result{}, nil
@@ -88,23 +92,22 @@ func (r *Reconciler) issue(ctx context.Context, in *injection.Injection, secret 
 		return nil, time.Time{}, err
 	}
 	names = contents.Names()
-
-	var services []string
-	for a := range r.Injections.Assignments(in) {
-		services = append(services, a.ServiceNames(in.Key.Namespace)...)
+	if err := r.release(ctx, secret); err != nil {
+		return names, time.Time{}, err
 	}
-	want := issuer.NewRequest(in.SelfSigned, services)
+
+	want, nameGoes := r.request(in, names, now)
 	if len(want.Names) == 0 {
 		// Targets that are gone may come back, and their pods still mount the Secret.
 		if want.Names = names; len(names) == 0 {
 			return nil, time.Time{}, &source.Error{Reason: v1alpha1.TargetNotFoundReason, Err: errors.New(
-				"no selected slot calls a Service of this namespace, so the certificate has no name; create the target, or set selfSigned.dnsNames")}
+				"no selected slot calls a URL or a Service of this namespace, so the certificate has no name; create the target, or set selfSigned.dnsNames")}
 		}
 	}
 
 	step, next, err := contents.Advance(want, r.follow(in, contents.NextCA(), now), now)
 	if err != nil || step == issuer.Wait {
-		return names, next, err
+		return names, results.Earliest(next, nameGoes), err
 	}
 	// A stale replica must not issue for a spec that is gone.
 	obj, err := in.Fetch(ctx, r.Client)
@@ -123,11 +126,39 @@ func (r *Reconciler) issue(ctx context.Context, in *injection.Injection, secret 
 	return contents.Names(), now, nil
 }
 
+// request also returns when the name of a slot that has gone is to go too, if ever.
+func (r *Reconciler) request(in *injection.Injection, certified []string, now time.Time) (issuer.Request, time.Time) {
+	var called []string
+	for a := range r.Injections.Assignments(in) {
+		called = append(called, a.ServerNames(in.Key.Namespace)...)
+	}
+	listed := issuer.NewRequest(in.SelfSigned, nil).Names
+	certified = slices.DeleteFunc(slices.Clone(certified), func(name string) bool { return slices.Contains(listed, name) })
+	names, deadline := r.names.Get(in.Key).Next(called, certified, now)
+	r.names.Set(in.Key, names)
+	return issuer.NewRequest(in.SelfSigned, slices.Collect(maps.Keys(names))), deadline
+}
+
 // save is no apply in any mode. Its version check is what makes replicas agree
 // on one key pair.
 func (r *Reconciler) save(ctx context.Context, secret *corev1.Secret) error {
 	if secret.UID == "" {
 		return r.Client.Create(ctx, secret, client.FieldOwner(ssa.FieldManager))
+	}
+	if err := r.Client.Update(ctx, secret, client.FieldOwner(ssa.FieldManager)); err != nil {
+		return err
+	}
+	return client.IgnoreNotFound(r.release(ctx, secret))
+}
+
+// release gives up our claims on a chart's Secret, with which its next upgrade would conflict.
+func (r *Reconciler) release(ctx context.Context, secret *corev1.Secret) error {
+	ours := func(entry metav1.ManagedFieldsEntry) bool { return entry.Manager == ssa.FieldManager }
+	if !issuer.Shipped(secret) || !slices.ContainsFunc(secret.ManagedFields, ours) {
+		return nil
+	}
+	if secret.ManagedFields = slices.DeleteFunc(secret.ManagedFields, ours); len(secret.ManagedFields) == 0 {
+		secret.ManagedFields = []metav1.ManagedFieldsEntry{{}} // an empty list would leave them as they are
 	}
 	return r.Client.Update(ctx, secret, client.FieldOwner(ssa.FieldManager))
 }
@@ -141,6 +172,11 @@ func explain(in *injection.Injection, err error) *source.Error {
 	if apierrors.IsForbidden(err) && strings.Contains(err.Error(), `resource "secrets"`) {
 		failed.Reason = v1alpha1.AccessDeniedReason
 		failed.Err = fmt.Errorf("cagraft may not write Secret %s; add config/components/self-signed to its installation: %w", in.SelfSigned.SecretName, err)
+	}
+	if webhook := kube.FailedWebhook(err.Error()); webhook != "" {
+		failed.Err = fmt.Errorf("webhook %q intercepts Secret %s and cannot be called, perhaps for lack of that very certificate; exempt this namespace from it "+
+			"by namespaceSelector, or, unless a chart ships it, the Secret by an objectSelector with {key: %s, operator: NotIn, values: [%s]}: %w",
+			webhook, in.SelfSigned.SecretName, issuer.ManagedByLabel, issuer.ManagedBy, err)
 	}
 	return failed
 }

@@ -28,9 +28,8 @@ type Reconciler struct {
 	Recorder   *events.Recorder
 	Injections injection.Reader
 	// Resolve reads an injection's sources. It returns nil if the spec has changed.
-	Resolve func(context.Context, *injection.Injection) (*results.Bundle, error)
-	// Annotations is set if cainjector's annotations are served.
-	Annotations bool
+	Resolve     func(context.Context, *injection.Injection) (*results.Bundle, error)
+	Annotations injection.Annotations
 }
 
 // Reconcile repairs the slots of that name, which is all that the API server's
@@ -51,7 +50,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, webhook string) (reconcile.R
 func (r *Reconciler) repair(ctx context.Context, ref target.Ref, webhook string) error {
 	t, winners := r.Injections.Target(ref)
 	in := winners[webhook]
-	if (in == nil || in.Sourceless) && t != nil && r.Annotations && t.InjectorAnnotation() != "" {
+	if (in == nil || in.Sourceless) && t != nil && r.Annotations.Serves(t.Reference()) {
 		in = injection.FromAnnotation(t.Reference()) // only the leader has those
 	}
 	if in == nil || in.Suspended || in.Sourceless {

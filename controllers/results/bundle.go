@@ -15,6 +15,7 @@ import (
 	"cagraft.dev/cagraft/internal/ssa"
 	"cagraft.dev/cagraft/internal/target"
 	"cagraft.dev/cagraft/internal/targetcache"
+	"cagraft.dev/cagraft/internal/verify"
 )
 
 // replicaLag is how long after a change of the sources another replica may
@@ -44,8 +45,14 @@ type Bundle struct {
 	Sequence targetcache.Sequence
 	// MarkAs is the installation under whose name the slots are to be marked, if they are.
 	MarkAs string
-	// Annotated has the targets of an annotation that this reading knew of.
-	Annotated sets.Set[target.Ref]
+	// Known has the slots that have been adopted from. It is nil while there is no bundle.
+	Known rotation.SlotSet
+
+	// Addresses are those that the injection's slots call, and Interval is how often to probe them.
+	Addresses sets.Set[target.Address]
+	Interval  time.Duration
+	// Serving has the serving certificates that the sources hold.
+	Serving []verify.Chain
 }
 
 // For returns the bundle if it is that of the injection's generation, or else nil.
@@ -64,10 +71,20 @@ type History interface {
 	ChangedSince(target.Ref, targetcache.Sequence) bool
 }
 
-// Predates reports whether the target needs a later reading. Its value may come
-// from a replica that knows a newer bundle, or be still to adopt.
+// Predates reports whether the target's values need a later reading, since they
+// may come from a replica that knows a newer bundle.
 func (b *Bundle) Predates(ref target.Ref, history History) bool {
-	return history.ChangedSince(ref, b.Sequence) || b.Annotated != nil && !b.Annotated.Has(ref)
+	return history.ChangedSince(ref, b.Sequence)
+}
+
+// Adopted reports whether this reading knew that the injection may write the slot.
+func (b *Bundle) Adopted(t *target.Target, slot target.Slot) bool {
+	return b.Known.Has(rotation.Slot{Target: t, Slot: slot})
+}
+
+// Precedes reports whether a probe, which may be nil, began after the sources last changed.
+func (b *Bundle) Precedes(servers *verify.Servers) bool {
+	return servers != nil && !servers.Began.Before(b.Changed)
 }
 
 // RecentlyChanged reports whether a replica whose reading or clock is a moment
@@ -93,9 +110,9 @@ func (b *Bundle) Ownership(in *injection.Injection) v1alpha1.FieldOwnership {
 
 // Desired returns what each slot that the injection has won is to hold.
 func (b *Bundle) Desired(in *injection.Injection, a injection.Assignment) []ssa.Desired {
-	desired := make([]ssa.Desired, len(a.Won))
+	desired, room := make([]ssa.Desired, len(a.Won)), ssa.Room(a.Target, a.Won)
 	for i, slot := range a.Won {
-		want := b.State.BundleFor(rotation.Slot{Target: a.Target.Name, Slot: slot})
+		want := b.State.BundleFor(rotation.Slot{Target: a.Target, Slot: slot}, room)
 		if b.Unread() && !want.HeldBy(slot.Value()) {
 			// A replica that can read the sources may have written a newer bundle.
 			if held, clean := bundle.Trusted(slot.Value()); clean && !held.Empty() {

@@ -12,13 +12,21 @@ const minRequeue = 100 * time.Millisecond
 
 // RequeueAt asks for another sync at the first of the deadlines that is not zero.
 func RequeueAt(clock clock.PassiveClock, deadlines ...time.Time) reconcile.Result {
-	var result reconcile.Result
+	at := Earliest(deadlines...)
+	if at.IsZero() {
+		return reconcile.Result{}
+	}
+	return reconcile.Result{RequeueAfter: max(at.Sub(clock.Now()), minRequeue)}
+}
+
+// Earliest returns the first of the deadlines that is not zero, if any.
+func Earliest(deadlines ...time.Time) (first time.Time) {
 	for _, at := range deadlines {
-		if wait := max(at.Sub(clock.Now()), minRequeue); !at.IsZero() && (result.IsZero() || wait < result.RequeueAfter) {
-			result.RequeueAfter = wait
+		if !at.IsZero() && (first.IsZero() || at.Before(first)) {
+			first = at
 		}
 	}
-	return result
+	return first
 }
 
 // DropTimer is for a key that is gone. The queue would keep it until its timer

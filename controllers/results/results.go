@@ -1,6 +1,7 @@
 package results
 
 import (
+	"strconv"
 	"time"
 
 	"cagraft.dev/cagraft/api/v1alpha1"
@@ -9,6 +10,7 @@ import (
 	"cagraft.dev/cagraft/internal/injection"
 	"cagraft.dev/cagraft/internal/source"
 	"cagraft.dev/cagraft/internal/target"
+	"cagraft.dev/cagraft/internal/verify"
 )
 
 // Writes has, for each target, a result for each injection that wins a slot of it.
@@ -53,6 +55,9 @@ type Guard struct {
 	Failure string
 }
 
+// Servers has the latest probe of each address that a served slot calls.
+type Servers = Reader[target.Address, *verify.Servers]
+
 // Summaries has the outcome of each annotation, which has no status to show it.
 type Summaries = Reader[injection.Key, *Summary]
 
@@ -63,6 +68,24 @@ type Summary struct {
 	Targets   []v1alpha1.TargetStatus
 	Conflicts []drift.Conflict
 	Blockers  []Blocker
+	Calls     []Call
+	Warnings  []string
+}
+
+// Call is a served slot, and whether its calls pass.
+type Call struct {
+	Target *target.Target
+	Slot   target.Slot
+	verify.Verdict
+}
+
+// Describe gives the verdict, without naming the target.
+func (c Call) Describe() string {
+	slot := "it"
+	if c.Slot.Name != "" {
+		slot = "webhook " + strconv.Quote(c.Slot.Name)
+	}
+	return slot + " calls " + c.Slot.Address.String() + ", and " + c.Message
 }
 
 // Blocker is a claim that would block an upgrade.

@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"cagraft.dev/cagraft/api/v1alpha1"
+	"cagraft.dev/cagraft/controllers/results"
 	"cagraft.dev/cagraft/internal/text"
 )
 
@@ -24,7 +25,8 @@ func compute(obj *v1alpha1.CAInjection, s snapshot, sum summary) time.Time {
 		obj.Status.Bundle = s.bundle.State.Status() // the retiring CAs must be saved
 		return s.now.Add(progressAfter)
 	}
-	next := setContested(obj, s, sum)
+	next := results.Earliest(setContested(obj, s, sum), setVerified(obj, s, sum))
+	sum.sortTargets()
 	setStatus(obj, sum)
 	return next
 }
@@ -55,7 +57,8 @@ func setStatus(obj *v1alpha1.CAInjection, sum summary) {
 		status.LastMatchedGeneration = obj.Generation
 	}
 
-	ready := readyCondition(obj.Spec, sum, status.LastMatchedGeneration == obj.Generation)
+	// Targets without a slot are a match only if the selector was not meant for others, which it may not write.
+	ready := readyCondition(obj.Spec, sum, status.LastMatchedGeneration == obj.Generation || sum.totals.Skipped > 0 && !sum.withheld)
 	setCondition(obj, meta.ReadyCondition, ready.status, ready.reason, ready.message)
 	switch {
 	case ready.status == metav1.ConditionTrue:
@@ -68,7 +71,6 @@ func setStatus(obj *v1alpha1.CAInjection, sum summary) {
 	default:
 		conditions.MarkReconciling(obj, meta.ProgressingWithRetryReason, "%s", line(ready.message))
 	}
-
 }
 
 func readyCondition(spec v1alpha1.CAInjectionSpec, sum summary, everMatched bool) readiness {
@@ -96,10 +98,6 @@ func readyCondition(spec v1alpha1.CAInjectionSpec, sum summary, everMatched bool
 	case !everMatched:
 		return readiness{status: metav1.ConditionFalse, reason: v1alpha1.TargetNotFoundReason,
 			message: "spec.targets matches nothing that this namespace may write; create the target, or correct spec.targets"}
-	case len(spec.Sources) == 0:
-		return readiness{status: metav1.ConditionTrue, reason: meta.SucceededReason, message: fmt.Sprintf(
-			"Injects nothing, since it has no spec.sources. It only removes the claims of %s from %s",
-			cmp.Or(text.List(spec.FieldOwnership.TakeOverFrom), "nobody"), text.Count(sum.served, "target"))}
 	}
 
 	message := fmt.Sprintf("Injected %s into %s",
@@ -107,8 +105,12 @@ func readyCondition(spec v1alpha1.CAInjectionSpec, sum summary, everMatched bool
 	if sum.totals.Skipped > 0 {
 		message += fmt.Sprintf(", skipped %d", sum.totals.Skipped)
 	}
-	if len(sum.Bundle.Warnings) > 0 {
-		message += ". Warning: " + strings.Join(sum.Bundle.Warnings, "; ")
+	if len(spec.Sources) == 0 {
+		message = fmt.Sprintf("Injects nothing, since it has no spec.sources. It only removes the claims of %s from %s",
+			cmp.Or(text.List(spec.FieldOwnership.TakeOverFrom), "nobody"), text.Count(sum.served, "target"))
+	}
+	if len(sum.Warnings) > 0 {
+		message += ". Warning: " + strings.Join(sum.Warnings, "; ")
 	}
 	return readiness{status: metav1.ConditionTrue, reason: meta.SucceededReason, message: message}
 }
@@ -122,6 +124,11 @@ func setSuspended(obj *v1alpha1.CAInjection) {
 	conditions.Delete(obj, meta.StalledCondition)
 	conditions.Delete(obj, v1alpha1.ContestedCondition)
 	conditions.Delete(obj, v1alpha1.GuardedCondition)
+	conditions.Delete(obj, v1alpha1.VerifiedCondition)
+	obj.Status.Servers = nil
+	for i := range obj.Status.Targets {
+		obj.Status.Targets[i].Verified = ""
+	}
 	for i := range obj.Status.Conditions {
 		obj.Status.Conditions[i].ObservedGeneration = obj.Generation
 	}

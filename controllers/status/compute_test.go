@@ -26,6 +26,7 @@ import (
 	"cagraft.dev/cagraft/internal/ssa"
 	"cagraft.dev/cagraft/internal/target"
 	"cagraft.dev/cagraft/internal/testcert"
+	"cagraft.dev/cagraft/internal/verify"
 )
 
 var ca = testcert.NewCA("ca").PEM()
@@ -49,6 +50,8 @@ func newWorld(t *testing.T) *world {
 	w := &world{value: ca, namespace: "team", obj: &v1alpha1.CAInjection{
 		ObjectMeta: metav1.ObjectMeta{Namespace: "team", Name: "main", Generation: 1}, Spec: v1alpha1.DefaultSpec(),
 	}}
+	w.servers = &results.Store[target.Address, *verify.Servers]{}
+	w.obj.Spec.Sources = []v1alpha1.Source{{Inline: ca}}
 	w.obj.Spec.Targets = []v1alpha1.TargetSelector{{Name: "widgets"}}
 	w.now = time.Now()
 	w.started = w.now
@@ -81,11 +84,11 @@ metadata: {name: widgets}`, w.namespace, base64.StdEncoding.EncodeToString([]byt
 	return compute(w.obj, w.snapshot, sum)
 }
 
-// conditions leaves out that no claim is held, as in most cases.
+// conditions leaves out that no claim is held and no server seen, as in most cases.
 func (w *world) conditions() string {
 	var all []string
 	for _, c := range w.obj.Status.Conditions {
-		if c.Reason != v1alpha1.ReleasedReason {
+		if c.Reason != v1alpha1.ReleasedReason && c.Reason != v1alpha1.NoEvidenceReason {
 			all = append(all, fmt.Sprintf("%s=%s/%s", c.Type, c.Status, c.Reason))
 		}
 	}
@@ -145,7 +148,7 @@ func TestCompute(t *testing.T) {
 		"a stranger's claim blocks": {func(w *world) { w.claimedBy = "stranger" }, "OwnershipReleased=False/ClaimHeld " + ready, ""},
 		"a named target is missing": {
 			func(w *world) { w.missing = []v1alpha1.TargetSelector{{Name: "gone"}} }, retrying("TargetNotFound"), "target/gone"},
-		"its targets went":           {func(w *world) { w.noTarget = true }, ready, "into 0 targets"},
+		"its targets went":           {func(w *world) { w.noTarget = true }, ready, "into 0 targets. Warning: it serves no slot"},
 		"a new spec matches nothing": {func(w *world) { w.noTarget, w.obj.Generation = true, 2 }, retrying("TargetNotFound"), "matches nothing"},
 		"a source went": {
 			func(w *world) { w.bundle.Err = &source.Error{Reason: "SourceNotFound", Err: errors.New("gone")} },

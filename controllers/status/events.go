@@ -45,6 +45,11 @@ func eventsFor(before, after *v1alpha1.CAInjection, warnings []string) []events.
 	if guarded := changed(v1alpha1.GuardedCondition); guarded != nil && guarded.Reason == v1alpha1.PolicyNotInEffectReason {
 		add(corev1.EventTypeWarning, guarded.Reason, guarded.Message)
 	}
+	if verified := changed(v1alpha1.VerifiedCondition); verified != nil && verified.Status == metav1.ConditionFalse {
+		add(corev1.EventTypeWarning, verified.Reason, verified.Message)
+	} else if conditions.IsFalse(before, v1alpha1.VerifiedCondition) && conditions.IsTrue(after, v1alpha1.VerifiedCondition) {
+		add(corev1.EventTypeNormal, verified.Reason, verified.Message)
+	}
 	if contested := changed(v1alpha1.ContestedCondition); contested != nil {
 		add(corev1.EventTypeWarning, contested.Type, contested.Message)
 	}

@@ -17,6 +17,7 @@ import (
 	"cagraft.dev/cagraft/internal/injection"
 	"cagraft.dev/cagraft/internal/metrics"
 	"cagraft.dev/cagraft/internal/target"
+	"cagraft.dev/cagraft/internal/verify"
 )
 
 // +kubebuilder:rbac:roleName=cagraft-sources,groups=cagraft.dev,resources=cainjections/status,verbs=patch
@@ -30,6 +31,7 @@ type Reconciler struct {
 	Bundles      results.Bundles
 	Writes       results.Writes
 	Certificates results.Certificates
+	Servers      results.Servers
 	// Guards is nil without --guard.
 	Guards results.Guards
 	// Started is when the process began to see overwrites.
@@ -41,6 +43,8 @@ type Reconciler struct {
 	Summarized func(injection.Key)
 	// Reread asks for a later reading of an injection's sources.
 	Reread func(injection.Key)
+	// Reprobe asks for a later look at a server to which calls fail.
+	Reprobe func(injection.Key, target.Address)
 
 	tracked   results.Store[injection.Key, tracked]
 	summaries results.Store[injection.Key, *results.Summary]
@@ -84,6 +88,9 @@ func (r *Reconciler) Reconcile(ctx context.Context, key injection.Key) (reconcil
 		return results.RequeueAt(r.Clock, end), nil
 	}
 
+	for address := range sum.failing() {
+		r.Reprobe(key, address)
+	}
 	r.assess(ctx, sum.Blockers)
 	metrics.AtRisk(key.ObjectKey, sum.atRisk(flux.DataLoss), sum.atRisk(flux.UnknownRisk))
 	if key.Kind == injection.Annotation {
@@ -106,6 +113,8 @@ func (r *Reconciler) snapshot(in *injection.Injection) snapshot {
 	}
 	return snapshot{
 		guards:    guards,
+		servers:   r.Servers,
+		called:    verify.Called(r.Injections.Targets),
 		injection: in,
 		bundle:    r.Bundles.Get(in.Key).For(in),
 		targets: func(yield func(injection.Assignment, results.Write) bool) {

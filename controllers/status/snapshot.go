@@ -2,7 +2,6 @@ package status
 
 import (
 	"iter"
-	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -10,6 +9,7 @@ import (
 	"cagraft.dev/cagraft/api/v1alpha1"
 	"cagraft.dev/cagraft/controllers/results"
 	"cagraft.dev/cagraft/internal/injection"
+	"cagraft.dev/cagraft/internal/issuer"
 	"cagraft.dev/cagraft/internal/source"
 	"cagraft.dev/cagraft/internal/ssa"
 	"cagraft.dev/cagraft/internal/target"
@@ -25,7 +25,10 @@ type snapshot struct {
 	missing     []v1alpha1.TargetSelector
 	certificate results.Certificate
 	// guards is nil without --guard.
-	guards map[*target.Kind]results.Guard
+	guards  map[*target.Kind]results.Guard
+	servers results.Servers
+	// called yields the server name of every slot in the cluster.
+	called iter.Seq[string]
 
 	// sawConflict is set if this process made the Contested condition that is stored.
 	sawConflict  bool
@@ -88,11 +91,11 @@ func (s snapshot) issuing() bool {
 	if s.certificate.Version != s.injection.Version || s.bundle.Err != nil && s.bundle.Err.Unissued {
 		return true
 	}
-	wanted := slices.Clone(s.injection.SelfSigned.DNSNames)
+	var called []string
 	for a := range s.targets {
-		wanted = append(wanted, a.ServiceNames(s.injection.Key.Namespace)...)
+		called = append(called, a.ServerNames(s.injection.Key.Namespace)...)
 	}
-	return !sets.New(s.certificate.Names...).HasAll(wanted...)
+	return !sets.New(s.certificate.Names...).HasAll(issuer.NewRequest(s.injection.SelfSigned, called).Names...)
 }
 
 // sourceError is why the sources give no bundle. A Secret that is about to be issued is none.

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"cagraft.dev/cagraft/api/v1alpha1"
@@ -14,6 +15,7 @@ import (
 	"cagraft.dev/cagraft/internal/ssa"
 	"cagraft.dev/cagraft/internal/target"
 	"cagraft.dev/cagraft/internal/text"
+	"cagraft.dev/cagraft/internal/verify"
 )
 
 // summary is the state of all targets of one injection.
@@ -26,7 +28,9 @@ type summary struct {
 	pending, stuck int
 	issuing        bool
 	sourceErr      *source.Error
-	matched        bool
+	// matched is set by a slot, or by a target that is asked for by name. withheld is
+	// set by a slot that fits, and fails the access rule in silence.
+	matched, withheld bool
 	// served counts the targets of which it has won a slot.
 	served int
 	// annotated is set if a target still asks cainjector for its bundle.
@@ -37,18 +41,28 @@ type summary struct {
 	unmarked    int
 }
 
-var stateOrder = []v1alpha1.TargetState{v1alpha1.TargetFailed, v1alpha1.TargetSkipped, v1alpha1.TargetInjected}
-
 // summarize gives up at the first thing that is still to write, if the caller
 // would only wait for it.
 func summarize(s snapshot, wouldWait bool) (sum summary, finished bool) {
 	sum = summary{Summary: results.Summary{Bundle: s.bundle}, sourceErr: s.sourceError(), markedKinds: sets.New[*target.Kind]()}
+	crowded := 0
 	for sh := range s.shares() {
 		if sh.pending && wouldWait {
 			return summary{}, false
 		}
+		if sum.withheld = sum.withheld || sh.Withheld; sh.Empty() {
+			continue
+		}
 		t := sh.Target
-		sum.matched = sum.matched || len(sh.Slots) > 0 || sh.Skip != nil
+		sum.matched = sum.matched || len(sh.Slots) > 0 || sh.Skip != nil && s.injection.Selector.Names(t)
+		for _, slot := range sh.Won {
+			sum.Calls = append(sum.Calls, results.Call{Target: t, Slot: slot})
+		}
+		if slices.ContainsFunc(sh.plan, func(d ssa.Decision) bool {
+			return !d.Want.Empty() && len(d.Want.PEM()) < len(s.bundle.State.Bundle().PEM())
+		}) {
+			crowded++
+		}
 		sum.annotated = sum.annotated || t.InjectorAnnotation() != ""
 		sum.Blockers = append(sum.Blockers, s.blockers(sh)...)
 		sum.served += min(len(sh.plan), 1)
@@ -77,12 +91,39 @@ func summarize(s snapshot, wouldWait bool) (sum summary, finished bool) {
 
 	sum.totals.Targets = int32(len(sum.Targets) + sum.pending) //nolint:gosec // no cluster has 2^31 targets
 	slices.SortFunc(sum.Conflicts, func(a, b drift.Conflict) int { return cmp.Compare(a.Message, b.Message) })
-	slices.SortFunc(sum.Targets, func(a, b v1alpha1.TargetStatus) int {
-		return cmp.Or(
-			cmp.Compare(slices.Index(stateOrder, a.State), slices.Index(stateOrder, b.State)),
-			cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Name, b.Name))
-	})
+	s.judge(sum.Calls)
+	sum.Warnings = slices.Clone(s.bundle.Warnings)
+	if crowded > 0 {
+		sum.Warnings = append(sum.Warnings, "the oldest retiring CAs have given way to the size limit in "+text.Count(crowded, "target")+
+			"; lower rotation.overlap, or split the webhooks over several configurations")
+	}
+	if sum.served == 0 {
+		sum.Warnings = append(sum.Warnings, "it serves no slot; correct spec.targets if a Service or target was renamed, and otherwise delete it")
+	}
 	return sum, true
+}
+
+// sortTargets puts problems first.
+func (sum *summary) sortTargets() {
+	rank := func(row v1alpha1.TargetStatus) int {
+		return slices.Index([]bool{
+			row.State == v1alpha1.TargetFailed, verify.Status(row.Verified) == metav1.ConditionFalse, row.State == v1alpha1.TargetSkipped, true,
+		}, true)
+	}
+	slices.SortFunc(sum.Targets, func(a, b v1alpha1.TargetStatus) int {
+		return cmp.Or(cmp.Compare(rank(a), rank(b)), cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Name, b.Name))
+	})
+}
+
+// failing returns the addresses to which calls are seen to fail.
+func (sum *summary) failing() sets.Set[target.Address] {
+	addresses := sets.New[target.Address]()
+	for _, c := range sum.Calls {
+		if c.Fails() {
+			addresses.Insert(c.Slot.Address)
+		}
+	}
+	return addresses
 }
 
 func (sum *summary) add(kind, name string, outcome v1alpha1.TargetStatus) {

@@ -32,11 +32,13 @@ func (r *Reconciler) update(ctx context.Context, s snapshot, sum summary) (recon
 	switch stored := digest.Of(before.Status.Bundle); {
 	case s.injection.Suspended:
 		setSuspended(after)
+		metrics.Slots(key.ObjectKey, nil, 0)
 	case stored != s.bundle.Stored && stored != digest.Of(s.bundle.State.Status()):
 		r.Reread(key) // another replica may know newer sources
 		return reconcile.Result{}, nil
 	default:
-		next, warnings = compute(after, s, sum), s.bundle.Warnings
+		next, warnings = compute(after, s, sum), sum.Warnings
+		metrics.Slots(key.ObjectKey, sum.slots(), len(s.bundle.State.HeldBack(s.now)))
 	}
 	metrics.Status(after)
 

@@ -20,7 +20,7 @@ func (r *Reconciler) staleMarks(t *target.Target) []target.Mark {
 			return false
 		case in == nil:
 			// At a start, the injection of an annotation may be still to come.
-			return r.Annotations && mark.InjectedBy() == t.Reference().String() &&
+			return r.Annotations.Serves(t.Reference()) && mark.InjectedBy() == t.Reference().String() &&
 				slices.ContainsFunc(t.Reference().Selector().Select(t).Slots, func(s target.Slot) bool { return s.Name == mark.Slot() })
 		}
 		// A new winner first gets to read its sources, so that it can replace the mark.

@@ -33,8 +33,9 @@ type Reconciler struct {
 	Bundles    results.Bundles
 	Cache      Cache
 	// Installation is the name in the marks that are ours to edit. Without Guard, they go.
-	Installation       string
-	Guard, Annotations bool
+	Installation string
+	Guard        bool
+	Annotations  injection.Annotations
 
 	// Synced is told each injection that has a new result.
 	Synced func(injection.Key)

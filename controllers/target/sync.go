@@ -3,6 +3,7 @@ package target
 import (
 	"cmp"
 	"context"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -105,8 +106,9 @@ func (s *syncer) allow(t *target.Target, plan ssa.Plan) bool {
 		s.result = results.Write{}
 		return false
 	}
-	// A value is replaced only from sources that were read after it was seen.
-	if plan.Disagrees() && s.bundle.Predates(s.ref, s.Cache) {
+	// A value is replaced only from sources that were read after it was seen, and the slot won.
+	unadopted := slices.ContainsFunc(plan, func(d ssa.Decision) bool { return !d.Write.Empty() && !s.bundle.Adopted(t, d.Slot) })
+	if unadopted || plan.Disagrees() && s.bundle.Predates(s.ref, s.Cache) {
 		s.Reread(s.injection.Key)
 		return false
 	}

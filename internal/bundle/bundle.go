@@ -37,12 +37,15 @@ func parseCertificate(der []byte) (Certificate, error) {
 
 func newCertificate(c *x509.Certificate) Certificate {
 	return Certificate{
-		Fingerprint: sha256Hex(c.Raw),
+		Fingerprint: Fingerprint(c),
 		Subject:     c.Subject.String(),
 		NotAfter:    c.NotAfter,
 		pem:         string(pem.EncodeToMemory(&pem.Block{Type: certificateLabel, Bytes: c.Raw})),
 	}
 }
+
+// Fingerprint returns the SHA-256 of a certificate, in hexadecimal.
+func Fingerprint(c *x509.Certificate) string { return sha256Hex(c.Raw) }
 
 // Expired reports whether the certificate is past its end. One that is not
 // valid yet is welcome: the next CA should be trusted before it is used.
@@ -95,11 +98,11 @@ func (b Bundle) Has(fingerprint string) bool {
 	return found
 }
 
-// With returns the bundle with as many of the further certificates as fit.
-func (b Bundle) With(further []Certificate) Bundle {
+// With returns the bundle with as many of the further certificates as fit into limit bytes.
+func (b Bundle) With(further []Certificate, limit int) Bundle {
 	all, size := b.Certificates(), len(b.pem)
 	for _, c := range further {
-		if size += len(c.pem); size <= MaxSize {
+		if size += len(c.pem); size <= min(limit, MaxSize) {
 			all = append(all, c)
 		}
 	}

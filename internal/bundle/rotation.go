@@ -12,9 +12,13 @@ type Retired struct {
 	Certificate
 
 	At time.Time
+	// UsedBy lists those that were last seen to need it.
+	UsedBy []string
+	// unprobed is set while it is still to be seen whether anyone does.
+	unprobed bool
 }
 
-// Until is when the certificate is no longer to be trusted.
+// Until is when the certificate is no longer to be trusted, unless it is in use.
 func (r Retired) Until(overlap time.Duration) time.Time {
 	if end := r.At.Add(overlap); end.Before(r.NotAfter) {
 		return end
@@ -24,14 +28,19 @@ func (r Retired) Until(overlap time.Duration) time.Time {
 
 // Lasts reports whether the certificate is still to be trusted.
 func (r Retired) Lasts(overlap time.Duration, now time.Time) bool {
-	return overlap > 0 && now.Before(r.Until(overlap))
+	return overlap > 0 && (now.Before(r.Until(overlap)) || now.Before(r.NotAfter) && (len(r.UsedBy) > 0 || r.unprobed))
+}
+
+// Compare puts first what is to give way last: those in use, and then the newest.
+func (r Retired) Compare(other Retired) int {
+	return cmp.Or(cmp.Compare(min(len(other.UsedBy), 1), min(len(r.UsedBy), 1)), other.At.Compare(r.At), cmp.Compare(r.Fingerprint, other.Fingerprint))
 }
 
 // Retire returns the certificate as retired now. The time is rounded up to what
 // a status can store, so that a restart neither shortens nor changes it.
 func Retire(c Certificate, now time.Time) Retired {
 	c.pem = strings.Clone(c.pem) // or it would keep its whole bundle in memory
-	return Retired{c, now.Add(time.Second - 1).Truncate(time.Second)}
+	return Retired{Certificate: c, At: now.Add(time.Second - 1).Truncate(time.Second)}
 }
 
 // Trust is what the sources give, and what they gave not long ago.
@@ -42,13 +51,15 @@ type Trust struct {
 
 // Rotate returns the trust once the sources give current. A certificate that
 // has left them stays for the overlap, since servers may still be using it.
-func (t Trust) Rotate(current Bundle, overlap time.Duration, now time.Time) Trust {
+func (t Trust) Rotate(current Bundle, overlap time.Duration, use *Use, now time.Time) Trust {
 	leaving := slices.Clone(t.Retiring)
 	for _, c := range t.Current.certs {
 		leaving = append(leaving, Retire(c, now))
 	}
-	// Newest first, so that the oldest give way to the size limit.
-	slices.SortFunc(leaving, func(a, b Retired) int { return cmp.Or(b.At.Compare(a.At), cmp.Compare(a.Fingerprint, b.Fingerprint)) })
+	for i, r := range leaving {
+		leaving[i] = use.Apply(r, now)
+	}
+	slices.SortFunc(leaving, Retired.Compare)
 
 	next, size := Trust{Current: current}, len(current.pem)
 	for _, r := range leaving {

@@ -28,26 +28,26 @@ func TestRotate(t *testing.T) {
 	g := NewWithT(t)
 	a, b, brief := fake("a", 9, 99*time.Hour), fake("b", 9, 99*time.Hour), fake("c", 9, 30*time.Minute)
 	at := func(trust Trust, overlap, elapsed time.Duration) string {
-		return names(trust.Rotate(trust.Current, overlap, epoch.Add(elapsed)).Bundle())
+		return names(trust.Rotate(trust.Current, overlap, nil, epoch.Add(elapsed)).Bundle())
 	}
-	rotated := Trust{Current: New(a, brief)}.Rotate(New(b), time.Hour, epoch)
+	rotated := Trust{Current: New(a, brief)}.Rotate(New(b), time.Hour, nil, epoch)
 
 	g.Expect(at(rotated, time.Hour, 0)).To(Equal("abc"))
 	g.Expect(at(rotated, time.Hour, 30*time.Minute)).To(Equal("ab"), "expiry comes first")
 	g.Expect(at(rotated, time.Hour, time.Hour-1)).To(Equal("ab"))
 	g.Expect(at(rotated, time.Hour, time.Hour)).To(Equal("b"))
 	g.Expect(at(rotated, time.Minute, time.Minute)).To(Equal("b"), "a lower overlap acts at once")
-	g.Expect(names(Trust{Current: New(a)}.Rotate(New(b), 0, epoch.Add(1)).Bundle())).To(Equal("b"))
+	g.Expect(names(Trust{Current: New(a)}.Rotate(New(b), 0, nil, epoch.Add(1)).Bundle())).To(Equal("b"))
 }
 
 func TestTheOldestGiveWayToTheLimit(t *testing.T) {
 	var trust Trust
 	for i, name := range []string{"a", "b", "c", "d"} {
-		trust = trust.Rotate(New(fake(name, MaxSize/3, 99*time.Hour)), time.Hour, epoch.Add(time.Duration(i)*time.Second))
+		trust = trust.Rotate(New(fake(name, MaxSize/3, 99*time.Hour)), time.Hour, nil, epoch.Add(time.Duration(i)*time.Second))
 	}
 	g := NewWithT(t)
 	g.Expect(names(trust.Bundle())).To(Equal("bcd"))
-	g.Expect(names(trust.Rotate(New(fake("e", MaxSize, 99*time.Hour)), time.Hour, epoch).Bundle())).To(Equal("e"))
+	g.Expect(names(trust.Rotate(New(fake("e", MaxSize, 99*time.Hour)), time.Hour, nil, epoch).Bundle())).To(Equal("e"))
 }
 
 // The model knows only when each certificate was last taken from the sources.
@@ -74,10 +74,10 @@ func TestRotateAgreesWithAModel(t *testing.T) {
 				}
 			}
 
-			trust = trust.Rotate(current, overlap, now)
+			trust = trust.Rotate(current, overlap, nil, now)
 
 			g.Expect(names(trust.Bundle())).To(Equal(names(New(want...))))
-			g.Expect(trust.Rotate(current, overlap, now)).To(Equal(trust), "a second pass changes nothing")
+			g.Expect(trust.Rotate(current, overlap, nil, now)).To(Equal(trust), "a second pass changes nothing")
 		}
 	}
 }

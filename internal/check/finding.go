@@ -13,7 +13,8 @@ import (
 // Problem is the kind of a finding.
 type Problem string
 
-// The problems. The first three block, and the others are warnings.
+// The problems. The first three block, and the others are warnings. So is each
+// reason for which the Verified condition is False.
 const (
 	BlockingClaim  Problem = "BlockingClaim"
 	Rejected       Problem = "Rejected"

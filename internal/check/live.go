@@ -8,12 +8,11 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/sets"
-	"k8s.io/client-go/tools/pager"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"cagraft.dev/cagraft/api/v1alpha1"
+	"cagraft.dev/cagraft/internal/injection"
 	"cagraft.dev/cagraft/internal/manifest"
 	"cagraft.dev/cagraft/internal/target"
 	"cagraft.dev/cagraft/internal/text"
@@ -110,20 +109,14 @@ func (r *run) deployerOf(t *target.Target) (string, error) {
 
 // liveInjections returns the CAInjections of the cluster that no manifest replaces.
 func (r *run) liveInjections(ctx context.Context, replaced []*v1alpha1.CAInjection) (found []*v1alpha1.CAInjection) {
-	pages := pager.ListPager{PageSize: target.PageSize, PageFn: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
-		page := &v1alpha1.CAInjectionList{}
-		return page, r.Client.List(ctx, page, client.Limit(options.Limit), client.Continue(options.Continue))
-	}}
-	err := pages.EachListItem(ctx, metav1.ListOptions{}, func(item runtime.Object) error {
-		obj, _ := item.(*v1alpha1.CAInjection)
+	err := injection.Each(ctx, r.Client, "", func(obj *v1alpha1.CAInjection) {
 		if !slices.ContainsFunc(replaced, func(other *v1alpha1.CAInjection) bool {
 			return other.Name == obj.Name && other.Namespace == obj.Namespace
 		}) {
 			found = append(found, &v1alpha1.CAInjection{ObjectMeta: metav1.ObjectMeta{Namespace: obj.Namespace, Name: obj.Name}, Spec: obj.Spec})
 		}
-		return nil
 	})
-	if client.IgnoreNotFound(err) != nil {
+	if err != nil {
 		r.note("cannot tell which slots the cluster's CAInjections select: %v", err)
 	}
 	return found

@@ -7,16 +7,9 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/mitchellh/go-wordwrap"
-
+	"cagraft.dev/cagraft/internal/output"
 	"cagraft.dev/cagraft/internal/target"
 	"cagraft.dev/cagraft/internal/text"
-)
-
-const (
-	minWidth = 60
-	// maxText bounds one piece of text from the cluster.
-	maxText = 1024
 )
 
 // row stands for the findings that differ only in their webhook.
@@ -26,8 +19,8 @@ type row struct {
 	remarks string
 }
 
-// table has a section for each deployer and field manager, and below them each remark once.
-func (r *Report) table(width int) string {
+// Table has a section for each deployer and field manager, and below them each remark once.
+func (r *Report) Table(p *output.Page) {
 	var headings, remarks []string
 	rows, webhooks, commands := map[string][]row{}, map[row][]string{}, map[string][]string{}
 	numbersWidth := 0
@@ -50,25 +43,23 @@ func (r *Report) table(width int) string {
 		webhooks[next], numbersWidth = append(webhooks[next], f.Webhook), max(numbersWidth, len(next.remarks))
 	}
 
-	p := page{width: max(width, minWidth)}
 	for _, heading := range headings {
-		p.paragraph("", heading)
+		p.Paragraph("", heading)
 		for _, row := range rows[heading] {
-			p.paragraph(fmt.Sprintf("  %-9s  %-*s  ", row.state, numbersWidth, row.remarks), row.target+which(webhooks[row]))
+			p.Paragraph(fmt.Sprintf("  %-9s  %-*s  ", row.state, numbersWidth, row.remarks), row.target+which(webhooks[row]))
 		}
-		p.WriteString("\n")
+		p.Gap()
 	}
 	for i, remark := range remarks {
 		number := fmt.Sprintf("[%d] ", i+1)
-		p.paragraph(number, strings.TrimSuffix(remark, ".")+cmp.Or(strings.Repeat(":", min(len(commands[remark]), 1)), "."))
+		p.Paragraph(number, strings.TrimSuffix(remark, ".")+cmp.Or(strings.Repeat(":", min(len(commands[remark]), 1)), "."))
 		for _, command := range commands[remark] {
-			p.command(strings.Repeat(" ", len(number)+2), command)
+			p.Command(strings.Repeat(" ", len(number)+2), command)
 		}
-		p.WriteString("\n")
+		p.Gap()
 	}
-	p.paragraph("", fmt.Sprintf("Checked %s: %d blocking, %d fixed, %s.",
+	p.Paragraph("", fmt.Sprintf("Checked %s: %d blocking, %d fixed, %s.",
 		text.Count(r.Checked, "target"), r.Count(Blocks, WouldFix), r.Count(Fixed), text.Count(r.Count(Warning), "warning")))
-	return p.String()
 }
 
 func heading(f Finding) string {
@@ -94,21 +85,4 @@ func appendNew(list []string, s string) []string {
 		return list
 	}
 	return append(list, s)
-}
-
-// page breaks lines at spaces, so that a name can still be copied.
-type page struct {
-	strings.Builder
-	width int
-}
-
-// paragraph hangs its lines behind the lead.
-func (p *page) paragraph(lead, s string) { p.wrap(lead, s, "") }
-
-// command can be pasted into a shell.
-func (p *page) command(lead, s string) { p.wrap(lead, s, ` \`) }
-
-func (p *page) wrap(lead, s, continuation string) {
-	wrapped := wordwrap.WrapString(text.Line(s, maxText), uint(max(p.width-len(lead)-len(continuation), 1))) //nolint:gosec // it is positive
-	p.WriteString(lead + strings.ReplaceAll(wrapped, "\n", continuation+"\n"+strings.Repeat(" ", len(lead))) + "\n")
 }

@@ -7,6 +7,7 @@ import (
 
 	. "github.com/onsi/gomega"
 
+	"cagraft.dev/cagraft/internal/output"
 	"cagraft.dev/cagraft/internal/target"
 )
 
@@ -24,7 +25,9 @@ func TestTheTableGroupsAndGivesEachRemedyOnce(t *testing.T) {
 	}
 	add(target.Mutating, "forged\n  Fixed", "one", blocks)
 
-	NewWithT(t).Expect(r.table(70)).To(Equal(strings.TrimPrefix(`
+	var table strings.Builder
+	err := output.Print(&table, &r, "table", 70)
+	NewWithT(t).Expect(table.String(), err).To(Equal(strings.TrimPrefix(`
 HelmRelease apps/widgets, claimed by cainjector
   Blocks     [1,2]  crd/widgets.example.com
   Blocks     [1]    validating/widgets (48 webhooks)

@@ -13,9 +13,9 @@ import (
 
 	"cagraft.dev/cagraft/internal/check"
 	"cagraft.dev/cagraft/internal/manifest"
+	"cagraft.dev/cagraft/internal/output"
 	"cagraft.dev/cagraft/internal/ssa"
 	"cagraft.dev/cagraft/internal/target"
-	"cagraft.dev/cagraft/internal/text"
 )
 
 type checkOptions struct {
@@ -26,13 +26,13 @@ type checkOptions struct {
 	live     bool
 	kinds    []string
 	selector string
-	output   string
+	format   formatFlag
 	strict   bool
 	mode     ssa.Mode
 }
 
 func newCheckCommand() *cobra.Command {
-	var o checkOptions
+	o := checkOptions{format: "table"}
 	cmd := &cobra.Command{
 		Use:   "check",
 		Short: "Find, and remove, the claims on caBundle that would block an upgrade",
@@ -55,16 +55,13 @@ It exits with 0 if nothing blocks, 1 if something does, and 2 on an error.`,
 	flags.StringVar(&o.Name, "name", "", "Check only targets of this name, in which * is a wildcard.")
 	flags.StringVarP(&o.selector, "selector", "l", "", "Check only targets with these labels.")
 	flags.DurationVar(&o.ExpiryNotice, "expiry-notice", 30*24*time.Hour, "Warn of certificates that expire within this time.")
-	flags.StringVarP(&o.output, "output", "o", "table", "The format: table, json or yaml.")
+	o.format.bind(flags)
 	bindMode(flags, &o.mode)
 	o.cluster.bind(flags)
 	return cmd
 }
 
 func (o *checkOptions) complete() (err error) {
-	if !slices.Contains(check.Formats, o.output) {
-		return fmt.Errorf("--output is %q; use one of %s", o.output, text.List(check.Formats))
-	}
 	if len(o.files) > 0 && (o.Fix || o.DryRun) {
 		return errors.New("--fix and --dry-run are for the cluster's claims; drop them, or drop -f")
 	}
@@ -126,15 +123,11 @@ func (o *checkOptions) run(cmd *cobra.Command) error {
 		return err
 	}
 
-	if err := report.Print(cmd.OutOrStdout(), o.output, terminalWidth(os.Stdout)); err != nil {
+	if err := output.Print(cmd.OutOrStdout(), &report, string(o.format), terminalWidth(os.Stdout)); err != nil {
 		return err
 	}
-	for _, note := range report.Notes {
-		cmd.PrintErrln("note:", text.Line(note, maxLine))
-	}
-	for _, problem := range report.Errors {
-		cmd.PrintErrln("error:", text.Line(problem, maxLine))
-	}
+	printLines(cmd, "note:", report.Notes)
+	printLines(cmd, "error:", report.Errors)
 	switch {
 	case len(report.Errors) > 0:
 		return exitCode(exitError)

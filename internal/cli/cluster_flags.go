@@ -17,11 +17,16 @@ import (
 // clusterFlags are kubectl's connection flags.
 type clusterFlags struct {
 	*genericclioptions.ConfigFlags
+
+	// namespaced adds --namespace, which means nothing to a command for targets alone.
+	namespaced bool
 }
 
 func (f *clusterFlags) bind(flags *pflag.FlagSet) {
 	f.ConfigFlags = genericclioptions.NewConfigFlags(false)
-	f.Namespace, f.CacheDir = nil, nil // targets are cluster-wide, and nothing is cached
+	if f.CacheDir = nil; !f.namespaced {
+		f.Namespace = nil
+	}
 	f.AddFlags(flags)
 }
 

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"regexp"
 	"sync"
 	"time"
 
@@ -15,6 +14,8 @@ import (
 	"k8s.io/client-go/tools/leaderelection/resourcelock"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"cagraft.dev/cagraft/internal/kube"
 )
 
 // leaseName must never change: two releases with different locks would both
@@ -68,15 +69,11 @@ type leaseAccess struct {
 
 var leaseVerbs = map[string]string{http.MethodGet: "get", http.MethodPost: "create", http.MethodPut: "update"}
 
-// failedWebhook finds the webhook in the API server's error, whether that is
-// JSON or protobuf. No field of the error has its name.
-var failedWebhook = regexp.MustCompile(`failed calling webhook \\?"([a-z0-9.-]+)`)
-
 func (a *leaseAccess) observe(method string, code int, body []byte) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	var refusal error
-	switch webhook := failedWebhook.FindSubmatch(body); {
+	switch webhook := kube.FailedWebhook(string(body)); {
 	case code < http.StatusMultipleChoices:
 		a.answered = true
 		// A Lease that exists needs no create, but a get that works says nothing of update.
@@ -84,10 +81,10 @@ func (a *leaseAccess) observe(method string, code int, body []byte) {
 			a.refusal = nil
 		}
 		return
-	case webhook != nil:
-		a.webhookFailed(string(webhook[1]))
+	case webhook != "":
+		a.webhookFailed(webhook)
 		refusal = fmt.Errorf("cannot %s Lease %s, since the API server fails to call webhook %q; cagraft injects that webhook without the Lease "+
-			"if it serves it. If this stays, mend the webhook, or exempt this namespace from it", leaseVerbs[method], a.lease, webhook[1])
+			"if it serves it. If this stays, mend the webhook, or exempt this namespace from it", leaseVerbs[method], a.lease, webhook)
 	case code == http.StatusForbidden:
 		refusal = fmt.Errorf("may not %[1]s Lease %[2]s; grant %[1]s on leases.coordination.k8s.io in that namespace, "+
 			"or run with --enable-leader-election=false", leaseVerbs[method], a.lease)

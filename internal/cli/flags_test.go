@@ -18,7 +18,7 @@ func TestTheDocsListEachFlagWithItsDefault(t *testing.T) {
 	for _, row := range regexp.MustCompile("(?m)^\\| `--([a-z-]+)` \\| `?([^|`]*)`? ?\\|").FindAllStringSubmatch(string(page), -1) {
 		documented[row[1]] = row[2]
 	}
-	newRunCommand(nil).Flags().VisitAll(func(f *pflag.Flag) { bound[f.Name] = strings.Trim(f.DefValue, "[]") })
+	newRunCommand(Environment{}).Flags().VisitAll(func(f *pflag.Flag) { bound[f.Name] = strings.Trim(f.DefValue, "[]") })
 
 	g.Expect(documented).To(Equal(bound))
 }

@@ -16,7 +16,6 @@ import (
 	"cagraft.dev/cagraft/internal/migrate"
 	"cagraft.dev/cagraft/internal/source"
 	"cagraft.dev/cagraft/internal/target"
-	"cagraft.dev/cagraft/internal/text"
 )
 
 type migrateOptions struct {
@@ -70,9 +69,7 @@ func (o *migrateOptions) run(cmd *cobra.Command) error {
 		if len(lines) > 0 {
 			cmd.PrintErrln(heading)
 		}
-		for _, line := range lines {
-			cmd.PrintErrln(" ", text.Line(line, maxLine))
-		}
+		printLines(cmd, " ", lines)
 	}
 	section("Not converted:", result.Unconverted)
 	section("Passed over:", slices.Concat(o.notes, result.PassedOver))

@@ -11,7 +11,8 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/utils/clock"
 
-	"cagraft.dev/cagraft/internal/check"
+	"cagraft.dev/cagraft/internal/output"
+	"cagraft.dev/cagraft/internal/probe"
 	"cagraft.dev/cagraft/internal/ssa"
 	"cagraft.dev/cagraft/internal/target"
 	"cagraft.dev/cagraft/internal/text"
@@ -28,10 +29,16 @@ type exitCode int
 
 func (c exitCode) Error() string { return fmt.Sprintf("exit code %d", int(c)) }
 
-// Execute runs the command line in argv, and returns the exit code. The clock
-// is that of the controller.
-func Execute(ctx context.Context, argv []string, clock clock.WithTickerAndDelayedExecution) int {
-	root := newRoot(clock)
+// Environment is what the controller takes from its machine.
+type Environment struct {
+	Clock clock.WithTickerAndDelayedExecution
+	// Dial is for probes.
+	Dial probe.DialFunc
+}
+
+// Execute runs the command line in argv, and returns the exit code.
+func Execute(ctx context.Context, argv []string, env Environment) int {
+	root := newRoot(env)
 	args := argv[1:]
 	// kubectl finds a plug-in, and its completion, by these names.
 	switch filepath.Base(argv[0]) {
@@ -55,7 +62,7 @@ func Execute(ctx context.Context, argv []string, clock clock.WithTickerAndDelaye
 	return exitOK
 }
 
-func newRoot(clock clock.WithTickerAndDelayedExecution) *cobra.Command {
+func newRoot(env Environment) *cobra.Command {
 	root := &cobra.Command{
 		Use:           "cagraft",
 		Short:         "Inject CA bundles into webhooks and APIServices, without blocking upgrades",
@@ -72,9 +79,11 @@ func newRoot(clock clock.WithTickerAndDelayedExecution) *cobra.Command {
 		}
 		return fmt.Errorf("%w; see '%s --help'", err, cmd.CommandPath())
 	})
-	root.AddCommand(newRunCommand(clock), newCheckCommand(), newMigrateCommand(), newVersionCommand())
+	root.AddCommand(newRunCommand(env), newCheckCommand(), newExplainCommand(), newMigrateCommand(), newVersionCommand())
 	for _, cmd := range root.Commands() {
-		cmd.Args, cmd.ValidArgsFunction = onlyFlags, cobra.NoFileCompletions
+		if cmd.ValidArgsFunction = cobra.NoFileCompletions; cmd.Args == nil {
+			cmd.Args = onlyFlags
+		}
 		for flag, choices := range flagChoices() {
 			if cmd.Flags().Lookup(flag) != nil {
 				cobra.CheckErr(cmd.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(choices, cobra.ShellCompDirectiveNoFileComp)))
@@ -111,7 +120,7 @@ func flagChoices() map[string][]string {
 	}
 	return map[string][]string{
 		"kind":              kinds,
-		"output":            check.Formats,
+		"output":            output.Formats,
 		"server-side-apply": {string(ssa.Auto), string(ssa.Always), string(ssa.Never)},
 		"log-level":         logLevels,
 		"log-encoding":      logEncodings,

@@ -15,7 +15,6 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/client-go/rest"
-	"k8s.io/utils/clock"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -29,8 +28,8 @@ import (
 	"cagraft.dev/cagraft/internal/ssa"
 )
 
-func newRunCommand(clock clock.WithTickerAndDelayedExecution) *cobra.Command {
-	o := runOptions{clock: clock}
+func newRunCommand(env Environment) *cobra.Command {
+	o := runOptions{Environment: env}
 	cmd := &cobra.Command{
 		Use:   "run",
 		Short: "Run the controller",
@@ -91,9 +90,10 @@ func (o *runOptions) setUp(ctx context.Context, mgr ctrl.Manager, direct client.
 		return controllers.Hooks{}, err
 	}
 	config := mgr.GetConfig()
+	o.annotations.Namespace = o.watchedNamespace(namespace)
 	return controllers.Setup(ctx, mgr, controllers.Options{
 		Client:   direct,
-		Manager:  ssa.NewManager(direct, o.mode, o.clock),
+		Manager:  ssa.NewManager(direct, o.mode, o.Clock),
 		Recorder: recorder,
 		NewCache: func(options cache.Options) (cache.Cache, error) {
 			options.Scheme, options.Mapper, options.DefaultNamespaces = kube.Scheme(), kube.Mapper(), namespaces
@@ -105,14 +105,16 @@ func (o *runOptions) setUp(ctx context.Context, mgr ctrl.Manager, direct client.
 			}
 			return config.CAData, nil
 		},
-		Clock:                  o.clock,
-		TrustedNamespaces:      o.trustedNamespaces,
-		CertManagerAnnotations: o.annotations,
-		LeaderElection:         o.election.Enable,
-		Guard:                  o.guard,
-		Installation:           o.perShard(namespace),
-		Concurrent:             o.concurrent,
-		RateLimiter:            o.rateLimiter,
+		Clock:             o.Clock,
+		Dial:              o.Dial,
+		TrustedNamespaces: o.trustedNamespaces,
+		Annotations:       o.annotations,
+		ProbeNetworks:     o.probeNetworks,
+		LeaderElection:    o.election.Enable,
+		Guard:             o.guard,
+		Installation:      o.perShard(namespace),
+		Concurrent:        o.concurrent,
+		RateLimiter:       o.rateLimiter,
 	})
 }
 

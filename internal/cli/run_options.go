@@ -3,6 +3,7 @@ package cli
 import (
 	"errors"
 	"fmt"
+	"math"
 	"net/url"
 	"slices"
 	"strings"
@@ -16,8 +17,9 @@ import (
 	"github.com/spf13/pflag"
 	"k8s.io/apimachinery/pkg/util/validation"
 	elector "k8s.io/client-go/tools/leaderelection"
-	"k8s.io/utils/clock"
 
+	"cagraft.dev/cagraft/internal/injection"
+	"cagraft.dev/cagraft/internal/probe"
 	"cagraft.dev/cagraft/internal/ssa"
 )
 
@@ -28,7 +30,7 @@ var (
 
 // runOptions are the flags of cagraft run.
 type runOptions struct {
-	clock clock.WithTickerAndDelayedExecution
+	Environment
 
 	kubeconfig        string
 	metricsAddr       string
@@ -36,7 +38,8 @@ type runOptions struct {
 	eventsAddr        string
 	concurrent        int
 	trustedNamespaces []string
-	annotations       bool
+	annotations       injection.Annotations
+	probeNetworks     probe.Networks
 	guard             bool
 	mode              ssa.Mode
 	cacheSyncTimeout  time.Duration
@@ -57,7 +60,12 @@ func (o *runOptions) bind(flags *pflag.FlagSet) {
 	flags.IntVar(&o.concurrent, "concurrent", 4, "How many targets are written at a time, while a write makes a claim.")
 	flags.StringSliceVar(&o.trustedNamespaces, "trusted-namespaces", nil, "The namespaces whose CAInjections may write any slot.")
 	flags.DurationVar(&o.cacheSyncTimeout, "cache-sync-timeout", 2*time.Minute, "How long the caches may take to fill, or a watch may keep failing, before the process exits.")
-	flags.BoolVar(&o.annotations, "cert-manager-annotations", false, "Also serve the targets that have one of cainjector's annotations.")
+	flags.BoolVar(&o.annotations.Enabled, "cert-manager-annotations", false, "Also serve the targets that have one of cainjector's annotations.")
+	flags.StringSliceVar(&o.annotations.IgnoredNamespaces, "ignore-namespaces", nil, "The namespaces whose sources no annotation may use.")
+	flags.DurationVar(&o.annotations.Overlap, "annotation-overlap", math.MaxInt64, "How long the replaced CA of an annotation stays.")
+	flags.Lookup("annotation-overlap").DefValue = "until it expires"
+	o.probeNetworks = probe.Everywhere()
+	flags.Var(&o.probeNetworks, "probe-networks", "Where webhook servers may be dialled for a TLS handshake. Link-local networks count only if listed; empty turns probes off.")
 	flags.BoolVar(&o.guard, "guard", false, "Mark the injected slots, so that the guard's admission policy keeps their bundles.")
 	bindMode(flags, &o.mode)
 
@@ -91,12 +99,15 @@ func (o *runOptions) validate() error {
 	}
 	refuseIf(o.concurrent < 1, "--concurrent is %d; set it to 1 or more", o.concurrent)
 	refuseIf(o.cacheSyncTimeout <= 0, "--cache-sync-timeout is %s; set it above 0", o.cacheSyncTimeout)
-	refuseIf(o.annotations && (o.watch.LabelSelector != "" || !o.watch.AllNamespaces),
-		"--cert-manager-annotations must see every CAInjection and source; drop it, or drop --watch-label-selector and --watch-all-namespaces=false")
-	for i, namespace := range o.trustedNamespaces {
-		o.trustedNamespaces[i] = strings.TrimSpace(namespace)
-		refuseIf(len(validation.IsDNS1123Label(o.trustedNamespaces[i])) > 0,
-			"--trusted-namespaces has %q, which is no namespace name; list exact names, separated by commas", namespace)
+	refuseIf(o.annotations.Enabled && o.watch.LabelSelector != "",
+		"--cert-manager-annotations must see every CAInjection beside its sources; drop it, or drop --watch-label-selector")
+	refuseIf(o.annotations.Overlap < 0, "--annotation-overlap is %s; set it to 0s or more", o.annotations.Overlap)
+	for flag, namespaces := range map[string][]string{"trusted-namespaces": o.trustedNamespaces, "ignore-namespaces": o.annotations.IgnoredNamespaces} {
+		for i, namespace := range namespaces {
+			namespaces[i] = strings.TrimSpace(namespace)
+			refuseIf(len(validation.IsDNS1123Label(namespaces[i])) > 0,
+				"--%s has %q, which is no namespace name; list exact names, separated by commas", flag, namespace)
+		}
 	}
 	// Flux's logger would fall back to its defaults in silence.
 	refuseIf(!slices.Contains(logLevels, o.log.LogLevel),

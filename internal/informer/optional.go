@@ -15,7 +15,7 @@ import (
 // optionalGrace is how long the watch of an optional kind may take to come up.
 const optionalGrace = 3 * time.Second
 
-// Optional watches the metadata of a kind whose CRD may come and go. Its cache
+// Optional watches the metadata of a kind that may be absent or forbidden. Its cache
 // is apart from the manager's, which would wait for it for ever.
 type Optional struct {
 	Kind schema.GroupVersionKind

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/fluxcd/pkg/apis/meta"
+	discoveryv1 "k8s.io/api/discovery/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
@@ -32,9 +33,11 @@ func shrink(object any) (any, error) {
 		return target.From(o)
 	case *metav1.PartialObjectMetadata:
 		// A Secret's last-applied-configuration annotation repeats its data.
-		return &metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{
-			Namespace: o.Namespace, Name: o.Name, ResourceVersion: o.ResourceVersion,
-		}}, nil
+		slim := &metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{Namespace: o.Namespace, Name: o.Name, ResourceVersion: o.ResourceVersion}}
+		if service := o.Labels[discoveryv1.LabelServiceName]; service != "" {
+			slim.Labels = map[string]string{discoveryv1.LabelServiceName: service}
+		}
+		return slim, nil
 	case *v1alpha1.CAInjection:
 		spec := o.Spec
 		spec.Sources = slices.Clone(spec.Sources)

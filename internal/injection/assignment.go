@@ -17,6 +17,13 @@ type Candidate struct {
 // Winners has the injection that gets each slot of a target, by the slot's name.
 type Winners map[string]*Injection
 
+func (w Winners) keys() (keys []Key) {
+	for _, in := range w {
+		keys = append(keys, in.Key)
+	}
+	return keys
+}
+
 // ChooseWinners gives each slot to the first of its candidates: by priority,
 // then by age, then by name.
 func ChooseWinners(candidates []Candidate) Winners {
@@ -84,13 +91,13 @@ func (in *Injection) Assign(t *target.Target, winners Winners) Assignment {
 	return a
 }
 
-// ServiceNames returns the names by which the API server calls those selected
-// Services that are in the namespace.
-func (a Assignment) ServiceNames(namespace string) []string {
+// ServerNames returns the names by which the API server calls the selected URLs,
+// and those selected Services that are in the namespace.
+func (a Assignment) ServerNames(namespace string) []string {
 	var names []string
 	for _, slot := range a.Slots {
-		if slot.Service.Namespace == namespace {
-			names = append(names, slot.Service.Name+"."+namespace+".svc")
+		if slot.Service.Namespace == namespace || slot.Host != "" {
+			names = append(names, slot.ServerName())
 		}
 	}
 	return names

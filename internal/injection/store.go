@@ -27,6 +27,8 @@ type Reader interface {
 type Affected struct {
 	Injections []Key
 	Targets    []target.Ref
+	// Reassigned may have won or lost a slot, or one of theirs may call another server.
+	Reassigned []Key
 }
 
 // Store has all injections, and an index of the targets that each matches. A
@@ -102,7 +104,7 @@ func (s *Store) Assignments(in *Injection) iter.Seq[Assignment] {
 		s.mu.RUnlock()
 		for _, ref := range refs {
 			if t, winners := s.Target(ref); t != nil {
-				if a := in.Assign(t, winners); !a.Empty() && !yield(a) {
+				if a := in.Assign(t, winners); (!a.Empty() || a.Withheld) && !yield(a) {
 					return
 				}
 			}
@@ -138,17 +140,18 @@ func (s *Store) SetInjection(key Key, in *Injection) Affected {
 		s.targets[ref].add(c)
 	}
 
-	injections, targets := sets.New(key), []target.Ref(nil)
+	injections, reassigned, targets := sets.New(key), sets.New[Key](), []target.Ref(nil)
 	for ref := range touched.Union(s.matched[key]) {
 		m := s.targets[ref]
 		if winners := ChooseWinners(m.candidates); !maps.Equal(winners, m.winners) {
+			reassigned.Insert(m.winners.keys()...).Insert(winners.keys()...)
 			m.winners, targets = winners, append(targets, ref)
 			for _, c := range m.candidates {
 				injections.Insert(c.Key)
 			}
 		}
 	}
-	return Affected{injections.UnsortedList(), targets}
+	return Affected{injections.UnsortedList(), targets, slices.Collect(maps.Keys(reassigned))}
 }
 
 // SetTarget stores a version of a target, or removes it if that is nil. Calls
@@ -159,10 +162,7 @@ func (s *Store) SetTarget(ref target.Ref, t *target.Target) Affected {
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		s.targets[ref].target = t
-		for _, in := range winners {
-			injections.Insert(in.Key)
-		}
-		return Affected{injections.UnsortedList(), []target.Ref{ref}}
+		return Affected{Injections: injections.Insert(winners.keys()...).UnsortedList(), Targets: []target.Ref{ref}}
 	}
 
 	s.matching.Lock()
@@ -179,7 +179,9 @@ func (s *Store) SetTarget(ref target.Ref, t *target.Target) Affected {
 
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	reassigned := sets.New(next.winners.keys()...)
 	if old := s.targets[ref]; old != nil {
+		reassigned.Insert(old.winners.keys()...)
 		for in := range old.concerned {
 			s.matched[in.Key].Delete(ref)
 			injections.Insert(in.Key)
@@ -192,7 +194,7 @@ func (s *Store) SetTarget(ref target.Ref, t *target.Target) Affected {
 	if s.targets[ref] = next; t == nil {
 		delete(s.targets, ref)
 	}
-	return Affected{injections.UnsortedList(), []target.Ref{ref}}
+	return Affected{injections.UnsortedList(), []target.Ref{ref}, reassigned.UnsortedList()}
 }
 
 func (in *Injection) match(t *target.Target) (c Candidate, concerned bool) {
@@ -201,7 +203,7 @@ func (in *Injection) match(t *target.Target) (c Candidate, concerned bool) {
 	for _, slot := range selection.Slots {
 		c.Slots = append(c.Slots, slot.Name)
 	}
-	return c, !selection.Empty() || in.Selector.Names(t)
+	return c, !selection.Empty() || selection.Withheld || in.Selector.Names(t)
 }
 
 func (m *match) add(c Candidate) {

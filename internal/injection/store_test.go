@@ -32,7 +32,7 @@ func named(namespace, name string, age int, targets ...string) *Injection {
 func webhooks(name string, namespaces ...string) *target.Target {
 	t := &target.Target{Kind: target.Validating, ObjectMeta: metav1.ObjectMeta{Name: name}}
 	for i, namespace := range namespaces {
-		t.Slots = append(t.Slots, target.Slot{Kind: t.Kind, Name: namespace, Index: i, Service: types.NamespacedName{Namespace: namespace, Name: "hook"}})
+		t.Slots = append(t.Slots, target.Slot{Kind: t.Kind, Name: namespace, Index: i, Address: target.Address{Service: types.NamespacedName{Namespace: namespace, Name: "hook"}}})
 	}
 	return t
 }
@@ -109,7 +109,7 @@ func TestTheIndexFollowsAnyChanges(t *testing.T) {
 				}
 			}
 			for key, in := range injections {
-				if a := in.Assign(t, ChooseWinners(candidates)); !a.Empty() {
+				if a := in.Assign(t, ChooseWinners(candidates)); !a.Empty() || a.Withheld {
 					shares[key] = slices.Sorted(slices.Values(append(shares[key], describe(a))))
 				}
 			}

@@ -10,6 +10,7 @@ import (
 	"crypto/x509/pkix"
 	"encoding/pem"
 	"errors"
+	"net"
 	"slices"
 	"time"
 
@@ -48,10 +49,11 @@ func issue(names []string, lifetime time.Duration, now time.Time) (*pair, error)
 	if ca, err = x509.ParseCertificate(caDER); err != nil { // for its key id
 		return nil, err
 	}
+	dnsNames, ips := split(names)
 	der, err := x509.CreateCertificate(rand.Reader, &x509.Certificate{
 		Subject:   pkix.Name{Organization: []string{"cagraft"}},
 		NotBefore: ca.NotBefore, NotAfter: ca.NotAfter,
-		DNSNames: names, BasicConstraintsValid: true,
+		DNSNames: dnsNames, IPAddresses: ips, BasicConstraintsValid: true,
 		KeyUsage: x509.KeyUsageDigitalSignature, ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth},
 	}, ca, key.Public(), caKey)
 	if err != nil {
@@ -85,8 +87,29 @@ func parsePair(cert, key, ca []byte, now time.Time) *pair {
 	return &pair{cert: cert, key: key, ca: ca, leaf: keyPair.Leaf}
 }
 
+func split(names []string) (dnsNames []string, ips []net.IP) {
+	for _, name := range names {
+		if ip := net.ParseIP(name); ip != nil {
+			ips = append(ips, ip)
+		} else {
+			dnsNames = append(dnsNames, name)
+		}
+	}
+	return dnsNames, ips
+}
+
+// names leaves out an IP address among the DNS names, where no client looks for it.
+func (p *pair) names() []string {
+	names, _ := split(p.leaf.DNSNames)
+	for _, ip := range p.leaf.IPAddresses {
+		names = append(names, ip.String())
+	}
+	slices.Sort(names)
+	return names
+}
+
 // suits reports whether the pair is what issue would have been asked for.
 func (p *pair) suits(want Request) bool {
-	return slices.Equal(p.leaf.DNSNames, want.Names) &&
+	return slices.Equal(p.names(), want.Names) &&
 		(p.leaf.NotAfter.Sub(p.leaf.NotBefore)-backdating-want.Lifetime).Abs() <= time.Second
 }

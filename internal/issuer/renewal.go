@@ -3,7 +3,9 @@ package issuer
 import (
 	"cmp"
 	"slices"
+	"strings"
 	"time"
+	"unicode"
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
@@ -31,13 +33,22 @@ type Request struct {
 	// Names are sorted.
 	Names                 []string
 	Lifetime, RenewBefore time.Duration
+	Keys                  Keys
 }
 
 // NewRequest fills in the defaults of a source.
-func NewRequest(spec *v1alpha1.SelfSignedSource, serviceNames []string) Request {
+func NewRequest(spec *v1alpha1.SelfSignedSource, serverNames []string) Request {
+	names := sets.New[string]()
+	for _, name := range slices.Concat(serverNames, spec.DNSNames) {
+		// A URL may have a host that no certificate can name.
+		if name = Canonical(name); !strings.ContainsFunc(name, func(r rune) bool { return r > unicode.MaxASCII }) {
+			names.Insert(name)
+		}
+	}
 	lifetime := cmp.Or(spec.Duration.Duration, v1alpha1.DefaultDuration)
 	return Request{
-		Names:       sets.List(sets.New(serviceNames...).Insert(spec.DNSNames...)),
+		Names:       sets.List(names),
+		Keys:        keysOf(spec.Keys),
 		Lifetime:    lifetime,
 		RenewBefore: cmp.Or(spec.RenewBefore.Duration, lifetime/3),
 	}
@@ -50,6 +61,7 @@ type Step string
 const (
 	Wait     Step = ""
 	Issued   Step = "Issued a serving certificate"
+	Restored Step = "Put the serving certificate back under its keys"
 	Staged   Step = "Made the next serving certificate, whose CA is injected first"
 	Unstaged Step = "Dropped the next serving certificate, which is no longer needed"
 	Switched Step = "Switched to the next serving certificate"
@@ -59,11 +71,16 @@ const (
 // Advance takes the next step towards the request. With Wait, it returns when
 // to ask again.
 func (c *Contents) Advance(want Request, progress Progress, now time.Time) (step Step, next time.Time, err error) {
+	misplaced := c.emptied || c.keys != want.Keys
+	c.keys = want.Keys
 	if c.serving == nil { // nothing to protect, but the slots may trust the next pair already
 		if c.serving, c.staged = c.staged, nil; c.serving == nil {
 			c.serving, err = issue(want.Names, want.Lifetime, now)
 		}
 		return Issued, next, err
+	}
+	if misplaced {
+		return Restored, next, nil
 	}
 
 	renewAt := c.serving.leaf.NotAfter.Add(-want.RenewBefore)

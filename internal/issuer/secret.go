@@ -1,7 +1,7 @@
 package issuer
 
 import (
-	"cmp"
+	"bytes"
 	"fmt"
 	"slices"
 	"time"
@@ -9,7 +9,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"cagraft.dev/cagraft/api/v1alpha1"
 	"cagraft.dev/cagraft/internal/bundle"
 )
 
@@ -18,37 +17,71 @@ const (
 	// and not an owner reference, so that the Secret outlives it.
 	OwnerAnnotation  = "cagraft.dev/issued-for"
 	stagedAnnotation = "cagraft.dev/staged-at"
+	// keysAnnotation is there if the keys are not the usual ones, so that they can be changed.
+	keysAnnotation = "cagraft.dev/keys"
 
-	// stagedPrefix is on the keys of the next pair. It waits in the Secret, so
-	// that a restart or another replica goes on with the same one.
-	stagedPrefix = "next-"
+	// ManagedByLabel has the value ManagedBy on a Secret that cagraft has created.
+	ManagedByLabel = "app.kubernetes.io/managed-by"
+	// ManagedBy is that value.
+	ManagedBy = "cagraft"
 )
 
 // Contents is what a Secret holds that is whole and valid.
 type Contents struct {
 	serving, staged *pair
 	stagedAt        time.Time
+	keys            Keys
+	// emptied is set if only the spare copy of the serving pair is left.
+	emptied bool
 }
 
 // Read inspects the Secret of the CAInjection named owner. It fails if the
-// Secret is someone else's.
+// Secret is someone else's, and holds anything.
 func Read(secret *corev1.Secret, owner string, now time.Time) (Contents, error) {
-	switch actual := secret.Annotations[OwnerAnnotation]; actual {
-	case owner:
-	case "":
-		return Contents{}, fmt.Errorf("cagraft did not make Secret %s and will not overwrite it; delete it, or choose another secretName", secret.Name)
+	switch actual := secret.Annotations[OwnerAnnotation]; {
+	case actual == owner:
+	case actual == "" && fillable(secret):
+		return Contents{}, nil
+	case actual == "":
+		return Contents{}, fmt.Errorf("cagraft did not make Secret %s and will not overwrite it; delete or empty it, or choose another secretName", secret.Name)
 	default:
 		return Contents{}, fmt.Errorf("cagraft issued Secret %s for CAInjection %s; choose another secretName, or set its annotation %s to %s",
 			secret.Name, actual, OwnerAnnotation, owner)
 	}
-	read := func(prefix string) *pair {
-		return parsePair(secret.Data[prefix+corev1.TLSCertKey], secret.Data[prefix+corev1.TLSPrivateKeyKey], secret.Data[prefix+v1alpha1.DefaultKey], now)
+	read := func(keys Keys) *pair {
+		return parsePair(secret.Data[keys[0]], secret.Data[keys[1]], secret.Data[keys[2]], now)
 	}
-	c := Contents{serving: read("")}
+	c := Contents{keys: parseKeys(secret.Annotations[keysAnnotation])}
+	if c.serving = read(c.keys); c.serving == nil {
+		c.serving, c.emptied = read(c.keys.with(sparePrefix)), true
+	}
 	if at, err := time.Parse(time.RFC3339, secret.Annotations[stagedAnnotation]); err == nil {
-		c.staged, c.stagedAt = read(stagedPrefix), at
+		c.staged, c.stagedAt = read(c.keys.with(stagedPrefix)), at
 	}
 	return c, nil
+}
+
+// fillable reports whether the Secret is one that a chart ships for its rotator to fill.
+func fillable(secret *corev1.Secret) bool {
+	for _, value := range secret.Data {
+		if len(bytes.TrimSpace(value)) > 0 {
+			return false
+		}
+	}
+	return secret.Type == corev1.SecretTypeOpaque || secret.Type == corev1.SecretTypeTLS
+}
+
+// Shipped reports whether someone else has created the Secret, and may deploy it again.
+func Shipped(secret *corev1.Secret) bool {
+	return secret.UID != "" && secret.Labels[ManagedByLabel] != ManagedBy
+}
+
+// Certificate returns the serving certificate, if there is one.
+func (c Contents) Certificate() []byte {
+	if c.serving == nil {
+		return nil
+	}
+	return c.serving.cert
 }
 
 // CAs returns the PEM that the slots are to trust. It is empty if there is no
@@ -80,25 +113,45 @@ func (c Contents) Names() []string {
 	if c.serving == nil {
 		return nil
 	}
-	return c.serving.leaf.DNSNames
+	return c.serving.names()
 }
 
 // WriteTo puts the contents into a Secret, and leaves what else that has.
 func (c Contents) WriteTo(secret *corev1.Secret, owner string) {
-	secret.Type = cmp.Or(secret.Type, corev1.SecretTypeTLS)
-	metav1.SetMetaDataLabel(&secret.ObjectMeta, "app.kubernetes.io/managed-by", "cagraft")
-	metav1.SetMetaDataAnnotation(&secret.ObjectMeta, OwnerAnnotation, owner)
+	if secret.UID == "" {
+		metav1.SetMetaDataLabel(&secret.ObjectMeta, ManagedByLabel, ManagedBy)
+		if secret.Type = corev1.SecretTypeOpaque; c.keys[0] == defaultKeys[0] && c.keys[1] == defaultKeys[1] {
+			secret.Type = corev1.SecretTypeTLS
+		}
+	}
 	if secret.Data == nil {
 		secret.Data = map[string][]byte{}
 	}
-	for prefix, p := range map[string]*pair{"": c.serving, stagedPrefix: c.staged} {
-		keys := []string{prefix + corev1.TLSCertKey, prefix + corev1.TLSPrivateKeyKey, prefix + v1alpha1.DefaultKey}
-		for _, key := range keys {
-			delete(secret.Data, key)
+	if secret.Annotations[OwnerAnnotation] != "" {
+		earlier := parseKeys(secret.Annotations[keysAnnotation])
+		for _, keys := range []Keys{earlier, earlier.with(stagedPrefix), earlier.with(sparePrefix)} {
+			for _, key := range keys {
+				delete(secret.Data, key)
+			}
 		}
+	}
+	write := func(keys Keys, p *pair) {
 		if p != nil {
 			secret.Data[keys[0]], secret.Data[keys[1]], secret.Data[keys[2]] = p.cert, p.key, p.ca
 		}
+	}
+	if secret.Type == corev1.SecretTypeTLS { // the type cannot change, and needs these
+		secret.Data[corev1.TLSCertKey], secret.Data[corev1.TLSPrivateKeyKey] = c.serving.cert, c.serving.key
+	}
+	write(c.keys, c.serving)
+	write(c.keys.with(stagedPrefix), c.staged)
+	if Shipped(secret) {
+		write(c.keys.with(sparePrefix), c.serving)
+	}
+
+	metav1.SetMetaDataAnnotation(&secret.ObjectMeta, OwnerAnnotation, owner)
+	if secret.Annotations[keysAnnotation] = c.keys.String(); c.keys == defaultKeys {
+		delete(secret.Annotations, keysAnnotation)
 	}
 	delete(secret.Annotations, stagedAnnotation)
 	if c.staged != nil {

@@ -4,6 +4,7 @@ package kube
 
 import (
 	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -13,6 +14,7 @@ import (
 
 	"cagraft.dev/cagraft/api/v1alpha1"
 	"cagraft.dev/cagraft/internal/flux"
+	"cagraft.dev/cagraft/internal/probe"
 	"cagraft.dev/cagraft/internal/source"
 	"cagraft.dev/cagraft/internal/target"
 )
@@ -30,6 +32,7 @@ var AdmissionPolicies = []schema.GroupVersionKind{
 func Scheme() *runtime.Scheme {
 	scheme := runtime.NewScheme()
 	utilruntime.Must(corev1.AddToScheme(scheme))
+	utilruntime.Must(discoveryv1.AddToScheme(scheme))
 	utilruntime.Must(v1alpha1.AddToScheme(scheme))
 	return scheme
 }
@@ -37,7 +40,9 @@ func Scheme() *runtime.Scheme {
 // Mapper knows every kind that cagraft touches.
 func Mapper() meta.RESTMapper {
 	mapper := meta.NewDefaultRESTMapper(nil)
-	mapper.Add(CAInjection, meta.RESTScopeNamespace)
+	for _, kind := range []schema.GroupVersionKind{CAInjection, probe.Service, probe.EndpointSlice} {
+		mapper.Add(kind, meta.RESTScopeNamespace)
+	}
 	for _, kind := range flux.Kinds {
 		mapper.Add(kind.GroupVersionKind, meta.RESTScopeNamespace)
 	}

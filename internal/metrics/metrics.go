@@ -2,12 +2,14 @@
 package metrics
 
 import (
+	"slices"
 	"time"
 
 	"github.com/fluxcd/pkg/apis/meta"
 	"github.com/fluxcd/pkg/runtime/conditions"
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	runtimemetrics "sigs.k8s.io/controller-runtime/pkg/metrics"
 
@@ -26,6 +28,15 @@ var (
 	}, []string{"namespace", "name", "state"})
 	expiry = factory.NewGaugeVec(prometheus.GaugeOpts{
 		Name: "cagraft_bundle_expiry_timestamp_seconds", Help: "When the first certificate of a CAInjection's sources expires.",
+	}, []string{"namespace", "name"})
+	slots = factory.NewGaugeVec(prometheus.GaugeOpts{
+		Name: "cagraft_slots", Help: "The slots that a CAInjection serves, by whether their calls are seen to pass.",
+	}, []string{"namespace", "name", "verified"})
+	servingExpiry = factory.NewGaugeVec(prometheus.GaugeOpts{
+		Name: "cagraft_serving_certificate_expiry_timestamp_seconds", Help: "When the first serving certificate of a CAInjection's slots expires.",
+	}, []string{"namespace", "name"})
+	heldBack = factory.NewGaugeVec(prometheus.GaugeOpts{
+		Name: "cagraft_cas_held_back", Help: "The CAs that a CAInjection keeps past their overlap, since a server still needs them.",
 	}, []string{"namespace", "name"})
 	atRisk = factory.NewGaugeVec(prometheus.GaugeOpts{
 		Name: "cagraft_crds_at_risk", Help: "The CRDs of a CAInjection or annotation on which a claim would block an upgrade, and which Flux would then recreate by force, or may.",
@@ -61,10 +72,23 @@ func Status(obj *v1alpha1.CAInjection) {
 	for _, conditionType := range conditionTypes {
 		condition.WithLabelValues(obj.Namespace, obj.Name, conditionType).Set(oneIf(conditions.IsTrue(obj, conditionType)))
 	}
-	if conditions.Has(obj, v1alpha1.GuardedCondition) {
-		condition.WithLabelValues(obj.Namespace, obj.Name, v1alpha1.GuardedCondition).Set(oneIf(conditions.IsTrue(obj, v1alpha1.GuardedCondition)))
+	for _, optional := range []string{v1alpha1.GuardedCondition, v1alpha1.VerifiedCondition} {
+		if conditions.Has(obj, optional) {
+			condition.WithLabelValues(obj.Namespace, obj.Name, optional).Set(oneIf(conditions.IsTrue(obj, optional)))
+		} else {
+			condition.DeleteLabelValues(obj.Namespace, obj.Name, optional)
+		}
+	}
+	var ends []int64
+	for _, server := range obj.Status.Servers {
+		if !server.NotAfter.IsZero() {
+			ends = append(ends, server.NotAfter.Unix())
+		}
+	}
+	if len(ends) > 0 {
+		servingExpiry.WithLabelValues(obj.Namespace, obj.Name).Set(float64(slices.Min(ends)))
 	} else {
-		condition.DeleteLabelValues(obj.Namespace, obj.Name, v1alpha1.GuardedCondition)
+		servingExpiry.DeleteLabelValues(obj.Namespace, obj.Name)
 	}
 	if totals := obj.Status.Totals; totals != nil {
 		for i, count := range []int32{totals.Injected, totals.Skipped, totals.Failed} {
@@ -76,6 +100,17 @@ func Status(obj *v1alpha1.CAInjection) {
 	} else {
 		expiry.DeleteLabelValues(obj.Namespace, obj.Name)
 	}
+}
+
+// Slots records the verdicts of a CAInjection, or with nil that it has none, and the CAs that it holds back.
+func Slots(key client.ObjectKey, verdicts map[metav1.ConditionStatus]int, held int) {
+	if verdicts == nil {
+		slots.DeletePartialMatch(prometheus.Labels{"namespace": key.Namespace, "name": key.Name})
+	}
+	for status, count := range verdicts {
+		slots.WithLabelValues(key.Namespace, key.Name, string(status)).Set(float64(count))
+	}
+	heldBack.WithLabelValues(key.Namespace, key.Name).Set(float64(held))
 }
 
 // AtRisk records how many blocked CRDs have a Kustomization that forces, or that cannot be read.
@@ -96,7 +131,7 @@ func Annotation(reference string, injected, failed int) {
 
 // Forget removes the series of a CAInjection.
 func Forget(key client.ObjectKey) {
-	for _, gauge := range []*prometheus.GaugeVec{condition, targets, expiry, atRisk} {
+	for _, gauge := range []*prometheus.GaugeVec{condition, targets, expiry, atRisk, slots, servingExpiry, heldBack} {
 		gauge.DeletePartialMatch(prometheus.Labels{"namespace": key.Namespace, "name": key.Name})
 	}
 }

@@ -1,34 +1,20 @@
 package rotation
 
 import (
-	"crypto/sha256"
-	"encoding/base64"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"cagraft.dev/cagraft/api/v1alpha1"
 	"cagraft.dev/cagraft/internal/bundle"
-	"cagraft.dev/cagraft/internal/target"
 )
 
 // maxMarks bounds the pairs of certificate and slot, and with them the status.
 const maxMarks = 8192
 
-// Slot is a slot, and the target that has it.
-type Slot struct {
-	Target string
-	target.Slot
-}
-
-// mark stands for the slot in the status, where its full name would not fit.
-func (s Slot) mark() string {
-	sum := sha256.Sum256([]byte(s.Kind.Name + "/" + s.Target + "/" + s.Name))
-	return base64.RawURLEncoding.EncodeToString(sum[:9])
-}
-
-// adoption is what the slots held when they were first selected.
+// adoption is what the slots held when they were first won.
 type adoption struct {
+	// selection stands for the slots that have been adopted from.
 	selection string
 	// adopted is in the order of adoption.
 	adopted []adopted
@@ -42,18 +28,19 @@ type adopted struct {
 	slots sets.Set[string]
 }
 
-func (a adoption) adopt(in Input, own bundle.Bundle) adoption {
-	next := adoption{in.Selection, slices.DeleteFunc(slices.Clone(a.adopted), func(old adopted) bool {
-		return !old.Lasts(in.Overlap, in.Now) || own.Has(old.Fingerprint)
-	})}
-	if a.selection == in.Selection || in.Overlap == 0 {
+// adopt takes in the certificates of each slot that is new. What was ours until
+// now is left to retire, or to go.
+func (a adoption) adopt(in Input, ours bundle.Bundle) adoption {
+	next := adoption{digestOf(in.Slots), slices.Clone(a.adopted)}
+	// After a restart the digest tells whether any slot is new, though not which.
+	if in.Overlap == 0 || in.Known == nil && a.selection == next.selection {
 		return next
 	}
 
 	// New slots get entries of their own, so as not to prolong the earlier ones.
 	entries, marks := map[string]int{}, next.marks()
-	for _, slot := range in.Slots() {
-		if own.HeldBy(slot.Value()) {
+	for _, slot := range in.Slots {
+		if in.Known.Has(slot) || in.Current.HeldBy(slot.Value()) || ours.HeldBy(slot.Value()) {
 			continue
 		}
 		held, _ := bundle.Trusted(slot.Value())
@@ -61,7 +48,7 @@ func (a adoption) adopt(in Input, own bundle.Bundle) adoption {
 		earlier := a.fingerprints(mark)
 		for _, c := range held.Certificates() {
 			i, known := entries[c.Fingerprint]
-			if own.Has(c.Fingerprint) || c.Expired(in.Now) || earlier.Has(c.Fingerprint) ||
+			if in.Current.Has(c.Fingerprint) || ours.Has(c.Fingerprint) || c.Expired(in.Now) || earlier.Has(c.Fingerprint) ||
 				marks == maxMarks || !known && len(next.adopted) == v1alpha1.MaxAdopted {
 				continue
 			}
@@ -72,6 +59,17 @@ func (a adoption) adopt(in Input, own bundle.Bundle) adoption {
 			}
 			next.adopted[i].slots.Insert(mark)
 			marks++
+		}
+	}
+	return next
+}
+
+// withdraw drops what has had its time, or is in the bundle anyway.
+func (a adoption) withdraw(in Input, use *bundle.Use, own bundle.Bundle) adoption {
+	next := adoption{selection: a.selection}
+	for _, entry := range a.adopted {
+		if entry.Retired = use.Apply(entry.Retired, in.Now); entry.Lasts(in.Overlap, in.Now) && !own.Has(entry.Fingerprint) {
+			next.adopted = append(next.adopted, entry)
 		}
 	}
 	return next
@@ -96,24 +94,31 @@ func (a adoption) fingerprints(mark string) sets.Set[string] {
 	return found
 }
 
-// Warnings returns what the user should know of this state.
-func (s State) Warnings() []string {
-	if len(s.adopted) < v1alpha1.MaxAdopted && s.marks() < maxMarks {
-		return nil
-	}
-	return []string{"adoption has reached its limit, and any further certificates in the slots were withdrawn at once; list those in use as sources"}
-}
+func (a adoption) full() bool { return len(a.adopted) >= v1alpha1.MaxAdopted || a.marks() >= maxMarks }
 
-// BundleFor returns the bundle, and the certificates that were adopted from
-// this very slot and are still in it.
-func (s State) BundleFor(slot Slot) bundle.Bundle {
-	if len(s.adopted) == 0 {
-		return s.bundle
+// BundleFor returns the bundle, and the certificates that were adopted from this
+// very slot and are still in it. All but the current ones give way to a limit in bytes.
+func (s State) BundleFor(slot Slot, limit int) bundle.Bundle {
+	var fingerprints sets.Set[string]
+	if len(s.adopted) > 0 {
+		fingerprints = s.fingerprints(slot.mark())
 	}
-	fingerprints := s.fingerprints(slot.mark())
-	if len(fingerprints) == 0 {
+	if len(fingerprints) == 0 && (len(s.bundle.PEM()) <= limit || !s.Retiring()) {
 		return s.bundle
 	}
 	held, _ := bundle.Trusted(slot.Value())
-	return s.bundle.With(slices.DeleteFunc(held.Certificates(), func(c bundle.Certificate) bool { return !fingerprints.Has(c.Fingerprint) }))
+	bytes := map[string]bundle.Certificate{}
+	for _, c := range slices.Concat(s.bundle.Certificates(), held.Certificates()) {
+		if s.bundle.Has(c.Fingerprint) || fingerprints.Has(c.Fingerprint) {
+			bytes[c.Fingerprint] = c
+		}
+	}
+	var further []bundle.Certificate
+	for _, r := range slices.SortedFunc(slices.Values(s.retired()), bundle.Retired.Compare) {
+		if c, ok := bytes[r.Fingerprint]; ok {
+			further = append(further, c)
+			delete(bytes, r.Fingerprint)
+		}
+	}
+	return s.trust.Current.With(further, limit)
 }

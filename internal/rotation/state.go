@@ -3,12 +3,16 @@
 package rotation
 
 import (
+	"fmt"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"cagraft.dev/cagraft/internal/bundle"
+	"cagraft.dev/cagraft/internal/text"
 )
 
 // State is the bundle of a CAInjection with its past. The zero value has none.
@@ -16,6 +20,8 @@ type State struct {
 	trust  bundle.Trust
 	bundle bundle.Bundle
 	adoption
+	// issued has the fingerprints of the current CAs that came from a selfSigned source.
+	issued  sets.Set[string]
 	overlap time.Duration
 	// changed is when anything but a time last changed.
 	changed time.Time
@@ -28,25 +34,41 @@ type Input struct {
 	// Issued are the CAs of a selfSigned source, which count even then.
 	Issued  bundle.Bundle
 	Overlap time.Duration
-	// Selection identifies spec.targets, and Slots lists what that selects.
-	Selection string
-	Slots     func() []Slot
-	Now       time.Time
+	// Slots are those that the injection may write now, and Known those of the
+	// last reading. Known is nil if this process has made none.
+	Slots []Slot
+	Known SlotSet
+	// Use, if set, tells which CAs are still needed beside the current ones.
+	Use func(current bundle.Bundle) *bundle.Use
+	Now time.Time
 }
 
 // Next returns the state after a reading of the sources.
 func (s State) Next(in Input) State {
+	var kept sets.Set[string]
 	if in.Current.Empty() {
 		if s.trust.Current.Empty() {
 			return State{}
 		}
 		in.Current = in.Issued.With(slices.DeleteFunc(s.trust.Current.Certificates(), func(c bundle.Certificate) bool {
-			return in.Issued.Has(c.Fingerprint) || !in.Issued.Empty() && c.Expired(in.Now)
-		}))
+			return in.Issued.Has(c.Fingerprint) || !in.Issued.Empty() && (c.Expired(in.Now) || s.issued.Has(c.Fingerprint))
+		}), bundle.MaxSize)
+		kept = s.issued
 	}
-	next := State{trust: s.trust.Rotate(in.Current, in.Overlap, in.Now), overlap: in.Overlap, changed: s.changed}
+	next := State{issued: sets.New[string](), overlap: in.Overlap, changed: s.changed}
+	for _, c := range in.Current.Certificates() {
+		if in.Issued.Has(c.Fingerprint) || kept.Has(c.Fingerprint) {
+			next.issued.Insert(c.Fingerprint)
+		}
+	}
+	next.adoption = s.adopt(in, s.bundle)
+	var use *bundle.Use
+	if in.Use != nil && in.Overlap > 0 && (s.bundle.PEM() != in.Current.PEM() || len(next.adopted) > 0) {
+		use = in.Use(in.Current)
+	}
+	next.trust = s.trust.Rotate(in.Current, in.Overlap, use, in.Now)
 	next.bundle = next.trust.Bundle()
-	next.adoption = s.adopt(in, next.bundle)
+	next.adoption = next.withdraw(in, use, next.bundle)
 	if next.Identity() != s.Identity() {
 		next.changed = in.Now.Truncate(time.Microsecond)
 	}
@@ -55,8 +77,9 @@ func (s State) Next(in Input) State {
 
 // Newer picks between the state in memory, which outlives a refused status
 // update, and the stored one, which outlives a restart and is shared by replicas.
+// Of two that are as old, the stored one has lost the fields that an older CRD lacks.
 func Newer(remembered, stored State) State {
-	if remembered.changed.After(stored.changed) && remembered.Identity() != stored.Identity() || stored.bundle.Empty() {
+	if !remembered.changed.Before(stored.changed) && remembered.Identity() != stored.Identity() || stored.bundle.Empty() {
 		return remembered
 	}
 	return stored
@@ -68,9 +91,40 @@ func (s State) Bundle() bundle.Bundle { return s.bundle }
 // Retiring reports whether the bundle has a CA that has left the sources.
 func (s State) Retiring() bool { return len(s.trust.Retiring) > 0 }
 
+// Waiting reports whether any CA is retiring or adopted.
+func (s State) Waiting() bool { return s.Retiring() || len(s.adopted) > 0 }
+
+func (s State) retired() []bundle.Retired {
+	all := slices.Clone(s.trust.Retiring)
+	for _, a := range s.adopted {
+		all = append(all, a.Retired)
+	}
+	return all
+}
+
+// HeldBack returns the CAs that stay past their overlap, since they are in use.
+func (s State) HeldBack(now time.Time) []bundle.Retired {
+	return slices.DeleteFunc(s.retired(), func(r bundle.Retired) bool { return len(r.UsedBy) == 0 || now.Before(r.Until(s.overlap)) })
+}
+
+// Warnings returns what the user should know of this state.
+func (s State) Warnings(now time.Time) (warnings []string) {
+	if held := s.HeldBack(now); len(held) > 0 {
+		warnings = append(warnings, fmt.Sprintf(`%s kept past the overlap: "%s", which expires %s, is still needed by %s; reissue that serving certificate, and restart its server`,
+			text.Count(len(held), "CA"), text.Line(held[0].Subject, 80), held[0].NotAfter.UTC().Format(time.RFC3339), text.List(held[0].UsedBy)))
+	}
+	if s.full() {
+		warnings = append(warnings, "adoption has reached its limit, and any further certificates in the slots were withdrawn at once; list those in use as sources")
+	}
+	return warnings
+}
+
 // Identity differs between states that differ in more than their times.
 func (s State) Identity() string {
-	parts := []string{s.trust.Current.Digest(), s.bundle.Digest(), s.selection}
+	parts := []string{s.trust.Current.Digest(), s.bundle.Digest()}
+	for _, r := range s.retired() {
+		parts = append(parts, r.UsedBy...)
+	}
 	for _, a := range s.adopted {
 		parts = append(parts, a.Fingerprint, strconv.Itoa(len(a.slots)))
 	}
@@ -86,11 +140,9 @@ func (s State) Deadline(now time.Time) time.Time {
 		}
 	}
 	consider(s.trust.Current.NearestExpiry())
-	for _, r := range s.trust.Retiring {
+	for _, r := range s.retired() {
 		consider(r.Until(s.overlap))
-	}
-	for _, a := range s.adopted {
-		consider(a.Until(s.overlap))
+		consider(r.NotAfter)
 	}
 	return deadline
 }

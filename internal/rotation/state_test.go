@@ -5,13 +5,14 @@ import (
 	"encoding/json"
 	"errors"
 	"math/rand/v2"
-	"strconv"
 	"strings"
 	"testing"
 	"time"
 
 	. "github.com/onsi/gomega"
 	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"cagraft.dev/cagraft/api/v1alpha1"
 	"cagraft.dev/cagraft/internal/bundle"
@@ -28,9 +29,11 @@ func slot(t *testing.T, name string, pems ...string) Slot {
 	t.Helper()
 	u := target.APIService.New()
 	u.Object["spec"] = map[string]any{"service": map[string]any{}, "caBundle": base64.StdEncoding.EncodeToString([]byte(strings.Join(pems, "")))}
+	u.SetName(name)
+	u.SetUID(types.UID(name))
 	parsed, err := target.From(u)
 	NewWithT(t).Expect(err).NotTo(HaveOccurred())
-	return Slot{name, parsed.Slots[0]}
+	return Slot{parsed, parsed.Slots[0]}
 }
 
 // restart takes the state through JSON, as the API server would.
@@ -47,24 +50,27 @@ func TestAdoption(t *testing.T) {
 	ours, old, other := testcert.NewCA("ours").PEM(), testcert.NewCA("old").PEM(), testcert.NewCA("other").PEM()
 	expired := testcert.NewCAUntil("expired", now.Add(-time.Hour)).PEM()
 	slots := []Slot{slot(t, "a", old, expired), slot(t, "b")}
-	in := Input{Overlap: time.Hour, Selection: "1", Slots: func() []Slot { return slots }, Now: now}
+	in := Input{Overlap: time.Hour, Slots: slots, Now: now}
 	g.Expect(State{}.Next(in).Status()).To(BeNil(), "nothing happens without a bundle")
 
 	in.Current = bundleOf(ours)
 	s := restart(t, State{}.Next(in))
-	g.Expect(s.BundleFor(slots[0])).To(Equal(bundleOf(ours, old)))
-	g.Expect(s.BundleFor(slots[1])).To(Equal(bundleOf(ours)), "it does not spread")
-	g.Expect(s.BundleFor(slot(t, "b", old))).To(Equal(bundleOf(ours)), "nor may it be copied")
+	g.Expect(s.BundleFor(slots[0], bundle.MaxSize)).To(Equal(bundleOf(ours, old)))
+	g.Expect(s.BundleFor(slots[1], bundle.MaxSize)).To(Equal(bundleOf(ours)), "it does not spread")
+	g.Expect(s.BundleFor(slot(t, "b", old), bundle.MaxSize)).To(Equal(bundleOf(ours)), "nor may it be copied")
 
 	slots[0] = slot(t, "a", old, other)
-	g.Expect(s.Next(in).BundleFor(slots[0])).To(Equal(bundleOf(ours, old)), "a later arrival is dropped")
-	in.Selection = "2"
-	g.Expect(s.Next(in).BundleFor(slots[0])).To(Equal(bundleOf(ours, old, other)), "unless the targets change")
+	g.Expect(s.Next(in).BundleFor(slots[0], bundle.MaxSize)).To(Equal(bundleOf(ours, old)), "a later arrival is dropped")
+	in.Known, in.Slots = SetOf(slots), append(slots, slot(t, "c", other))
+	g.Expect(s.Next(in).BundleFor(in.Slots[0], bundle.MaxSize)).To(Equal(bundleOf(ours, old)), "also when another slot is won")
+	g.Expect(s.Next(in).BundleFor(in.Slots[2], bundle.MaxSize)).To(Equal(bundleOf(ours, other)))
+	in.Known = nil
+	g.Expect(s.Next(in).BundleFor(in.Slots[2], bundle.MaxSize)).To(Equal(bundleOf(ours, other)), "or was won while no process ran")
 
 	s = s.Next(in)
 	in.Now = s.Deadline(now)
 	g.Expect(in.Now).To(BeTemporally("~", now.Add(time.Hour), time.Second))
-	g.Expect(s.Next(in).BundleFor(slots[0])).To(Equal(bundleOf(ours)))
+	g.Expect(s.Next(in).BundleFor(slots[0], bundle.MaxSize)).To(Equal(bundleOf(ours)))
 }
 
 func TestANewSlotDoesNotProlongAnEarlierAdoption(t *testing.T) {
@@ -72,16 +78,16 @@ func TestANewSlotDoesNotProlongAnEarlierAdoption(t *testing.T) {
 	ours, dummy := testcert.NewCA("ours").PEM(), testcert.NewCA("dummy").PEM()
 	slots := []Slot{slot(t, "a", dummy)}
 	var s State
-	next := func(selection string, after time.Duration) {
-		s = s.Next(Input{Current: bundleOf(ours), Overlap: time.Hour, Selection: selection, Slots: func() []Slot { return slots }, Now: now.Add(after)})
+	next := func(after time.Duration) {
+		s = s.Next(Input{Current: bundleOf(ours), Overlap: time.Hour, Slots: slots, Now: now.Add(after)})
 	}
-	next("1", 0)
+	next(0)
 	slots = append(slots, slot(t, "b", dummy))
-	next("2", 50*time.Minute)
-	next("2", 61*time.Minute)
+	next(50 * time.Minute)
+	next(61 * time.Minute)
 
-	g.Expect(s.BundleFor(slots[0])).To(Equal(bundleOf(ours)))
-	g.Expect(s.BundleFor(slots[1])).To(Equal(bundleOf(ours, dummy)))
+	g.Expect(s.BundleFor(slots[0], bundle.MaxSize)).To(Equal(bundleOf(ours)))
+	g.Expect(s.BundleFor(slots[1], bundle.MaxSize)).To(Equal(bundleOf(ours, dummy)))
 }
 
 func TestAdoptionIsBounded(t *testing.T) {
@@ -89,11 +95,60 @@ func TestAdoptionIsBounded(t *testing.T) {
 	for range v1alpha1.MaxAdopted + 1 {
 		many = append(many, testcert.NewCA("ca").PEM())
 	}
-	s := State{}.Next(Input{Current: bundleOf(testcert.NewCA("ours").PEM()), Overlap: time.Hour, Selection: "1", Now: time.Now(),
-		Slots: func() []Slot { return []Slot{slot(t, "a", many...)} }})
+	s := State{}.Next(Input{Current: bundleOf(testcert.NewCA("ours").PEM()), Overlap: time.Hour, Now: time.Now(), Slots: []Slot{slot(t, "a", many...)}})
 	g := NewWithT(t)
 	g.Expect(s.Status().Adopted).To(HaveLen(v1alpha1.MaxAdopted))
-	g.Expect(restart(t, s).Warnings()).To(HaveLen(1))
+	g.Expect(restart(t, s).Warnings(time.Now())).To(HaveLen(1))
+}
+
+// serverNeeds is the evidence of one server, which needs that CA or is silent.
+func serverNeeds(ca string, silent bool) func(bundle.Bundle) *bundle.Use {
+	server := sets.New("server")
+	use := &bundle.Use{Users: map[string]sets.Set[string]{}, Answered: server}
+	for _, c := range bundleOf(ca).Certificates() {
+		use.Users[c.Fingerprint] = server
+	}
+	if silent {
+		use = &bundle.Use{Silent: server}
+	}
+	return func(bundle.Bundle) *bundle.Use { return use }
+}
+
+func TestACAStaysWhileItIsInUse(t *testing.T) {
+	now := time.Now()
+	oldCA := testcert.NewCAUntil("old", now.Add(1000*time.Hour))
+	old, ours := oldCA.PEM(), testcert.NewCA("ours").PEM()
+	evidence := func(use bundle.Use) func(bundle.Bundle) *bundle.Use {
+		return func(bundle.Bundle) *bundle.Use { return &use }
+	}
+	inSecret := evidence(bundle.Use{Users: map[string]sets.Set[string]{bundle.Fingerprint(oldCA.Certificate): sets.New("Secret tls")}})
+	needed, moved, silent := serverNeeds(old, false), serverNeeds("", false), serverNeeds("", true)
+	for name, test := range map[string]struct {
+		first, later   func(bundle.Bundle) *bundle.Use
+		after, overlap time.Duration
+		stays          bool
+	}{
+		"it is still needed":             {needed, needed, 2 * time.Hour, time.Hour, true},
+		"the server has moved":           {needed, moved, 2 * time.Hour, time.Hour, false},
+		"it has moved within the hour":   {needed, moved, time.Minute, time.Hour, true},
+		"its user misses a probe":        {needed, silent, 2 * time.Hour, time.Hour, true},
+		"there never was evidence":       {silent, silent, 2 * time.Hour, time.Hour, false},
+		"the first probe is under way":   {silent, evidence(bundle.Use{Unprobed: true}), 2 * time.Hour, time.Hour, true},
+		"its Secret is renewed just now": {inSecret, silent, 2 * time.Hour, time.Hour, true},
+		"it has expired":                 {needed, needed, 1001 * time.Hour, time.Hour, false},
+		"the overlap is set to zero":     {needed, needed, 0, 0, false},
+		"keepWhileInUse is turned off":   {needed, nil, 2 * time.Hour, time.Hour, false},
+	} {
+		for how, earlier := range map[string]State{"retiring": State{}.Next(Input{Current: bundleOf(old), Now: now}), "adopted": {}} {
+			t.Run(how+", "+name, func(t *testing.T) {
+				held := slot(t, "a", old)
+				in := Input{Current: bundleOf(ours), Overlap: time.Hour, Slots: []Slot{held}, Use: test.first, Now: now}
+				s := restart(t, earlier.Next(in))
+				in.Use, in.Overlap, in.Now = test.later, test.overlap, now.Add(test.after)
+				NewWithT(t).Expect(strings.Contains(s.Next(in).BundleFor(held, bundle.MaxSize).PEM(), old)).To(Equal(test.stays))
+			})
+		}
+	}
 }
 
 func TestARestartChangesNothing(t *testing.T) {
@@ -107,13 +162,14 @@ func TestARestartChangesNothing(t *testing.T) {
 	in := Input{Now: time.Now()}
 	for range 300 {
 		slots := []Slot{slot(t, "a", pick()), slot(t, "b", pick())}
-		in.Current, in.Slots = bundleOf(pick()), func() []Slot { return slots }
-		in.Overlap, in.Selection = time.Duration(random.IntN(4))*time.Minute, strconv.Itoa(random.IntN(8)/7)
+		in.Current, in.Slots = bundleOf(pick()), slots[random.IntN(8)/7:]
+		in.Overlap, in.Issued = time.Duration(random.IntN(4))*time.Minute, bundleOf(pick())
+		in.Use = serverNeeds(pick(), random.IntN(3) == 0)
 		in.Now = in.Now.Add(time.Duration(random.Int64N(int64(time.Minute))))
 
 		running, restarted = running.Next(in), restart(t, restarted).Next(in)
 
 		g.Expect(equality.Semantic.DeepEqual(restarted.Status(), running.Status())).To(BeTrue())
-		g.Expect(restarted.BundleFor(slots[0]).PEM()).To(Equal(running.BundleFor(slots[0]).PEM()))
+		g.Expect(restarted.BundleFor(slots[0], bundle.MaxSize).PEM()).To(Equal(running.BundleFor(slots[0], bundle.MaxSize).PEM()))
 	}
 }

@@ -22,7 +22,9 @@ func (s State) Status() *v1alpha1.BundleStatus {
 		AdoptedFor:     s.selection,
 	}
 	for _, c := range s.trust.Current.Certificates() {
-		status.Certificates = append(status.Certificates, describe(c))
+		described := describe(c)
+		described.Issued = s.issued.Has(c.Fingerprint)
+		status.Certificates = append(status.Certificates, described)
 	}
 	for _, r := range s.trust.Retiring {
 		status.Certificates = append(status.Certificates, s.describeRetired(r))
@@ -44,6 +46,7 @@ func describe(c bundle.Certificate) v1alpha1.CertificateStatus {
 func (s State) describeRetired(r bundle.Retired) v1alpha1.CertificateStatus {
 	status := describe(r.Certificate)
 	status.RetiredAt, status.RemoveAt = new(metav1.NewTime(r.At)), new(metav1.NewTime(r.Until(s.overlap)))
+	status.UsedBy = r.UsedBy
 	return status
 }
 
@@ -52,17 +55,19 @@ func Load(status *v1alpha1.BundleStatus) State {
 	if status == nil {
 		return State{}
 	}
-	s := State{changed: status.LastChangeTime.Time, adoption: adoption{selection: status.AdoptedFor}}
-	retiredAt := map[string]*metav1.Time{}
+	s := State{changed: status.LastChangeTime.Time, adoption: adoption{selection: status.AdoptedFor}, issued: sets.New[string]()}
+	described := map[string]v1alpha1.CertificateStatus{}
 	for _, c := range status.Certificates {
-		retiredAt[c.Fingerprint] = c.RetiredAt
+		if described[c.Fingerprint] = c; c.Issued {
+			s.issued.Insert(c.Fingerprint)
+		}
 	}
 
 	s.bundle, _ = bundle.Trusted(status.PEM)
 	var current []bundle.Certificate
 	for _, c := range s.bundle.Certificates() {
-		if at := retiredAt[c.Fingerprint]; at != nil {
-			s.trust.Retiring = append(s.trust.Retiring, bundle.Retired{Certificate: c, At: at.Time})
+		if d := described[c.Fingerprint]; d.RetiredAt != nil {
+			s.trust.Retiring = append(s.trust.Retiring, bundle.Retired{Certificate: c, At: d.RetiredAt.Time, UsedBy: d.UsedBy})
 		} else {
 			current = append(current, c)
 		}
@@ -72,7 +77,7 @@ func Load(status *v1alpha1.BundleStatus) State {
 	for _, a := range status.Adopted {
 		if a.RetiredAt != nil {
 			c := bundle.Certificate{Fingerprint: a.Fingerprint, Subject: a.Subject, NotAfter: a.NotAfter.Time}
-			s.adopted = append(s.adopted, adopted{bundle.Retired{Certificate: c, At: a.RetiredAt.Time}, sets.New(a.Slots...)})
+			s.adopted = append(s.adopted, adopted{bundle.Retired{Certificate: c, At: a.RetiredAt.Time, UsedBy: a.UsedBy}, sets.New(a.Slots...)})
 		}
 	}
 	return s

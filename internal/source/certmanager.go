@@ -66,7 +66,7 @@ func (r *reading) followCertificate(ctx context.Context, name string) (bundle.In
 		return bundle.Input{}, failure(v1alpha1.InvalidBundleReason,
 			"the issuer of %s gives no ca.crt, as ACME issuers never do; name the issuer's CA in a secret, configMap or inline source", ref)
 	}
-	return pick(secretRef, secret.Data, v1alpha1.DefaultKey)
+	return r.pick(secretRef, secret.Data, v1alpha1.DefaultKey)
 }
 
 // LoadReference reads what one of cainjector's annotations refers to.
@@ -109,5 +109,5 @@ func (r *reading) sharedSecret(ctx context.Context, name string) (bundle.Input, 
 		return bundle.Input{}, failure(v1alpha1.AccessDeniedReason,
 			`%s does not allow injection; give it the annotation %s: "true", in Git if it is deployed from there`, ref, AllowInjection)
 	}
-	return pick(ref, secret.Data, v1alpha1.DefaultKey)
+	return r.pick(ref, secret.Data, v1alpha1.DefaultKey)
 }

@@ -28,6 +28,7 @@ func (r *reading) selfSigned(ctx context.Context, e entry) (bundle.Input, error)
 		unissued.Unissued = true
 		return bundle.Input{}, unissued
 	}
+	r.noteServing(ref, contents.Certificate())
 	return bundle.Input{Name: ref.String(), Data: contents.CAs()}, nil
 }
 

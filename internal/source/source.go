@@ -15,6 +15,7 @@ import (
 	"cagraft.dev/cagraft/api/v1alpha1"
 	"cagraft.dev/cagraft/internal/bundle"
 	"cagraft.dev/cagraft/internal/text"
+	"cagraft.dev/cagraft/internal/verify"
 )
 
 // Loader reads sources from the API server.
@@ -34,6 +35,8 @@ type Loaded struct {
 	// Issued are the CAs of the selfSigned source. They come beside an error
 	// too, since a renewal must not wait for another source.
 	Issued bundle.Bundle
+	// Serving has the tls.crt beside each CA that has one.
+	Serving []verify.Chain
 	// Versions changes whenever an object that was read does.
 	Versions []string
 }
@@ -80,6 +83,7 @@ type reading struct {
 	watch            func(Ref)
 	now              time.Time
 	versions         []string
+	serving          []verify.Chain
 }
 
 func (r *reading) merge(inputs []bundle.Input) (Loaded, error) {
@@ -87,7 +91,7 @@ func (r *reading) merge(inputs []bundle.Input) (Loaded, error) {
 	if err != nil {
 		return Loaded{}, r.invalid(err)
 	}
-	return Loaded{Bundle: merged, Warnings: warnings, Versions: r.versions}, nil
+	return Loaded{Bundle: merged, Warnings: warnings, Serving: r.serving, Versions: r.versions}, nil
 }
 
 // invalid is for what is wrong with the bytes that were read so far, if anything.
@@ -104,7 +108,7 @@ func (r *reading) secret(ctx context.Context, e entry) (bundle.Input, error) {
 	if err != nil {
 		return bundle.Input{}, err
 	}
-	return pick(ref, secret.Data, e.Secret.Key)
+	return r.pick(ref, secret.Data, e.Secret.Key)
 }
 
 func (r *reading) configMap(ctx context.Context, e entry) (bundle.Input, error) {
@@ -118,7 +122,7 @@ func (r *reading) configMap(ctx context.Context, e entry) (bundle.Input, error) 
 	for key, value := range configMap.Data {
 		data[key] = []byte(value)
 	}
-	return pick(ref, data, e.ConfigMap.Key)
+	return r.pick(ref, data, e.ConfigMap.Key)
 }
 
 func (r *reading) inline(_ context.Context, e entry) (bundle.Input, error) {
@@ -135,7 +139,14 @@ func (r *reading) get(ctx context.Context, resource *Resource, name string, into
 	return ref, nil
 }
 
-func pick(ref Ref, data map[string][]byte, key string) (bundle.Input, error) {
+func (r *reading) noteServing(ref Ref, pem []byte) {
+	if chain, ok := verify.ParseChain(ref.String(), pem); ok {
+		r.serving = append(r.serving, chain)
+	}
+}
+
+func (r *reading) pick(ref Ref, data map[string][]byte, key string) (bundle.Input, error) {
+	r.noteServing(ref, data[corev1.TLSCertKey])
 	key = cmp.Or(key, v1alpha1.DefaultKey)
 	value, ok := data[key]
 	if !ok {

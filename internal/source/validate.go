@@ -31,6 +31,8 @@ func Validate(sources []v1alpha1.Source) error {
 			return fmt.Errorf("spec.sources[%d]: set a duration of at least %s", i, v1alpha1.MinDuration)
 		case want.RenewBefore+5*time.Second > want.Lifetime:
 			return fmt.Errorf("spec.sources[%d]: set renewBefore at least 5s below duration", i)
+		case want.Keys.Validate() != nil:
+			return fmt.Errorf("spec.sources[%d]: %w", i, want.Keys.Validate())
 		}
 	}
 	return nil

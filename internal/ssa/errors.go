@@ -17,6 +17,20 @@ const maxBundleBytes = 1280 << 10
 
 const sizeRemedy = "shrink the bundle, or split the webhooks over several configurations"
 
+// Room returns how many bytes each of some slots of a target may hold. The others
+// keep what they have, and space for one more certificate.
+func Room(t *target.Target, slots []target.Slot) int {
+	const certificate = 2 << 10
+	room := maxBundleBytes - (len(t.Slots)-len(slots))*certificate
+	for _, slot := range t.Slots {
+		room -= len(slot.Value())
+	}
+	for _, slot := range slots {
+		room += len(slot.Value())
+	}
+	return room / max(len(slots), 1)
+}
+
 func checkSize(t *target.Target, plan Plan) error {
 	before := 0
 	for _, slot := range t.Slots {

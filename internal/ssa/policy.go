@@ -56,12 +56,30 @@ type Decision struct {
 // Decide returns what to do so that the slot holds want. With an empty bundle
 // it decides about claims alone.
 func (p FieldOwnerPolicy) Decide(slot target.Slot, want bundle.Bundle) Decision {
+	d, owners := p.decideClaims(slot)
+	switch d.Want = want; {
+	case want.Empty() || want.HeldBy(slot.Value()):
+	case len(owners) > 0 && p.OnConflict == v1alpha1.Yield:
+		d.YieldTo = owners
+	default:
+		d.Write = want
+	}
+	return d
+}
+
+// MayWrite reports whether a wrong value in the slot would be replaced.
+func (p FieldOwnerPolicy) MayWrite(slot target.Slot) bool {
+	_, owners := p.decideClaims(slot)
+	return len(owners) == 0 || p.OnConflict != v1alpha1.Yield
+}
+
+// decideClaims also returns the managers that keep a claim on the caBundle.
+func (p FieldOwnerPolicy) decideClaims(slot target.Slot) (d Decision, owners []string) {
 	// To take over from all candidates but one is to name that one as the deployer.
 	if left := slices.DeleteFunc(slot.Candidates(), func(m string) bool { return slices.Contains(p.TakeOverFrom, m) }); len(left) == 1 {
 		slot = slot.DeployedBy(left[0])
 	}
-	d := Decision{Slot: slot, Want: want}
-	var owners []string
+	d.Slot = slot
 	for _, claim := range slot.Claims {
 		if claim.Manager == p.Owner {
 			continue // released whatever the policy
@@ -75,14 +93,7 @@ func (p FieldOwnerPolicy) Decide(slot target.Slot, want bundle.Bundle) Decision 
 			owners = appendNew(owners, claim.Manager)
 		}
 	}
-	switch {
-	case want.Empty() || want.HeldBy(slot.Value()):
-	case len(owners) > 0 && p.OnConflict == v1alpha1.Yield:
-		d.YieldTo = owners
-	default:
-		d.Write = want
-	}
-	return d
+	return d, owners
 }
 
 // Plan has the decisions for slots of one target, in their live order.

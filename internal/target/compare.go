@@ -15,13 +15,14 @@ func (t *Target) SameAs(other *Target) bool {
 		})
 }
 
-// SameShapeAs reports whether every selector treats two versions of a target alike.
+// SameShapeAs reports whether two versions of a target have the same slots for every
+// selector, and call the same servers.
 func (t *Target) SameShapeAs(other *Target) bool {
-	return t.Skip == other.Skip &&
+	return t.UID == other.UID && t.Skip == other.Skip &&
 		t.DeletionTimestamp.Equal(other.DeletionTimestamp) &&
 		maps.Equal(t.Labels, other.Labels) &&
 		maps.Equal(t.Annotations, other.Annotations) &&
-		slices.EqualFunc(t.Slots, other.Slots, func(a, b Slot) bool { return a.Name == b.Name && a.Service == b.Service })
+		slices.EqualFunc(t.Slots, other.Slots, func(a, b Slot) bool { return a.Name == b.Name && a.Address == b.Address })
 }
 
 // SameValuesAs reports whether two versions of a target have the same slots

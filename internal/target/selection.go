@@ -19,9 +19,12 @@ type Selection struct {
 	Denied []Slot
 	// Skip is set if something that was asked for takes no bundle.
 	Skip *Skip
+	// Withheld is set if a wildcard or a label selector fits a slot that fails the
+	// access rule. That target is not to be named to the tenant.
+	Withheld bool
 }
 
-// Empty reports whether the target is of no concern to the selector.
+// Empty reports whether there is nothing to do or to say about the target.
 func (s Selection) Empty() bool {
 	return len(s.Slots) == 0 && len(s.Denied) == 0 && s.Skip == nil
 }
@@ -38,16 +41,19 @@ func (s Selector) Select(t *Target) Selection {
 	// The targets of other tenants are no business of a wildcard or a label selector.
 	foreign := len(t.Slots) > 0 && !slices.ContainsFunc(t.Slots, func(slot Slot) bool { return s.Tenant.MayWrite(t, slot) })
 	var entries []*entry
+	var selection Selection
 	for i := range s.entries {
-		if e := &s.entries[i]; (e.exact() || !foreign) && e.matches(t) {
+		switch e := &s.entries[i]; {
+		case foreign && !e.exact():
+			selection.Withheld = selection.Withheld || e.Service == "" && e.matches(t)
+		case e.matches(t):
 			entries = append(entries, e)
 		}
 	}
 	if len(entries) == 0 {
-		return Selection{}
+		return selection
 	}
 
-	var selection Selection
 	for _, slot := range t.Slots {
 		var wanted, named bool
 		for _, e := range entries {
@@ -60,6 +66,8 @@ func (s Selector) Select(t *Target) Selection {
 			selection.Slots = append(selection.Slots, slot)
 		case named:
 			selection.Denied = append(selection.Denied, slot)
+		case wanted:
+			selection.Withheld = true
 		}
 	}
 	selection.Skip = s.skip(t, entries, len(selection.Slots) > 0)

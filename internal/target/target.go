@@ -1,6 +1,7 @@
 package target
 
 import (
+	"cmp"
 	"encoding/base64"
 	"fmt"
 	"maps"
@@ -12,7 +13,6 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/types"
 
 	"cagraft.dev/cagraft/api/v1alpha1"
 )
@@ -35,6 +35,11 @@ type Ref struct {
 }
 
 func (r Ref) String() string { return r.Kind.Name + "/" + r.Name }
+
+// Compare orders targets by kind and name.
+func (r Ref) Compare(other Ref) int {
+	return cmp.Or(cmp.Compare(r.Kind.Name, other.Kind.Name), cmp.Compare(r.Name, other.Name))
+}
 
 // Target is what selection and the policy need of one object. It is never
 // changed once made.
@@ -60,8 +65,7 @@ type Slot struct {
 	// Name and Index are those of the list entry, if the kind has a list.
 	Name  string
 	Index int
-	// Service is the one that the slot calls. It is zero for a URL.
-	Service types.NamespacedName
+	Address
 	// Config is the map around the caBundle, without it.
 	Config map[string]any
 	Claims []Claim
@@ -161,7 +165,7 @@ func (t *Target) readSlots(object map[string]any) {
 			Kind:     t.Kind,
 			Name:     stringAt(entry, "name"),
 			Index:    index,
-			Service:  types.NamespacedName{Namespace: stringAt(config, "service", "namespace"), Name: stringAt(config, "service", "name")},
+			Address:  addressOf(config),
 			Config:   maps.Clone(config),
 			HasField: config[BundleField] != nil,
 			value:    unique.Make(string(value)),

@@ -25,14 +25,19 @@ type Cert struct {
 func NewCA(name string) Cert { return NewCAUntil(name, time.Now().AddDate(1, 0, 0)) }
 
 // NewCAUntil returns a CA that expires at the given time.
-func NewCAUntil(name string, notAfter time.Time) Cert {
-	return sign(&x509.Certificate{
+func NewCAUntil(name string, notAfter time.Time) Cert { return sign(authority(name, notAfter), nil) }
+
+// Intermediate returns a CA that this one has signed.
+func (c Cert) Intermediate(name string) Cert { return sign(authority(name, c.NotAfter), &c) }
+
+func authority(name string, notAfter time.Time) *x509.Certificate {
+	return &x509.Certificate{
 		Subject:               pkix.Name{CommonName: name},
 		NotAfter:              notAfter,
 		IsCA:                  true,
 		BasicConstraintsValid: true,
 		KeyUsage:              x509.KeyUsageCertSign,
-	}, nil)
+	}
 }
 
 // SelfSigned returns a serving certificate that is its own issuer, and no CA.
@@ -40,6 +45,13 @@ func SelfSigned(dnsNames ...string) Cert { return sign(serving(dnsNames), nil) }
 
 // Issue returns a serving certificate for loopback and the given names.
 func (c Cert) Issue(dnsNames ...string) Cert { return sign(serving(dnsNames), &c) }
+
+// IssueUntil is Issue for a certificate that expires at the given time.
+func (c Cert) IssueUntil(notAfter time.Time, dnsNames ...string) Cert {
+	template := serving(dnsNames)
+	template.NotAfter = notAfter
+	return sign(template, &c)
+}
 
 // PEM returns the certificate alone.
 func (c Cert) PEM() string {
@@ -51,9 +63,13 @@ func (c Cert) KeyPEM() string {
 	return string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: must(x509.MarshalPKCS8PrivateKey(c.key))}))
 }
 
-// TLS returns the pair for a server.
-func (c Cert) TLS() tls.Certificate {
-	return tls.Certificate{Certificate: [][]byte{c.Raw}, PrivateKey: c.key}
+// TLS returns the pair for a server, which also presents the intermediates.
+func (c Cert) TLS(intermediates ...Cert) tls.Certificate {
+	pair := tls.Certificate{Certificate: [][]byte{c.Raw}, PrivateKey: c.key}
+	for _, intermediate := range intermediates {
+		pair.Certificate = append(pair.Certificate, intermediate.Raw)
+	}
+	return pair
 }
 
 func serving(dnsNames []string) *x509.Certificate {

@@ -1,5 +1,5 @@
-{{- if and .Values.certManagerAnnotations.enabled (or .Values.singleNamespace.enabled .Values.watchLabelSelector) }}
-{{- fail "certManagerAnnotations must see everything; turn it off, or drop singleNamespace and watchLabelSelector" }}
+{{- if and .Values.certManagerAnnotations.enabled .Values.watchLabelSelector }}
+{{- fail "certManagerAnnotations must see everything; turn it off, or drop watchLabelSelector" }}
 {{- end }}
 {{- if and .Values.certManagerAnnotations.enabled (not .Values.leaderElection.enabled) (gt (int .Values.replicas) 1) }}
 {{- fail "certManagerAnnotations needs one writer; turn leaderElection on, or run one replica" }}
@@ -55,6 +55,15 @@ spec:
             {{- end }}
             {{- with .Values.trustedNamespaces }}
             - --trusted-namespaces={{ join "," . }}
+            {{- end }}
+            {{- if and (hasKey .Values "probeNetworks") (ne (join "," .Values.probeNetworks) "0.0.0.0/0,::/0") }}
+            - {{ print "--probe-networks=" (join "," .Values.probeNetworks) | quote }}
+            {{- end }}
+            {{- with .Values.ignoreNamespaces }}
+            - --ignore-namespaces={{ join "," . }}
+            {{- end }}
+            {{- with .Values.annotationOverlap }}
+            - --annotation-overlap={{ . }}
             {{- end }}
             {{- with .Values.watchLabelSelector }}
             - {{ print "--watch-label-selector=" . | quote }}

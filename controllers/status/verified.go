@@ -1,0 +1,113 @@
+package status
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"cagraft.dev/cagraft/api/v1alpha1"
+	"cagraft.dev/cagraft/controllers/results"
+	"cagraft.dev/cagraft/internal/target"
+	"cagraft.dev/cagraft/internal/text"
+	"cagraft.dev/cagraft/internal/verify"
+)
+
+// judge gives each call its verdict. One that awaits its probe has no reason.
+func (s snapshot) judge(calls []results.Call) {
+	names := sets.New[string]()
+	for _, c := range calls {
+		names.Insert(c.Slot.ServerName())
+	}
+	judge := verify.Judge{Stored: s.bundle.Serving, Names: len(names), Called: s.called, Now: s.now}
+	verdicts := map[target.Call]verify.Verdict{}
+	for i, c := range calls {
+		v, known := verdicts[c.Slot.Call()]
+		if servers := s.servers.Get(c.Slot.Address); !known && servers != nil {
+			// The server may have changed along with the sources.
+			if v = judge.Verdict(c.Slot, servers); v.Fails() && !s.bundle.Precedes(servers) {
+				v = verify.Verdict{}
+			}
+			verdicts[c.Slot.Call()] = v
+		}
+		calls[i].Verdict = v
+	}
+}
+
+// standIn gives each call that awaits its probe the stored verdict, if that is of
+// the same spec and bundle. So a restart changes no status.
+func standIn(calls []results.Call, obj *v1alpha1.CAInjection, digest string) {
+	stored := map[string]verify.Verdict{}
+	if obj.Status.ObservedGeneration == obj.Generation && digestOf(obj.Status.Bundle) == digest {
+		for _, server := range obj.Status.Servers {
+			stored[server.Address] = verify.Verdict{Reason: server.Reason, Message: server.Message, NotAfter: server.NotAfter.Time}
+		}
+	}
+	for i, c := range calls {
+		if c.Reason == "" {
+			calls[i].Verdict = cmp.Or(stored[c.Slot.Address.String()], verify.Verdict{Reason: v1alpha1.NoEvidenceReason, Message: "its probe is under way"})
+		}
+	}
+}
+
+// setVerified fills in the condition, status.servers and the summary's rows. It
+// returns when a stored certificate expires, if one is evidence.
+func setVerified(obj *v1alpha1.CAInjection, s snapshot, sum summary) (next time.Time) {
+	calls := sum.Calls
+	standIn(calls, obj, digestOf(s.bundle.State.Status()))
+	slices.SortFunc(calls, func(a, b results.Call) int {
+		return cmp.Or(verify.Compare(a.Reason, b.Reason), a.Target.Ref().Compare(b.Target.Ref()), cmp.Compare(a.Slot.Index, b.Slot.Index))
+	})
+
+	servers, rows, alike := map[target.Address]v1alpha1.ServerStatus{}, map[target.Ref]results.Call{}, 0
+	for _, c := range slices.Backward(calls) { // the worst comes last
+		servers[c.Slot.Address] = v1alpha1.ServerStatus{
+			Address: text.Line(c.Slot.Address.String(), v1alpha1.MaxAddressLength), Reason: c.Reason,
+			Message: text.Line(c.Message, v1alpha1.MaxMessageLength), NotAfter: metav1.NewTime(c.NotAfter),
+		}
+		rows[c.Target.Ref()] = c
+		if verify.Status(c.Reason) == verify.Status(calls[0].Reason) {
+			alike++
+		}
+		if end := c.NotAfter.Add(time.Second); c.Reason == v1alpha1.CertificateTrustedReason && end.After(s.now) {
+			next = results.Earliest(next, end)
+		}
+	}
+	listed := slices.SortedFunc(maps.Values(servers), func(a, b v1alpha1.ServerStatus) int {
+		return cmp.Or(verify.Compare(a.Reason, b.Reason), cmp.Compare(a.Address, b.Address))
+	})
+	obj.Status.Servers = listed[:min(len(listed), v1alpha1.MaxListedTargets)]
+	for i, row := range sum.Targets {
+		c := rows[target.Ref{Kind: target.KindNamed(row.Kind), Name: row.Name}]
+		if sum.Targets[i].Verified = c.Reason; c.Fails() && row.Message == "" {
+			sum.Targets[i].Message = text.Line(c.Describe(), v1alpha1.MaxMessageLength)
+		}
+	}
+
+	reason, message := v1alpha1.NoEvidenceReason, "It serves no slot"
+	if len(calls) > 0 {
+		switch reason = calls[0].Reason; reason {
+		case v1alpha1.ServersTrustedReason:
+			message = fmt.Sprintf("The certificate of each server that answered is trusted, for %s", text.Count(len(calls), "slot"))
+		case v1alpha1.CertificateTrustedReason:
+			message = calls[0].Slot.Address.String() + ": " + calls[0].Message
+		default:
+			message = calls[0].Target.Ref().String() + ": " + calls[0].Describe() + andMore(alike-1, "slot")
+		}
+	}
+	setCondition(obj, v1alpha1.VerifiedCondition, verify.Status(reason), reason, message)
+	return next
+}
+
+// slots counts the served ones by the status of their verdict.
+func (sum *summary) slots() map[metav1.ConditionStatus]int {
+	counts := map[metav1.ConditionStatus]int{metav1.ConditionTrue: 0, metav1.ConditionFalse: 0, metav1.ConditionUnknown: 0}
+	for _, c := range sum.Calls {
+		counts[verify.Status(c.Reason)]++
+	}
+	return counts
+}

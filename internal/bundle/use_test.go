@@ -1,0 +1,32 @@
+package bundle
+
+import (
+	"testing"
+	"time"
+
+	. "github.com/onsi/gomega"
+	"k8s.io/apimachinery/pkg/util/sets"
+)
+
+func TestWhoStillUsesACA(t *testing.T) {
+	retired := time.Unix(1000, 0)
+	now := retired.Add(time.Hour)
+	needs := func(users ...string) map[string]sets.Set[string] {
+		return map[string]sets.Set[string]{"": sets.New(users...)}
+	}
+	for name, test := range map[string]struct {
+		before, after []string
+		use           Use
+		at            time.Time
+	}{
+		"it has moved":                    {[]string{"a"}, nil, Use{Answered: sets.New("a")}, retired},
+		"it missed a probe":               {[]string{"a"}, []string{"a"}, Use{Silent: sets.New("a")}, retired},
+		"the Secret is renewed":           {[]string{"Secret"}, nil, Use{Indirect: true}, now},
+		"the same, beside another user":   {[]string{"Secret", "b"}, []string{"b"}, Use{Users: needs("b"), Answered: sets.New("b"), Indirect: true}, now},
+		"the Secret was not read":         {[]string{"Secret"}, []string{"Secret"}, Use{Indirect: true, Unread: true}, retired},
+		"the server answers in its place": {[]string{"Secret"}, []string{"a"}, Use{Users: needs("a"), Answered: sets.New("a")}, retired},
+	} {
+		got := test.use.Apply(Retired{At: retired, UsedBy: test.before}, now)
+		NewWithT(t).Expect(got).To(And(HaveField("UsedBy", test.after), HaveField("At", test.at)), name)
+	}
+}

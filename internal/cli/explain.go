@@ -1,0 +1,49 @@
+package cli
+
+import (
+	"errors"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"cagraft.dev/cagraft/internal/explain"
+	"cagraft.dev/cagraft/internal/output"
+)
+
+func newExplainCommand() *cobra.Command {
+	cluster, format := clusterFlags{namespaced: true}, formatFlag("table")
+	cmd := &cobra.Command{
+		Use:   "explain KIND/NAME | WEBHOOK",
+		Short: "Show why calls to a webhook or APIService pass or fail, and what to do next",
+		Long: `Show why calls to a webhook or APIService pass or fail, and what to do next.
+It needs only a kubeconfig, and says what it may not read.`,
+		Example: `  cagraft explain validate.widgets.example.com    # from 'failed calling webhook "..."'
+  cagraft explain crd/widgets.example.com
+  cagraft explain cainjection/widgets -n widget-system`,
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) != 1 {
+				return errors.New("give one KIND/NAME, or the name of one webhook")
+			}
+			return nil
+		},
+		RunE: func(cmd *cobra.Command, args []string) error {
+			c, err := cluster.connect()
+			if err != nil {
+				return err
+			}
+			namespace, _, err := cluster.ToRawKubeConfigLoader().Namespace()
+			if err != nil {
+				return err
+			}
+			report, err := explain.Explain(cmd.Context(), c, namespace, args[0])
+			defer printLines(cmd, "note:", report.Notes)
+			if err != nil {
+				return err
+			}
+			return output.Print(cmd.OutOrStdout(), report, string(format), terminalWidth(os.Stdout))
+		},
+	}
+	format.bind(cmd.Flags())
+	cluster.bind(cmd.Flags())
+	return cmd
+}

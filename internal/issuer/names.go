@@ -1,0 +1,50 @@
+package issuer
+
+import (
+	"net/netip"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+)
+
+// nameGrace is how long a name stays after its last slot has gone.
+const nameGrace = time.Hour
+
+// Canonical returns an IP address as a certificate gives it back, and any other name as it is.
+func Canonical(name string) string {
+	if ip, err := netip.ParseAddr(name); err == nil {
+		return ip.Unmap().WithZone("").String()
+	}
+	return name
+}
+
+// SlotNames has each name that slots have called, with the time since when none
+// does, if so. A hook that recreates a target must not cost a certificate its name.
+type SlotNames map[string]time.Time
+
+// Next takes the names that slots call now. A nil receiver stands for a process
+// that knows only the certificate. It also returns when the next name is to go, if ever.
+func (n SlotNames) Next(called, certified []string, now time.Time) (next SlotNames, deadline time.Time) {
+	next = SlotNames{}
+	if n == nil {
+		n = SlotNames{}
+		for _, name := range certified {
+			n[name] = time.Time{}
+		}
+	}
+	present := sets.New(called...)
+	for name, since := range n {
+		if since.IsZero() {
+			since = now
+		}
+		if end := since.Add(nameGrace); !present.Has(name) && end.After(now) {
+			if next[name] = since; deadline.IsZero() || end.Before(deadline) {
+				deadline = end
+			}
+		}
+	}
+	for name := range present {
+		next[name] = time.Time{}
+	}
+	return next, deadline
+}

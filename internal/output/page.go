@@ -1,0 +1,35 @@
+package output
+
+import (
+	"strings"
+
+	"github.com/mitchellh/go-wordwrap"
+
+	"cagraft.dev/cagraft/internal/text"
+)
+
+const (
+	minWidth = 60
+	// maxText bounds one piece of text from the cluster.
+	maxText = 2048
+)
+
+// Page breaks lines only at spaces, so that a name can still be copied.
+type Page struct {
+	text  strings.Builder
+	width int
+}
+
+// Paragraph hangs its lines behind the lead.
+func (p *Page) Paragraph(lead, s string) { p.wrap(lead, s, "") }
+
+// Command can be pasted into a shell.
+func (p *Page) Command(lead, s string) { p.wrap(lead, s, ` \`) }
+
+// Gap is an empty line.
+func (p *Page) Gap() { p.text.WriteString("\n") }
+
+func (p *Page) wrap(lead, s, continuation string) {
+	wrapped := wordwrap.WrapString(text.Line(s, maxText), uint(max(p.width-len(lead)-len(continuation), 1))) //nolint:gosec // it is positive
+	p.text.WriteString(lead + strings.ReplaceAll(wrapped, "\n", continuation+"\n"+strings.Repeat(" ", len(lead))) + "\n")
+}

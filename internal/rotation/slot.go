@@ -1,0 +1,59 @@
+package rotation
+
+import (
+	"crypto/sha256"
+	"encoding/base64"
+	"fmt"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"cagraft.dev/cagraft/internal/target"
+)
+
+// Slot is a slot, and the target that has it.
+type Slot struct {
+	Target *target.Target
+	target.Slot
+}
+
+// mark stands for the slot in the status, where its full name would not fit.
+func (s Slot) mark() string {
+	sum := sha256.Sum256([]byte(s.Kind.Name + "/" + s.Target.Name + "/" + s.Name))
+	return base64.RawURLEncoding.EncodeToString(sum[:9])
+}
+
+// slotID differs for a target that is created again, which may bring a CA of its own.
+type slotID struct {
+	target types.UID
+	name   string
+}
+
+// SlotSet is a set of slots, without their contents.
+type SlotSet map[slotID]struct{}
+
+// SetOf never returns nil.
+func SetOf(slots []Slot) SlotSet {
+	set := make(SlotSet, len(slots))
+	for _, s := range slots {
+		set[slotID{s.Target.UID, s.Name}] = struct{}{}
+	}
+	return set
+}
+
+// Has reports whether the slot is in the set.
+func (set SlotSet) Has(s Slot) bool {
+	_, has := set[slotID{s.Target.UID, s.Name}]
+	return has
+}
+
+// digestOf does not depend on the order of the slots.
+func digestOf(slots []Slot) string {
+	var all [8]byte
+	for _, s := range slots {
+		sum := sha256.Sum256([]byte(string(s.Target.UID) + "/" + s.Name))
+		for i := range all {
+			all[i] ^= sum[i]
+		}
+	}
+	return fmt.Sprintf("%x", all)
+}

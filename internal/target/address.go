@@ -1,0 +1,57 @@
+package target
+
+import (
+	"cmp"
+	"net"
+	"net/url"
+	"strconv"
+	"strings"
+	"unique"
+
+	"k8s.io/apimachinery/pkg/types"
+)
+
+const httpsPort = "443"
+
+// Address is the server that a slot calls: a Service, or else the host of a URL.
+type Address struct {
+	Service    types.NamespacedName
+	Host, Port string
+}
+
+func addressOf(config map[string]any) Address {
+	if service, ok := config["service"].(map[string]any); ok {
+		a := Address{Service: types.NamespacedName{Namespace: stringAt(service, "namespace"), Name: stringAt(service, "name")}, Port: httpsPort}
+		if port, ok := service["port"].(int64); ok {
+			a.Port = strconv.FormatInt(port, 10)
+		}
+		return a
+	}
+	parsed, err := url.Parse(stringAt(config, "url"))
+	if err != nil {
+		return Address{} // only a manifest can have such a URL
+	}
+	// The API server sends a host as it is, but names are compared without case.
+	return Address{Host: strings.ToLower(parsed.Hostname()), Port: cmp.Or(parsed.Port(), httpsPort)}
+}
+
+// ServerName is what the API server wants the serving certificate to be valid for.
+func (a Address) ServerName() string {
+	if a.Service.Name == "" {
+		return a.Host
+	}
+	return a.Service.Name + "." + a.Service.Namespace + ".svc"
+}
+
+func (a Address) String() string { return net.JoinHostPort(a.ServerName(), a.Port) }
+
+// Call is an address with the caBundle that is to verify it. Slots whose calls
+// are equal pass or fail together.
+type Call struct {
+	Address
+
+	value unique.Handle[string]
+}
+
+// Call returns what the API server does for the slot.
+func (s Slot) Call() Call { return Call{s.Address, s.value} }

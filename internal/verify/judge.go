@@ -1,0 +1,128 @@
+package verify
+
+import (
+	"cmp"
+	"crypto/x509"
+	"iter"
+	"slices"
+	"time"
+
+	"cagraft.dev/cagraft/api/v1alpha1"
+	"cagraft.dev/cagraft/internal/bundle"
+	"cagraft.dev/cagraft/internal/target"
+	"cagraft.dev/cagraft/internal/text"
+)
+
+// Judge has what is known of one injection's servers without a probe.
+type Judge struct {
+	// Stored has the tls.crt beside each source's CA.
+	Stored []Chain
+	// Names counts the server names that the injection's slots call.
+	Names int
+	// Called yields the server name of every slot in the cluster.
+	Called iter.Seq[string]
+	Now    time.Time
+}
+
+// Verdict holds the best evidence against a slot's bundle.
+func (j Judge) Verdict(slot target.Slot, servers *Servers) Verdict {
+	name, roots := slot.ServerName(), pool(slot.Value())
+	switch {
+	case slot.Value() == "" && slot.Service.Name == "":
+		return Verdict{Reason: v1alpha1.NoEvidenceReason, Message: "it has no caBundle, so the API server's own roots decide"}
+	case len(servers.Chains) == 0:
+		return j.fromStored(slot, roots, servers.Silence)
+	}
+
+	// At the time of the probe, since a server may have renewed what has expired since.
+	var verdicts []Verdict
+	for _, chain := range servers.Chains {
+		verdicts = append(verdicts, judge(chain, roots, name, servers.Began, "serves"))
+	}
+	worst := slices.MinFunc(verdicts, func(a, b Verdict) int { return Compare(a.Reason, b.Reason) })
+	worst.NotAfter = slices.MinFunc(verdicts, func(a, b Verdict) int { return a.NotAfter.Compare(b.NotAfter) }).NotAfter
+	if !worst.Fails() {
+		// Without their addresses, which change with each rollout.
+		worst.Message = "the certificate of " + text.Count(len(verdicts), "endpoint") + " is trusted"
+		if servers.Silence != "" {
+			worst.Message += ", but " + servers.Silence
+		}
+	}
+	return worst
+}
+
+// fromStored takes the best of the certificates, since it cannot tell which one is served.
+func (j Judge) fromStored(slot target.Slot, roots *x509.CertPool, silence string) Verdict {
+	var verdicts []Verdict
+	for _, chain := range j.Stored {
+		v := judge(chain, roots, slot.ServerName(), j.Now, "holds")
+		if !v.Fails() {
+			return Verdict{v1alpha1.CertificateTrustedReason, v.Message + "; no server was seen, since " + silence, v.NotAfter}
+		}
+		if j.isMeantFor(slot, chain) {
+			verdicts = append(verdicts, v)
+		}
+	}
+	if len(verdicts) == 0 {
+		return Verdict{Reason: v1alpha1.NoEvidenceReason, Message: silence + ", and no source has its serving certificate"}
+	}
+	// One that has the name says more than one that lacks it.
+	return slices.MinFunc(verdicts, func(a, b Verdict) int { return Compare(a.Reason, b.Reason) })
+}
+
+// isMeantFor reports whether a tls.crt can count against the slot.
+func (j Judge) isMeantFor(slot target.Slot, chain Chain) bool {
+	leaf := chain.leaf()
+	trusted, _ := bundle.Trusted(slot.Value())
+	serves := len(leaf.ExtKeyUsage) == 0 || slices.Contains(leaf.ExtKeyUsage, x509.ExtKeyUsageServerAuth) || slices.Contains(leaf.ExtKeyUsage, x509.ExtKeyUsageAny)
+	switch {
+	case leaf.IsCA, trusted.Has(bundle.Fingerprint(leaf)), !serves:
+		return false
+	case chain.isFor(slot.ServerName()):
+		return true
+	case j.Names > 1:
+		return false // it cannot be told for which of them it was meant
+	}
+	for name := range j.Called {
+		if chain.isFor(name) {
+			return false
+		}
+	}
+	return true
+}
+
+// Needs returns, by fingerprint, the CAs without which the slot's calls would
+// fail although the current ones stay, and who needs each: the address or a Secret.
+func (j Judge) Needs(slot target.Slot, servers *Servers, current, earlier bundle.Bundle) map[string]string {
+	chains, at, user := servers.Chains, servers.Began, slot.Address.String()
+	if len(chains) == 0 {
+		chains, at, user = j.Stored, j.Now, ""
+	}
+	needs, roots := map[string]string{}, pool(current.PEM(), earlier.PEM(), slot.Value())
+	for _, chain := range chains {
+		paths, _ := chain.verify(roots, slot.ServerName(), at) // one that fails has nothing to lose
+		var cas []string
+		for _, path := range paths {
+			cas = append(cas, bundle.Fingerprint(path[len(path)-1]))
+		}
+		if !slices.ContainsFunc(cas, current.Has) {
+			for _, ca := range cas {
+				needs[ca] = cmp.Or(user, chain.From)
+			}
+		}
+	}
+	return needs
+}
+
+// Called yields the server name of each slot of the targets.
+func Called(targets func() []*target.Target) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		for _, t := range targets() {
+			for _, slot := range t.Slots {
+				if !yield(slot.ServerName()) {
+					return
+				}
+			}
+		}
+	}
+}
