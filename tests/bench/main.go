@@ -16,7 +16,7 @@ import (
 	"time"
 )
 
-const allStages = "memory,speed,scale,tenants,guard"
+const allStages = "memory,speed,scale,tenants,guard,probes"
 
 func main() {
 	stages := flag.String("stages", allStages, "the stages to run")
@@ -69,11 +69,12 @@ func run(ctx context.Context, stages []string, write bool, flags []string) (err 
 		"scale":        func() { scale(ctx, r, peer, ours) },
 		"tenants":      func() { tenants(ctx, r, ours) },
 		"guard":        func() { guard(ctx, r, peer, ours) },
+		"probes":       func() { probes(ctx, r, ours) },
 		"profile":      func() { profile(ctx, ours) },
 		"profile-peer": func() { profile(ctx, peer) },
 	}
 	if slices.ContainsFunc(stages, func(stage string) bool { return all[stage] == nil }) {
-		return errors.New("the stages are memory, speed, scale, tenants, guard, profile and profile-peer")
+		return errors.New("the stages are memory, speed, scale, tenants, guard, probes, profile and profile-peer")
 	}
 	for _, stage := range stages {
 		all[stage]()

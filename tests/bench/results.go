@@ -88,7 +88,10 @@ func (r results) tables() map[string]string {
 			windows = append(windows, []string{run[1], note})
 		}
 	}
-	var scaled, shared [][]string
+	var scaled, shared, probed [][]string
+	for _, c := range probeCases {
+		probed = r.appendRow(probed, c.name, "handshakes", "requests", "cpu", "memory")
+	}
 	for _, size := range scaleSizes {
 		scaled = r.appendRow(scaled, size.String(), "time", "cpu", "server", "memory", "status")
 	}
@@ -98,8 +101,9 @@ func (r results) tables() map[string]string {
 	return map[string]string{
 		"memory,speed": table(r.ratios(rows), "Median (range)", "cainjector", "cagraft", "Ratio") +
 			table(windows, "cagraft's window between write and release", ""),
-		"guard": table(r.ratios(guardRows), "Median (range)", "cainjector", "cagraft with the guard", "Ratio"),
-		"scale": table(scaled, "When the CA changes", "Until all hold it (s)", "The injector's CPU time (s)", "The API server's (s)", "Peak memory (MiB)", "One status (KiB)"),
+		"probes": table(probed, "2,000 targets", "Handshakes", "Requests", "cagraft's CPU time (s)", "Peak memory (MiB)"),
+		"guard":  table(r.ratios(guardRows), "Median (range)", "cainjector", "cagraft with the guard", "Ratio"),
+		"scale":  table(scaled, "When the CA changes", "Until all hold it (s)", "The injector's CPU time (s)", "The API server's (s)", "Peak memory (MiB)", "One status (KiB)"),
 		"tenants": table(shared, "A tenant's CAInjections", "The neighbour's new CA, just after (s)", "Later (s)", "With its status and event (s)",
 			"cagraft's CPU time for it (s)", "Peak memory (MiB)"),
 	}

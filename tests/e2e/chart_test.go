@@ -66,7 +66,7 @@ func TestTheChartRefusesBadValues(t *testing.T) {
 		"replicas=1":                          "make image",
 		"image=a,serverSideApply=maybe":       "serverSideApply",
 		"image=a,leaderElection.enable=false": "enable",
-		"image=a,certManagerAnnotations.enabled=true,singleNamespace.enabled=true": "must see everything",
+		"image=a,certManagerAnnotations.enabled=true,watchLabelSelector=a": "must see everything",
 	} {
 		s.Expect(helm(s, "template", "cagraft", chartDir, "--set="+values)).Error().To(MatchError(ContainSubstring(message)))
 	}

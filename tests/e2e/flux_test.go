@@ -197,3 +197,17 @@ func TestTheNetworkPolicyLetsOurEventsIn(t *testing.T) {
 	s.Expect(rule.From).To(ConsistOf(And(HaveField("PodSelector.MatchLabels", ours.Spec.Template.Labels),
 		HaveField("NamespaceSelector.MatchLabels", map[string]string{"kubernetes.io/metadata.name": kit.Namespace}))))
 }
+
+func TestAKustomizationCanWaitForVerified(t *testing.T) {
+	s := suite.New(t)
+	webhook := s.ServeWebhook()
+	webhook.Serve(s.CA.Issue("typo.svc").TLS())
+	s.Run()
+	git := newRepo(s, "operator", s.Example("verified.md", "healthCheckExprs")).push(s.Target(target.Validating), s.Source(s.CA.PEM()), s.Injection())
+	s.AwaitReady()
+	s.Consistently(git.ready).WithTimeout(6*time.Second).Should(HavePrefix("Unknown"), "longer than Flux's health poll")
+
+	webhook.Serve(s.CA.Issue(s.DNSName()).TLS())
+
+	git.awaitReady()
+}

@@ -68,7 +68,7 @@ func TestAnEndpointThatHangsHoldsUpNoStatusAndNoKubernetesEvent(t *testing.T) {
 
 func TestMetrics(t *testing.T) {
 	s := suite.New(t)
-	s.Deploy(s.Target(target.Validating), s.CRD(""), s.Source(s.CA.PEM()), s.Injection("targets: [{name: "+s.Name+"}, {name: "+s.Ref(target.CRD).Name+"}]"))
+	s.Deploy(s.Target(target.Validating), s.CRD(""), s.TLSSecret("ca", s.CA.PEM(), s.CA.Issue(s.DNSName()).PEM()), s.Injection("targets: [{name: "+s.Name+"}, {name: "+s.Ref(target.CRD).Name+"}]"))
 	s.Deploy(kit.WithMetadata(s.Part(1).Target(target.Mutating), s.InjectorAnnotation()))
 	controller := s.Run("--cert-manager-annotations")
 	s.AwaitReady()

@@ -46,6 +46,8 @@ func TestRulesRefuseOrStallBadSpecs(t *testing.T) {
 		"sources: [{selfSigned: {secretName: a}}, {selfSigned: {secretName: b}}]": "keep one selfSigned source",
 		"sources: [{selfSigned: {secretName: a, duration: 1s}}]":                  "a duration of at least 10s",
 		"sources: [{selfSigned: {secretName: a, renewBefore: 9000h}}]":            "below duration",
+		"sources: [{selfSigned: {secretName: a, keys: {ca: tls.crt}}}]":           "three different keys",
+		"sources: [{selfSigned: {secretName: a, keys: {key: next-ca.crt}}}]":      "three different keys",
 		"sources: [{}]": "set exactly one of",
 		"sources: [{secret: {name: a}, configMap: {name: b}}]":                     "set exactly one of",
 		"targets: [{kind: APIService}]":                                            "set at least one of service, name and labelSelector",

@@ -26,6 +26,11 @@ func (a App) Secret(name, value string) string {
 	return a.namespaced("v1", "Secret", name) + fmt.Sprintf("data: {ca.crt: %q}\n", base64.StdEncoding.EncodeToString([]byte(value)))
 }
 
+// TLSSecret has a serving certificate beside its ca.crt.
+func (a App) TLSSecret(name, ca, certificate string) string {
+	return strings.Replace(a.Secret(name, ca), "data: {", fmt.Sprintf("data: {tls.crt: %q, ", base64.StdEncoding.EncodeToString([]byte(certificate))), 1)
+}
+
 // ConfigMap has one key.
 func (a App) ConfigMap(name, key, value string) string {
 	return a.namespaced("v1", "ConfigMap", name) + fmt.Sprintf("data: {%s: %q}\n", key, value)

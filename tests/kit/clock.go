@@ -67,5 +67,5 @@ func runOnClock(file string) int {
 			clock.SetTime(now())
 		}
 	}()
-	return cli.Execute(ctrl.SetupSignalHandler(), os.Args, clock)
+	return cli.Execute(ctrl.SetupSignalHandler(), os.Args, cli.Environment{Clock: clock, Dial: dialLoopback})
 }

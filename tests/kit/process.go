@@ -103,14 +103,14 @@ func (c *Cluster) Start(program string, env []string, args ...string) (*Process,
 	return p, nil
 }
 
-// StartCagraft runs the controller with no listeners, unless flags add them.
+// StartCagraft runs the controller with no listeners and probes only on loopback, unless flags change that.
 func (c *Cluster) StartCagraft(binary, kubeconfig, namespace string, flags ...string) (*Process, error) {
 	return c.startCagraft(binary, nil, kubeconfig, namespace, flags)
 }
 
 func (c *Cluster) startCagraft(binary string, env []string, kubeconfig, namespace string, flags []string) (*Process, error) {
 	env = append(env, "KUBECONFIG="+kubeconfig, "RUNTIME_NAMESPACE="+namespace, raceOptions)
-	return c.Start(binary, env, append([]string{"run", "--metrics-addr=0", "--health-addr=0"}, flags...)...)
+	return c.Start(binary, env, append([]string{"run", "--metrics-addr=0", "--health-addr=0", loopbackOnly}, flags...)...)
 }
 
 // Log returns all that the process has printed.

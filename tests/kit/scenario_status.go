@@ -84,3 +84,9 @@ func Kstatus(obj *v1alpha1.CAInjection) (status.Status, error) {
 func fromCache() client.ListOption {
 	return &client.ListOptions{Raw: &metav1.ListOptions{ResourceVersion: "0"}}
 }
+
+// AwaitVerified waits until the CAInjection main has that verdict.
+func (s *Scenario) AwaitVerified(reason string, texts ...string) *v1alpha1.CAInjection {
+	s.T.Helper()
+	return s.Await("main", v1alpha1.VerifiedCondition, reason, texts...)
+}

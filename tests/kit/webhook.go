@@ -23,8 +23,10 @@ const Denial = "frozen by the platform team"
 // Webhook is a TLS server that admits everything at /admit, nothing at /deny,
 // patches at /mutate, converts at /convert, has an empty aggregated API, and never answers at /hang.
 type Webhook struct {
-	Port                    int
-	Admissions, Conversions atomic.Int64
+	Port                                int
+	Admissions, Conversions, Handshakes atomic.Int64
+	// WantsClientCertificate makes it refuse whoever has none, during the handshake.
+	WantsClientCertificate atomic.Bool
 
 	server *httptest.Server
 	cert   atomic.Pointer[tls.Certificate]
@@ -63,7 +65,12 @@ func StartWebhook(cert tls.Certificate) *Webhook {
 	// A handshake for each request, so that each one tests the bundle.
 	h.server.Config.SetKeepAlivesEnabled(false)
 	h.server.TLS = &tls.Config{GetConfigForClient: func(*tls.ClientHelloInfo) (*tls.Config, error) {
-		return &tls.Config{Certificates: []tls.Certificate{*h.cert.Load()}, SessionTicketsDisabled: true}, nil
+		h.Handshakes.Add(1)
+		config := &tls.Config{Certificates: []tls.Certificate{*h.cert.Load()}, SessionTicketsDisabled: true}
+		if h.WantsClientCertificate.Load() {
+			config.ClientAuth, config.MaxVersion = tls.RequireAnyClientCert, tls.VersionTLS12
+		}
+		return config, nil
 	}}
 	h.server.StartTLS()
 	if address, ok := h.server.Listener.Addr().(*net.TCPAddr); ok {

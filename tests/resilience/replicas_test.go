@@ -73,7 +73,7 @@ func TestThreeReplicasWithoutALeader(t *testing.T) {
 	}).Should(BeEmpty())
 	s.AwaitBundle(last, target.Kinds...)
 	s.Expect(s.AwaitReady().Status.Bundle.PEM).To(Equal(last))
-	s.Expect(states()).To(ConsistOf("Ready=True", "OwnershipReleased=True"))
+	s.Expect(states()).To(ConsistOf("Ready=True", "OwnershipReleased=True", "Verified=Unknown"))
 }
 
 func TestAReplicaWithAStaleCacheLeavesTheNewerBundle(t *testing.T) {

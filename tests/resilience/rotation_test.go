@@ -76,5 +76,5 @@ func TestReplicasAgreeOnTheRetiringCAs(t *testing.T) {
 	for _, replica := range replicas {
 		replica.AwaitQuiet()
 	}
-	s.Expect(states()).To(ConsistOf("Ready=True", "OwnershipReleased=True"))
+	s.Expect(states()).To(ConsistOf("Ready=True", "OwnershipReleased=True", "Verified=Unknown"))
 }

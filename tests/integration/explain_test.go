@@ -1,0 +1,89 @@
+package integration
+
+import (
+	"encoding/json"
+	"slices"
+	"strings"
+	"testing"
+
+	. "github.com/onsi/gomega"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"cagraft.dev/cagraft/api/v1alpha1"
+	"cagraft.dev/cagraft/internal/explain"
+	"cagraft.dev/cagraft/internal/target"
+	"cagraft.dev/cagraft/internal/testcert"
+	"cagraft.dev/cagraft/tests/kit"
+)
+
+func explained(s *kit.Scenario, args ...string) (report explain.Report) {
+	s.T.Helper()
+	result := s.Cagraft(s.Cluster.Kubeconfig, "", slices.Concat([]string{"explain", "-o", "json"}, args)...)
+	s.Expect(result.Code).To(BeZero(), result.Stderr)
+	s.Expect(json.Unmarshal([]byte(result.Stdout), &report)).To(Succeed())
+	return report
+}
+
+func TestExplainStartsFromTheErrorOfACall(t *testing.T) {
+	s := suite.New(t)
+	s.ServeWebhook().Serve(testcert.NewCA("stranger\n\x1b[2J").Issue(s.DNSName()).TLS())
+	s.Deploy(fromFlux(s.Target(target.Validating)), s.Source(s.CA.PEM()), s.Injection())
+	s.Run()
+	s.AwaitVerified(v1alpha1.UnknownAuthorityReason)
+	s.DeployAs("injector", s.Injected(target.Validating, s.CA.PEM()))
+	s.Eventually(s.Admit).Should(MatchError(ContainSubstring("unknown authority")))
+	_, quoted, _ := strings.Cut(s.Admit().Error(), "failed calling webhook ")
+
+	report := explained(s, strings.Fields(quoted)[0])
+
+	s.Expect(report.Slots).To(ConsistOf(And(
+		HaveField("Calls", HavePrefix(s.DNSName())), HaveField("Trusts", ConsistOf(HaveField("Subject", "CN="+s.Name))),
+		HaveField("DeployedBy", "Kustomization flux-system/widgets"), HaveField("ServedBy", s.Namespace+"/main"),
+		HaveField("Claims", ConsistOf(explain.Claim{Manager: "injector", Operation: "Apply", CABundle: true, Blocks: true})),
+		HaveField("Guarded", metav1.ConditionFalse), HaveField("Verified.Reason", v1alpha1.UnknownAuthorityReason), HaveField("NextStep", HavePrefix("Calls fail")))))
+	all := explained(s, "validating/"+s.Name)
+	s.Expect(all.Slots).To(HaveLen(3))
+	for _, subject := range [][]string{{s.Name}, {"ValidatingWebhookConfiguration/" + s.Name}, {"cainj/main", "-n", s.Namespace}, {"cainjection.cagraft.dev/" + s.Namespace + "/main"}} {
+		s.Expect(explained(s, subject...)).To(Equal(all), subject[0])
+	}
+	screen := s.Cagraft(s.Cluster.Kubeconfig, "", "explain", s.Name).Stdout
+	t.Log(screen)
+	s.Expect(strings.Split(screen, "\n")).To(And(HaveEach(MatchRegexp(`^[ -~]{0,80}$`)), WithTransform(func(lines []string) int { return len(lines) }, BeNumerically("<=", 24))))
+	s.Expect(s.Cagraft(s.Cluster.Kubeconfig, "", "explain", s.Name, "-o", "yaml").Stdout).To(ContainSubstring("reason: UnknownAuthority"))
+}
+
+func TestExplainWithoutTheController(t *testing.T) {
+	s := suite.New(t)
+	slot := func(args ...string) explain.Slot { return explained(s, append(args, "mutating/"+s.Name)...).Slots[0] }
+	s.ServeWebhook()
+	s.Deploy(s.Webhooks(target.Mutating, "a"))
+	s.Expect(slot().NextStep).To(HavePrefix("Nothing injects a CA"))
+	s.Deploy(s.Injection())
+	s.Expect(slot().NextStep).To(ContainSubstring("Secret ca does not exist"))
+	s.Deploy(s.TLSSecret("ca", s.CA.PEM(), s.CA.Issue(s.DNSName()).PEM()))
+	s.Expect(slot()).To(And(HaveField("Verified.Reason", v1alpha1.UnknownAuthorityReason), HaveField("NextStep", ContainSubstring("See that the controller runs"))))
+
+	controller := s.Run()
+	s.AwaitVerified(v1alpha1.ServersTrustedReason)
+	controller.Shutdown()
+	s.Expect(slot().NextStep).To(HavePrefix("None"))
+
+	t.Log("a status that the slot has overtaken is not believed, even without access to Secrets")
+	s.Overwrite(target.Mutating, "someone", "")
+	s.Kubectl("", "create", "clusterrolebinding", s.Name, "--clusterrole=cagraft-targets", "--user="+s.Name)
+	s.Kubectl("", "create", "rolebinding", s.Name, "--clusterrole=cagraft-viewer", "--user="+s.Name)
+	s.Eventually(func() explain.Slot { return slot("--as=" + s.Name) }).Should(And(HaveField("ServedBy", s.Namespace+"/main"),
+		HaveField("Verified.Status", metav1.ConditionUnknown), HaveField("NextStep", ContainSubstring("It lacks the CA"))))
+	s.Expect(explained(s, "--as="+s.Name, s.Name).Notes).To(ConsistOf(HavePrefix("not all CAInjections"), ContainSubstring("were not looked at")))
+}
+
+func TestExplainSaysWhatItCannotFind(t *testing.T) {
+	s := suite.New(t)
+	for subject, message := range map[string]string{
+		"pod/a": "is no kind", "crd/": "lacks a name", "crd/none": "correct its name", "cainj/none": "--namespace", "none.example.com": "no webhook",
+	} {
+		s.Expect(s.Cagraft(s.Cluster.Kubeconfig, "", "explain", subject)).To(And(HaveField("Code", 2), HaveField("Stderr", ContainSubstring(message))), subject)
+	}
+	s.Deploy(s.CRD(""))
+	s.Expect(explained(s, "crd/"+s.Ref(target.CRD).Name).Notes).To(ConsistOf(ContainSubstring("it has no conversion webhook")))
+}
