@@ -15,7 +15,7 @@ IMAGE_ARCHS = $(if $(IMAGE),amd64 arm64,$(shell go env GOARCH))
 KUBECTL ?= $$(command -v kubectl || echo $$(hack/control-plane.sh)/kubectl)
 OTHER_MODULES := tests/peer hack/image
 
-.PHONY: help build image manifests dist bench test-image demo test test-versions test-no-apply test-notifications e2e soak fuzz lint generate verify
+.PHONY: help build image publish test-alerts manifests dist bench test-image demo test test-versions test-no-apply test-notifications e2e soak fuzz lint generate verify
 
 help: ## List the targets.
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-19s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -31,7 +31,13 @@ FORCE:
 image: $(IMAGE_ARCHS:%=bin/linux-%/cagraft) ## Push an image to IMAGE=registry/repository:tag, or else write TARBALL.
 	@mkdir -p '$(dir $(TARBALL))'
 	go -C hack/image run . -name '$(or $(IMAGE),$(NO_IMAGE))' -version '$(VERSION)' $(if $(IMAGE),,-tarball '$(abspath $(TARBALL))') \
-		$(foreach arch,$(IMAGE_ARCHS),'$(arch)=$(CURDIR)/bin/linux-$(arch)/cagraft')
+		$(IMAGE_FLAGS) $(foreach arch,$(IMAGE_ARCHS),'$(arch)=$(CURDIR)/bin/linux-$(arch)/cagraft')
+
+publish: ## Push the image, the chart and the Flux artifact to REGISTRY=registry/path, as VERSION=v1.2.3.
+	$(if $(REGISTRY),,$(error Give the registry, and perhaps a path in it, as in REGISTRY=registry.example.com/platform))
+	@echo '$(VERSION)' | grep -Eqx 'v?(0|[1-9][0-9]*)(\.(0|[1-9][0-9]*)){2}(-[0-9A-Za-z.-]+)?' || \
+		{ echo 'A chart needs a semantic version, and $(VERSION) is none. Give one, as in VERSION=v0.1.0.' >&2; exit 1; }
+	@$(MAKE) --no-print-directory image IMAGE='$(patsubst oci://%,%,$(REGISTRY:%/=%))/cagraft:$(VERSION)' IMAGE_FLAGS='-config $(CURDIR)/config'
 
 manifests: ## Print config/default, or with GUARD=1 config/guarded, with IMAGE as its image.
 	@rendered=$$("$(KUBECTL)" kustomize config/$(if $(GUARD),guarded,default)) && printf '%s\n' "$$rendered" | sed 's|$(NO_IMAGE)|$(or $(IMAGE),$(NO_IMAGE))|'
@@ -47,7 +53,7 @@ demo: ## Show cagraft on a local API server. KEEP=1 leaves it running.
 
 test: ## Run the unit and integration tests with the race detector.
 	@hack/control-plane.sh >/dev/null
-	go test -race -count=1 -p 2 -timeout 30m ./...
+	go test -race -count=1 -p 3 -timeout 30m ./...
 
 test-versions: test-no-apply ## Run the integration tests on each Kubernetes version. Needs micromamba.
 	for version in $(K8S_VERSIONS); do \
@@ -59,7 +65,7 @@ test-versions: test-no-apply ## Run the integration tests on each Kubernetes ver
 test-no-apply: ## Test on Kubernetes 1.22.4 with server-side apply turned off. Needs micromamba.
 	KUBEBUILDER_ASSETS= K8S_VERSION=1.22.4 go test -tags e2e -count=1 ./tests/noapply
 
-test-image: ## Push the image to a registry on loopback, pull it and run it. Needs Linux.
+test-image: ## Build the image for both architectures, and as a tarball, and run it. Needs Linux.
 	go -C hack/image test -count=1 -timeout 30m .
 
 bench: build bin/cainjector ## Measure cagraft beside cainjector. WRITE=1 updates the docs. Needs Linux.
@@ -73,10 +79,14 @@ fuzz: ## Fuzz the bundle parser and the managedFields editor.
 	go test ./internal/bundle -run '^$$' -fuzz FuzzParse -fuzztime $(FUZZTIME) -fuzzminimizetime 20x
 	go test ./internal/ssa -run '^$$' -fuzz FuzzEviction -fuzztime $(FUZZTIME) -fuzzminimizetime 20x
 
-e2e: bin/kustomize-controller bin/helm-controller bin/cainjector ## Run the tests under the real Flux, Helm and cainjector. Needs micromamba.
+e2e: bin/kustomize-controller bin/helm-controller bin/cainjector bin/crane ## Run the tests under the real Flux, Helm and cainjector. Needs micromamba.
 	@hack/control-plane.sh >/dev/null
 	@hack/conda.sh helm kubernetes-helm=4.2.0 >/dev/null
-	go test -tags e2e -count=1 -timeout 30m ./tests/e2e $(TESTFLAGS)
+	@hack/conda.sh flux flux=2.8.8 >/dev/null
+	go test -tags e2e -count=1 -timeout 45m ./tests/e2e $(TESTFLAGS)
+
+test-alerts: ## Test the alert rules with promtool, which it fetches on Debian and Ubuntu.
+	hack/promtool.sh test rules tests/alerts/*.yaml
 
 test-notifications: bin/notification-controller ## Send events through the real notification-controller.
 	@hack/control-plane.sh >/dev/null
@@ -84,6 +94,9 @@ test-notifications: bin/notification-controller ## Send events through the real 
 
 bin/%-controller: tests/e2e/tools/go.mod
 	go -C tests/e2e/tools build -o $(CURDIR)/$@ github.com/fluxcd/$*-controller
+
+bin/crane: hack/image/go.mod
+	go -C hack/image build -o $(CURDIR)/$@ github.com/google/go-containerregistry/cmd/crane
 
 bin/cainjector: tests/peer/go.mod tests/peer/main.go
 	go -C tests/peer build -o $(CURDIR)/$@ .

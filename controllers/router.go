@@ -38,7 +38,7 @@ type router struct {
 
 	bundles, statuses, issuers, annotations queueSource[injection.Key]
 	deployers                               queueSource[target.Origin]
-	guards                                  queueSource[*target.Kind]
+	guards, extraKinds                      queueSource[*target.Kind]
 	probes                                  queueSource[target.Address]
 	lockouts                                queueSource[string]
 	// One queue for each kind: admission webhooks can stall the writes to CRDs,
@@ -81,6 +81,11 @@ func (r *router) targetChanged(old, current *target.Target) {
 	}
 	if current != nil && current.Marks != "" && (old == nil || old.Marks != current.Marks) && !r.guard.Guards().Get(ref.Kind).Probed {
 		r.guards.enqueue(ref.Kind)
+	}
+	for _, kind := range target.ExtraKinds() {
+		if kind.CRD() == ref {
+			r.extraKinds.enqueue(kind)
+		}
 	}
 	if resource := r.optional.definedBy(ref); resource != nil && cameOrWent {
 		r.optional[resource].Stop()
@@ -136,6 +141,14 @@ func (r *router) outcomeChanged(key injection.Key) {
 
 func (r *router) certificateChanged(key injection.Key) {
 	r.statuses.enqueueAfter(key, r.status.Delay(key))
+}
+
+// watchChanged is for an extra kind, whose targets a rotation may have been waiting for.
+func (r *router) watchChanged() {
+	for _, key := range r.store.Keys() {
+		r.probed(key)
+		r.outcomeChanged(key)
+	}
 }
 
 func (r *router) guardChanged() {

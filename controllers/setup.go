@@ -22,6 +22,7 @@ import (
 
 	"cagraft.dev/cagraft/controllers/annotation"
 	"cagraft.dev/cagraft/controllers/bundle"
+	"cagraft.dev/cagraft/controllers/extrakind"
 	"cagraft.dev/cagraft/controllers/fluxsync"
 	"cagraft.dev/cagraft/controllers/guard"
 	"cagraft.dev/cagraft/controllers/issuer"
@@ -126,6 +127,11 @@ func Setup(ctx context.Context, mgr ctrl.Manager, o Options) (Hooks, error) {
 	}
 	targets.Event = r.status.QueueEvent
 	r.guard = &guard.Reconciler{Manager: o.Manager, Injections: store, Installation: o.Installation, Changed: r.guardChanged}
+	extraKinds := &extrakind.Reconciler{
+		Client: o.Client, NewCache: o.NewCache, Injections: store, Handler: onTargetChange(targetCache),
+		Gone: targetCache.Forget, Changed: r.watchChanged,
+	}
+	r.status.Watches, r.bundle.Watches, r.issuer.Watches = extraKinds.Watches(), extraKinds.Watches(), extraKinds.Watches()
 	if o.Guard {
 		r.bundle.MarkAs, r.status.Guards = o.Installation, r.guard.Guards()
 	}
@@ -160,9 +166,12 @@ func Setup(ctx context.Context, mgr ctrl.Manager, o Options) (Hooks, error) {
 		errs = append(errs, register(shared, "annotation", &r.annotations, annotations, objectKey, 1, reconcileTimeout))
 	}
 	if o.Guard {
-		r.guards.initial = func() []*target.Kind { return target.Kinds }
-		errs = append(errs, register(shared, "guard", &r.guards, r.guard,
-			func(kind *target.Kind) client.ObjectKey { return client.ObjectKey{Name: kind.Name} }, len(target.Kinds), reconcileTimeout))
+		r.guards.initial = func() []*target.Kind { return target.BuiltIn }
+		errs = append(errs, register(shared, "guard", &r.guards, r.guard, kindKey, len(target.BuiltIn), reconcileTimeout))
+	}
+	if extra := target.ExtraKinds(); len(extra) > 0 {
+		r.extraKinds.initial = func() []*target.Kind { return extra }
+		errs = append(errs, register(shared, "extrakind", &r.extraKinds, extraKinds, kindKey, len(extra), reconcileTimeout))
 	}
 	if o.LeaderElection {
 		standby := shared
@@ -172,13 +181,19 @@ func Setup(ctx context.Context, mgr ctrl.Manager, o Options) (Hooks, error) {
 	}
 	for _, kind := range target.Kinds {
 		r.targets[kind] = &queueSource[target.Ref]{initial: func() []target.Ref { return targetKeys(store, kind) }}
-		errs = append(errs, register(shared, strings.ToLower(kind.Name), r.targets[kind], targets,
+		name := strings.ToLower(kind.Name)
+		if kind.Extra {
+			name = kind.CRD().Name
+		}
+		errs = append(errs, register(shared, name, r.targets[kind], targets,
 			func(ref target.Ref) client.ObjectKey { return client.ObjectKey{Name: ref.Name} }, spareWorkers*o.Concurrent, 0))
 	}
 	return Hooks{Synced: synced, LeaseRefused: r.leaseRefused}, errors.Join(errs...)
 }
 
 func objectKey(key injection.Key) client.ObjectKey { return key.ObjectKey }
+
+func kindKey(kind *target.Kind) client.ObjectKey { return client.ObjectKey{Name: kind.Name} }
 
 func annotationKeys(store injection.Reader) []injection.Key {
 	var keys []injection.Key

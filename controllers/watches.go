@@ -28,17 +28,11 @@ func watch(ctx context.Context, informers cache.Informers, r *router, targets *t
 	handlers := map[client.Object]toolscache.ResourceEventHandler{
 		&v1alpha1.CAInjection{}: onChange(r.caInjectionChanged),
 	}
-	for _, kind := range target.Kinds {
-		handlers[kind.New()] = onChange(func(old, current *target.Target) {
-			if current == nil {
-				targets.Forget(old.Ref())
-			} else {
-				targets.Observe(current)
-			}
-		})
+	for _, kind := range target.BuiltIn {
+		handlers[kind.New()] = onTargetChange(targets)
 	}
 	for _, resource := range source.Resources() {
-		if resource.CRD == "" {
+		if !resource.Optional {
 			metadata := &metav1.PartialObjectMetadata{}
 			metadata.SetGroupVersionKind(resource.GroupVersionKind)
 			handlers[metadata] = onSourceChange(r, resource)
@@ -79,6 +73,16 @@ func onChange[T any](changed func(old, current *T)) toolscache.ResourceEventHand
 	}
 }
 
+func onTargetChange(targets *targetcache.Cache) toolscache.ResourceEventHandler {
+	return onChange(func(old, current *target.Target) {
+		if current == nil {
+			targets.Forget(old.Ref())
+		} else {
+			targets.Observe(current)
+		}
+	})
+}
+
 func onSourceChange(r *router, resource *source.Resource) toolscache.ResourceEventHandler {
 	return onChange(func(old, current *metav1.PartialObjectMetadata) {
 		r.sourceChanged(source.Ref{Resource: resource, ObjectKey: client.ObjectKeyFromObject(cmp.Or(current, old))})
@@ -102,13 +106,13 @@ func watchServers(r *router, newCache func(cache.Options) (cache.Cache, error)) 
 	}
 }
 
-// optionalWatches are those of the resources that exist only while a CRD does.
+// optionalWatches are those of the resources that a cluster may lack.
 type optionalWatches map[*source.Resource]*informer.Optional
 
 func newOptionalWatches(newCache func(cache.Options) (cache.Cache, error)) optionalWatches {
 	watches := optionalWatches{}
 	for _, resource := range source.Resources() {
-		if resource.CRD != "" {
+		if resource.Optional {
 			watches[resource] = &informer.Optional{Kind: resource.GroupVersionKind, NewCache: newCache}
 		}
 	}
@@ -128,7 +132,7 @@ func (w optionalWatches) definedBy(ref target.Ref) *source.Resource {
 // ensureWatch starts an optional watch when a source first needs it, so that
 // cagraft runs without cert-manager.
 func (r *router) ensureWatch(ctx context.Context, resource *source.Resource) error {
-	if crd, _ := r.store.Target(target.Ref{Kind: target.CRD, Name: resource.CRD}); crd == nil {
+	if crd, _ := r.store.Target(target.Ref{Kind: target.CRD, Name: resource.CRD}); crd == nil && resource.CRD != "" {
 		return source.ErrNoCRD
 	}
 	return r.optional[resource].Ensure(ctx, onSourceChange(r, resource))

@@ -13,10 +13,14 @@ jobs:
     timeout-minutes: 45
     permissions:
       contents: write
+      packages: write
+      id-token: write
+      attestations: write
+    defaults:
+      run:
+        shell: bash # with pipefail
     env:
       VERSION: ${{ github.ref_name }}
-      # Set the variable to registry/repository to push an image too.
-      IMAGE: ${{ vars.IMAGE_REPOSITORY && format('{0}:{1}', vars.IMAGE_REPOSITORY, github.ref_name) || '' }}
     steps:
       - uses: actions/checkout@v4
         with:
@@ -24,18 +28,33 @@ jobs:
       - uses: actions/setup-go@v5
         with:
           go-version: "1.26"
-      - run: make dist
-      - name: Push the image
-        if: env.IMAGE != ''
+      - name: Publish to the repository's registry
         env:
+          TOKEN: ${{ github.token }}
+        run: |
+          registry=ghcr.io/${GITHUB_REPOSITORY,,}
+          docker login "${registry%%/*}" --username "$GITHUB_ACTOR" --password-stdin <<<"$TOKEN"
+          make publish REGISTRY="$registry" | tee "$RUNNER_TEMP/pushed"
+          echo "IMAGE=$(sed -n 's/^Pushed //p' "$RUNNER_TEMP/pushed" | sed -n 1p)" >>"$GITHUB_ENV"
+      - name: Push the image to a further registry, if one is set
+        if: vars.IMAGE_REPOSITORY != ''
+        env:
+          REPOSITORY: ${{ vars.IMAGE_REPOSITORY }}
           REGISTRY_USER: ${{ secrets.REGISTRY_USER }}
           REGISTRY_PASSWORD: ${{ secrets.REGISTRY_PASSWORD }}
         run: |
-          docker login "${IMAGE%%/*}" --username "$REGISTRY_USER" --password-stdin <<<"$REGISTRY_PASSWORD"
-          make image
-      - name: Attach the image that install.yaml names
-        if: env.IMAGE == ''
-        run: make image
+          docker login "${REPOSITORY%%/*}" --username "$REGISTRY_USER" --password-stdin <<<"$REGISTRY_PASSWORD"
+          make image IMAGE="$REPOSITORY:$VERSION" | tee -a "$RUNNER_TEMP/pushed"
+          echo "IMAGE=$(sed -n '$s/^Pushed //p' "$RUNNER_TEMP/pushed")" >>"$GITHUB_ENV"
+      - name: Pack the release, and list all that it has
+        run: |
+          make dist
+          make image IMAGE=
+          sed -nE 's/^Pushed (.*):[^:]*@sha256:(.*)/\2  \1/p' "$RUNNER_TEMP/pushed" >"$RUNNER_TEMP/subjects"
+          (cd dist && sha256sum -- *) >>"$RUNNER_TEMP/subjects"
+      - uses: actions/attest-build-provenance@v3
+        with:
+          subject-checksums: ${{ runner.temp }}/subjects
       - run: gh release create "$VERSION" --generate-notes --verify-tag dist/*
         env:
           GH_TOKEN: ${{ github.token }}

@@ -43,8 +43,9 @@ type CAInjectionList struct {
 
 // CAInjectionSpec says which certificates go where.
 type CAInjectionSpec struct {
-	// Sources are merged into one bundle. All are in this namespace. Without any,
-	// nothing is injected, and only the claims of takeOverFrom are removed.
+	// Sources are merged into one bundle. Secrets, ConfigMaps and Certificates are
+	// those of this namespace. Without any, nothing is injected, and only the
+	// claims of takeOverFrom are removed.
 	// +kubebuilder:validation:MaxItems=16
 	// +kubebuilder:validation:XValidation:rule="self.filter(s, has(s.selfSigned)).size() <= 1",message="keep one selfSigned source; give each Secret a CAInjection of its own"
 	// +listType=atomic

@@ -11,7 +11,7 @@ const DefaultKey = "ca.crt"
 
 // Source is one place to read certificates from. Exactly one field is set.
 //
-// +kubebuilder:validation:XValidation:rule="[has(self.secret), has(self.configMap), has(self.certificate), has(self.inline), has(self.selfSigned)].exists_one(x, x)",message="set exactly one of secret, configMap, certificate, inline and selfSigned; give each source an entry of its own"
+// +kubebuilder:validation:XValidation:rule="[has(self.secret), has(self.configMap), has(self.certificate), has(self.inline), has(self.selfSigned), has(self.clusterTrustBundle)].exists_one(x, x)",message="set exactly one of secret, configMap, certificate, inline, selfSigned and clusterTrustBundle; give each source an entry of its own"
 type Source struct {
 	// Secret is a key of a Secret.
 	// +optional
@@ -29,9 +29,13 @@ type Source struct {
 	// +optional
 	SelfSigned *SelfSignedSource `json:"selfSigned,omitempty"`
 
+	// ClusterTrustBundle is one of those, or all of a signer.
+	// +optional
+	ClusterTrustBundle *ClusterTrustBundleSource `json:"clusterTrustBundle,omitempty"`
+
 	// Inline holds PEM certificates.
 	// +kubebuilder:validation:MinLength=1
-	// +kubebuilder:validation:MaxLength=262144
+	// +kubebuilder:validation:MaxLength=1048576
 	// +optional
 	Inline string `json:"inline,omitempty"`
 }
@@ -55,6 +59,27 @@ type CertificateReference struct {
 	// Name is the name of the Certificate.
 	// +required
 	Name ObjectName `json:"name"`
+}
+
+// ClusterTrustBundleSource chooses ClusterTrustBundles by name or by signer.
+//
+// +kubebuilder:validation:XValidation:rule="has(self.name) != has(self.signerName) && !(has(self.name) && has(self.labelSelector))",message="set either name, or signerName with an optional labelSelector"
+type ClusterTrustBundleSource struct {
+	// Name is that of one ClusterTrustBundle.
+	// +kubebuilder:validation:MaxLength=1024
+	// +kubebuilder:validation:Pattern=`^[a-z0-9][-.:a-zA-Z0-9_]*$`
+	// +optional
+	Name string `json:"name,omitempty"`
+
+	// SignerName chooses those of this signer.
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=571
+	// +optional
+	SignerName string `json:"signerName,omitempty"`
+
+	// LabelSelector narrows those of the signer. Without it, all of them count.
+	// +optional
+	LabelSelector *LabelSelector `json:"labelSelector,omitempty"`
 }
 
 // Limits of a selfSigned certificate's lifetime.

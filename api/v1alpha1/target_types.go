@@ -14,9 +14,11 @@ type TargetSelector struct {
 	// +optional
 	Service string `json:"service,omitempty"`
 
-	// Kind narrows the entry to one kind of target.
+	// Kind narrows the entry to one kind of target: CustomResourceDefinition,
+	// ValidatingWebhookConfiguration, MutatingWebhookConfiguration, APIService, or
+	// one that the controller has from --extra-kind.
 	// +kubebuilder:validation:MaxLength=63
-	// +kubebuilder:validation:Enum=CustomResourceDefinition;ValidatingWebhookConfiguration;MutatingWebhookConfiguration;APIService
+	// +kubebuilder:validation:Pattern=`^[A-Z][A-Za-z0-9]*$`
 	// +optional
 	Kind string `json:"kind,omitempty"`
 
@@ -29,6 +31,7 @@ type TargetSelector struct {
 	Name string `json:"name,omitempty"`
 
 	// LabelSelector selects targets by their labels.
+	// +kubebuilder:validation:XValidation:rule="(has(self.matchLabels) && size(self.matchLabels) > 0) || (has(self.matchExpressions) && size(self.matchExpressions) > 0)",message="an empty selector would select every target; add matchLabels or matchExpressions"
 	// +optional
 	LabelSelector *LabelSelector `json:"labelSelector,omitempty"`
 
@@ -45,7 +48,6 @@ type TargetSelector struct {
 // LabelSelector is a Kubernetes label selector with bounds on its size.
 //
 // +structType=atomic
-// +kubebuilder:validation:XValidation:rule="(has(self.matchLabels) && size(self.matchLabels) > 0) || (has(self.matchExpressions) && size(self.matchExpressions) > 0)",message="an empty selector would select every target; add matchLabels or matchExpressions"
 type LabelSelector struct {
 	// MatchLabels must all be on the target.
 	// +kubebuilder:validation:MaxProperties=16

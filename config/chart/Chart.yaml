@@ -4,3 +4,6 @@ description: CA injection for webhooks and APIServices that never blocks an upgr
 type: application
 version: 0.1.0
 kubeVersion: ">=1.25.0-0"
+annotations:
+  # 'make publish' fills this in.
+  cagraft.dev/image: ""

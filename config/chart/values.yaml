@@ -1,4 +1,4 @@
-# Required: what you pushed with 'make image', as registry/repository:tag.
+# A published chart knows its image. In a clone, set it to what you pushed with 'make image'.
 image: ""
 imagePullSecrets: []
 replicas: 1
@@ -46,6 +46,8 @@ logEncoding: json
 # The ports of --metrics-addr and --health-addr.
 metricsPort: 8080
 healthPort: 9440
+# Further kinds of target, each as for --extra-kind. The RBAC for them comes along.
+extraKinds: []
 # Any other flag, such as --min-retry-delay=1s.
 extraArgs: []
 
@@ -59,4 +61,26 @@ nodeSelector:
   kubernetes.io/os: linux
 tolerations: []
 affinity: {}
+topologySpreadConstraints: []
 priorityClassName: ""
+
+# Merged over contexts that meet the restricted Pod Security level, and name no user.
+podSecurityContext: {}
+securityContext: {}
+# Of the Deployment. The labels also go on the PodDisruptionBudget and the PodMonitor.
+labels: {}
+annotations: {}
+podLabels: {}
+podAnnotations: {}
+extraEnv: []
+extraVolumes: []
+extraVolumeMounts: []
+
+podDisruptionBudget:
+  enabled: false
+  maxUnavailable: 1
+# For the Prometheus operator.
+podMonitor:
+  enabled: false
+  interval: ""
+  labels: {}

@@ -124,8 +124,9 @@ spec:
                 type: object
               sources:
                 description: |-
-                  Sources are merged into one bundle. All are in this namespace. Without any,
-                  nothing is injected, and only the claims of takeOverFrom are removed.
+                  Sources are merged into one bundle. Secrets, ConfigMaps and Certificates are
+                  those of this namespace. Without any, nothing is injected, and only the
+                  claims of takeOverFrom are removed.
                 items:
                   description: Source is one place to read certificates from. Exactly
                     one field is set.
@@ -142,6 +143,81 @@ spec:
                       required:
                       - name
                       type: object
+                    clusterTrustBundle:
+                      description: ClusterTrustBundle is one of those, or all of a
+                        signer.
+                      properties:
+                        labelSelector:
+                          description: LabelSelector narrows those of the signer.
+                            Without it, all of them count.
+                          properties:
+                            matchExpressions:
+                              description: MatchExpressions must all hold.
+                              items:
+                                description: LabelRequirement relates a label to a
+                                  set of values.
+                                properties:
+                                  key:
+                                    description: Key is the label's key.
+                                    maxLength: 317
+                                    minLength: 1
+                                    type: string
+                                  operator:
+                                    description: Operator relates the label to the
+                                      values.
+                                    enum:
+                                    - In
+                                    - NotIn
+                                    - Exists
+                                    - DoesNotExist
+                                    type: string
+                                  values:
+                                    description: Values are the operands of In and
+                                      NotIn.
+                                    items:
+                                      description: LabelValue is the value of a label.
+                                      maxLength: 63
+                                      type: string
+                                    maxItems: 64
+                                    type: array
+                                    x-kubernetes-list-type: atomic
+                                required:
+                                - key
+                                - operator
+                                type: object
+                                x-kubernetes-validations:
+                                - message: give values with In and NotIn, and none
+                                    with Exists and DoesNotExist
+                                  rule: (self.operator in ['In', 'NotIn']) == (has(self.values)
+                                    && size(self.values) > 0)
+                              maxItems: 16
+                              type: array
+                              x-kubernetes-list-type: atomic
+                            matchLabels:
+                              additionalProperties:
+                                description: LabelValue is the value of a label.
+                                maxLength: 63
+                                type: string
+                              description: MatchLabels must all be on the target.
+                              maxProperties: 16
+                              type: object
+                          type: object
+                          x-kubernetes-map-type: atomic
+                        name:
+                          description: Name is that of one ClusterTrustBundle.
+                          maxLength: 1024
+                          pattern: ^[a-z0-9][-.:a-zA-Z0-9_]*$
+                          type: string
+                        signerName:
+                          description: SignerName chooses those of this signer.
+                          maxLength: 571
+                          minLength: 1
+                          type: string
+                      type: object
+                      x-kubernetes-validations:
+                      - message: set either name, or signerName with an optional labelSelector
+                        rule: has(self.name) != has(self.signerName) && !(has(self.name)
+                          && has(self.labelSelector))
                     configMap:
                       description: ConfigMap is a key of a ConfigMap, in its data
                         or binaryData.
@@ -162,7 +238,7 @@ spec:
                       type: object
                     inline:
                       description: Inline holds PEM certificates.
-                      maxLength: 262144
+                      maxLength: 1048576
                       minLength: 1
                       type: string
                     secret:
@@ -257,10 +333,12 @@ spec:
                           + duration(''5s'') <= duration(self.duration)'
                   type: object
                   x-kubernetes-validations:
-                  - message: set exactly one of secret, configMap, certificate, inline
-                      and selfSigned; give each source an entry of its own
+                  - message: set exactly one of secret, configMap, certificate, inline,
+                      selfSigned and clusterTrustBundle; give each source an entry
+                      of its own
                     rule: '[has(self.secret), has(self.configMap), has(self.certificate),
-                      has(self.inline), has(self.selfSigned)].exists_one(x, x)'
+                      has(self.inline), has(self.selfSigned), has(self.clusterTrustBundle)].exists_one(x,
+                      x)'
                 maxItems: 16
                 type: array
                 x-kubernetes-list-type: atomic
@@ -281,13 +359,12 @@ spec:
                     must match.
                   properties:
                     kind:
-                      description: Kind narrows the entry to one kind of target.
-                      enum:
-                      - CustomResourceDefinition
-                      - ValidatingWebhookConfiguration
-                      - MutatingWebhookConfiguration
-                      - APIService
+                      description: |-
+                        Kind narrows the entry to one kind of target: CustomResourceDefinition,
+                        ValidatingWebhookConfiguration, MutatingWebhookConfiguration, APIService, or
+                        one that the controller has from --extra-kind.
                       maxLength: 63
+                      pattern: ^[A-Z][A-Za-z0-9]*$
                       type: string
                     labelSelector:
                       description: LabelSelector selects targets by their labels.

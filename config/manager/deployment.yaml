@@ -20,15 +20,14 @@ spec:
       terminationGracePeriodSeconds: 45
       nodeSelector:
         kubernetes.io/os: linux
+      # The image names its user. OpenShift picks another, and refuses a fixed one.
       securityContext:
         runAsNonRoot: true
-        runAsUser: 65532
-        runAsGroup: 65532
         seccompProfile:
           type: RuntimeDefault
       containers:
         - name: cagraft
-          # No image is published: set your own with kustomize's images field.
+          # 'make publish' puts its image here. Otherwise, use kustomize's images field.
           # The reserved domain keeps a stranger's image from being pulled.
           image: registry.invalid/cagraft:unset
           args:

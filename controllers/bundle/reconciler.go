@@ -40,6 +40,7 @@ type Reconciler struct {
 	Injections injection.Reader
 	History    History
 	Servers    results.Servers
+	Watches    results.Watches
 	// AnnotationOverlap is the overlap of what cainjector's annotations ask for.
 	AnnotationOverlap time.Duration
 	// MarkAs is the name of this installation, if it runs with the guard.
@@ -129,6 +130,7 @@ func (r *Reconciler) Resolve(ctx context.Context, in *injection.Injection) (*res
 func (r *Reconciler) resolve(ctx context.Context, in *injection.Injection, obj *v1alpha1.CAInjection, watch func(source.Ref)) *results.Bundle {
 	b := &results.Bundle{Version: in.Version, Request: obj.Annotations[meta.ReconcileRequestAnnotation], Stored: digest.Of(obj.Status.Bundle)}
 	b.Interval = max(obj.Spec.Interval.Duration, v1alpha1.MinInterval)
+	loading, failing := results.Unseen(r.Watches, in.Selector)
 	slots := r.writableSlots(in, b)
 	if in.Sourceless && in.Invalid == nil {
 		b.Revision = fmt.Sprint(b.Version, b.Request)
@@ -153,7 +155,7 @@ func (r *Reconciler) resolve(ctx context.Context, in *injection.Injection, obj *
 	if obj.Spec.Rotation.GetKeepWhileInUse() {
 		input.Use = func(current bundle.Bundle) *bundle.Use {
 			found := use(slots, r.Servers, loaded.Serving, current, earlier.Bundle(), now)
-			found.Unread = b.Err != nil
+			found.Unprobed, found.Unread = found.Unprobed || loading, b.Err != nil || failing
 			return found
 		}
 	}

@@ -4,6 +4,7 @@ package fluxsync
 
 import (
 	"context"
+	"errors"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -27,6 +28,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, origin target.Origin) (recon
 		log.FromContext(ctx).Info("Asked the failing " + origin.Kind + " to reconcile")
 	case apierrors.IsForbidden(err), apierrors.IsInvalid(err), apierrors.IsBadRequest(err):
 		log.FromContext(ctx).Info("Cannot ask the "+origin.Kind+" to reconcile", "cause", err.Error(), "command", flux.WakeCommand(origin))
+	case errors.Is(ctx.Err(), context.Canceled): // the process is ending
 	default:
 		return reconcile.Result{}, client.IgnoreNotFound(err)
 	}

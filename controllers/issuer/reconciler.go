@@ -35,6 +35,7 @@ type Reconciler struct {
 	Recorder   *events.Recorder
 	Injections injection.Reader
 	Bundles    results.Bundles
+	Watches    results.Watches
 
 	// Issued is told each injection that has a new result.
 	Issued func(injection.Key)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"time"
 
+	"cagraft.dev/cagraft/controllers/results"
 	"cagraft.dev/cagraft/internal/bundle"
 	"cagraft.dev/cagraft/internal/injection"
 	"cagraft.dev/cagraft/internal/issuer"
@@ -35,6 +36,9 @@ func (r *Reconciler) follow(in *injection.Injection, fingerprint string, now tim
 
 // allTrust reports whether each slot that the injection has won holds the CA.
 func (r *Reconciler) allTrust(in *injection.Injection, fingerprint string) bool {
+	if loading, failing := results.Unseen(r.Watches, in.Selector); loading || failing {
+		return false
+	}
 	for a := range r.Injections.Assignments(in) {
 		for _, slot := range a.Won {
 			if held, _ := bundle.Trusted(slot.Value()); !held.Has(fingerprint) {

@@ -120,7 +120,7 @@ func (b *Bundle) Desired(in *injection.Injection, a injection.Assignment) []ssa.
 			}
 		}
 		desired[i] = ssa.Desired{Slot: slot, Bundle: want}
-		if b.MarkAs != "" && !want.Empty() {
+		if b.MarkAs != "" && !want.Empty() && !a.Target.Kind.Extra {
 			desired[i].Mark = target.NewMark(slot, in.Key.InjectedBy(), b.MarkAs, in.Selector.NewWebhooks(a.Target, slot))
 		}
 	}

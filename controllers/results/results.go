@@ -55,6 +55,28 @@ type Guard struct {
 	Failure string
 }
 
+// Watches has the state of each extra kind.
+type Watches = Reader[*target.Kind, Watch]
+
+// Watch is the state of one. The zero value is that its targets are still to come.
+type Watch struct {
+	Synced bool
+	// Problem is why there is no watch. Absent is set if that is for lack of the CRD.
+	Problem string
+	Absent  bool
+}
+
+// Unseen reports whether targets that a selector may match are missing from the
+// store: since their kind is still loading, or since it cannot be watched.
+func Unseen(watches Watches, selector target.Selector) (loading, failing bool) {
+	for _, kind := range target.ExtraKinds() {
+		if watch := watches.Get(kind); !watch.Synced && !watch.Absent && (selector.AsksFor(kind.Name) || selector.AsksFor("")) {
+			loading, failing = loading || watch.Problem == "", failing || watch.Problem != ""
+		}
+	}
+	return loading, failing
+}
+
 // Servers has the latest probe of each address that a served slot calls.
 type Servers = Reader[target.Address, *verify.Servers]
 

@@ -97,7 +97,7 @@ func readyCondition(spec v1alpha1.CAInjectionSpec, sum summary, everMatched bool
 
 	case !everMatched:
 		return readiness{status: metav1.ConditionFalse, reason: v1alpha1.TargetNotFoundReason,
-			message: "spec.targets matches nothing that this namespace may write; create the target, or correct spec.targets"}
+			message: strings.Join(append([]string{"spec.targets matches nothing that this namespace may write; create the target, or correct spec.targets"}, sum.absent...), ". Also, ")}
 	}
 
 	message := fmt.Sprintf("Injected %s into %s",

@@ -16,7 +16,7 @@ func setGuarded(obj *v1alpha1.CAInjection, s snapshot, sum summary) {
 	set := func(status metav1.ConditionStatus, reason, message string) {
 		setCondition(obj, v1alpha1.GuardedCondition, status, reason, message)
 	}
-	if s.guards == nil || len(sum.markedKinds) == 0 && sum.unmarked == 0 {
+	if s.guards == nil || len(sum.markedKinds) == 0 && sum.unmarked+sum.unguardable == 0 {
 		conditions.Delete(obj, v1alpha1.GuardedCondition)
 		return
 	}
@@ -27,7 +27,7 @@ func setGuarded(obj *v1alpha1.CAInjection, s snapshot, sum summary) {
 
 	var missing []string
 	var failure string
-	for _, kind := range target.Kinds {
+	for _, kind := range target.BuiltIn {
 		switch guard := s.guards[kind]; {
 		case !sum.markedKinds.Has(kind), guard.InEffect:
 		case !guard.Probed:
@@ -47,6 +47,9 @@ func setGuarded(obj *v1alpha1.CAInjection, s snapshot, sum summary) {
 			text.Count(sum.unmarked, "target")+"; see the Ready condition, or stop whatever removes it")
 	case failure != "":
 		set(metav1.ConditionUnknown, v1alpha1.ProbeFailedReason, "Cannot tell whether the API server keeps the bundles: "+failure)
+	case sum.unguardable > 0:
+		set(metav1.ConditionFalse, v1alpha1.NotMarkedReason, "The guard covers no extra kind, so a deploy can overwrite the bundle of "+
+			text.Count(sum.unguardable, "target")+" until it is repaired; keep caBundle out of their manifests")
 	default:
 		set(metav1.ConditionTrue, v1alpha1.PolicyInEffectReason, "The API server keeps the bundle of each slot, whatever a deploy writes")
 	}

@@ -32,6 +32,7 @@ type Reconciler struct {
 	Writes       results.Writes
 	Certificates results.Certificates
 	Servers      results.Servers
+	Watches      results.Watches
 	// Guards is nil without --guard.
 	Guards results.Guards
 	// Started is when the process began to see overwrites.
@@ -107,11 +108,16 @@ func (r *Reconciler) snapshot(in *injection.Injection) snapshot {
 	var guards map[*target.Kind]results.Guard
 	if r.Guards != nil {
 		guards = map[*target.Kind]results.Guard{}
-		for _, kind := range target.Kinds {
+		for _, kind := range target.BuiltIn {
 			guards[kind] = r.Guards.Get(kind)
 		}
 	}
+	watches := map[*target.Kind]results.Watch{}
+	for _, kind := range target.ExtraKinds() {
+		watches[kind] = r.Watches.Get(kind)
+	}
 	return snapshot{
+		watches:   watches,
 		guards:    guards,
 		servers:   r.Servers,
 		called:    verify.Called(r.Injections.Targets),

@@ -21,12 +21,14 @@ type snapshot struct {
 	bundle    *results.Bundle
 	// targets is a sequence, so that the search for a pending one can end early.
 	targets iter.Seq2[injection.Assignment, results.Write]
-	// missing are the exact names that no target has.
+	// missing are the exact names that no target has, and the kinds that are unknown.
 	missing     []v1alpha1.TargetSelector
 	certificate results.Certificate
 	// guards is nil without --guard.
 	guards  map[*target.Kind]results.Guard
 	servers results.Servers
+	// watches has the extra kinds.
+	watches map[*target.Kind]results.Watch
 	// called yields the server name of every slot in the cluster.
 	called iter.Seq[string]
 

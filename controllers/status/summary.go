@@ -39,12 +39,19 @@ type summary struct {
 	// unmarked counts the others.
 	markedKinds sets.Set[*target.Kind]
 	unmarked    int
+	// absent says of each extra kind that it asks for in vain why there is none.
+	absent []string
+	// unguardable counts the targets of extra kinds.
+	unguardable int
 }
 
 // summarize gives up at the first thing that is still to write, if the caller
 // would only wait for it.
 func summarize(s snapshot, wouldWait bool) (sum summary, finished bool) {
 	sum = summary{Summary: results.Summary{Bundle: s.bundle}, sourceErr: s.sourceError(), markedKinds: sets.New[*target.Kind]()}
+	if wouldWait && s.loadingKind() {
+		return summary{}, false
+	}
 	crowded := 0
 	for sh := range s.shares() {
 		if sh.pending && wouldWait {
@@ -68,6 +75,8 @@ func summarize(s snapshot, wouldWait bool) (sum summary, finished bool) {
 		sum.served += min(len(sh.plan), 1)
 		switch {
 		case s.guards == nil || len(sh.plan) == 0 || s.injection.Sourceless:
+		case t.Kind.Extra:
+			sum.unguardable++
 		case slices.ContainsFunc(sh.plan, func(d ssa.Decision) bool { return d.Mark != "" || len(d.Slot.Marks) == 0 }):
 			sum.unmarked++
 		default:
@@ -85,14 +94,12 @@ func summarize(s snapshot, wouldWait bool) (sum summary, finished bool) {
 	if sum.issuing = s.issuing(); wouldWait && (sum.issuing || s.awaitsProbe(sum)) {
 		return summary{}, false
 	}
-	for _, m := range s.missing {
-		sum.add(m.Kind, m.Name, failed(v1alpha1.TargetNotFoundReason, "it does not exist; create it, or correct spec.targets"))
-	}
+	sum.Warnings = slices.Clone(s.bundle.Warnings)
+	s.addUnseen(&sum)
 
 	sum.totals.Targets = int32(len(sum.Targets) + sum.pending) //nolint:gosec // no cluster has 2^31 targets
 	slices.SortFunc(sum.Conflicts, func(a, b drift.Conflict) int { return cmp.Compare(a.Message, b.Message) })
 	s.judge(sum.Calls)
-	sum.Warnings = slices.Clone(s.bundle.Warnings)
 	if crowded > 0 {
 		sum.Warnings = append(sum.Warnings, "the oldest retiring CAs have given way to the size limit in "+text.Count(crowded, "target")+
 			"; lower rotation.overlap, or split the webhooks over several configurations")

@@ -1,9 +1,8 @@
 // Command image puts static cagraft binaries into an OCI image, without a
-// Docker daemon and without a base image.
+// Docker daemon and without a base image, and publishes what installs it.
 package main
 
 import (
-	"archive/tar"
 	"bytes"
 	"errors"
 	"flag"
@@ -26,15 +25,16 @@ func main() {
 	reference := flag.String("name", "", "the image's registry, repository and tag")
 	path := flag.String("tarball", "", "write this file, with the first binary, instead of pushing")
 	version := flag.String("version", "", "the value of the version label")
+	config := flag.String("config", "", "also push this folder's chart and manifests, beside the image")
 	flag.Parse()
-	if err := run(*reference, *path, *version, flag.Args()); err != nil {
+	if err := run(*reference, *path, *version, *config, flag.Args()); err != nil {
 		fmt.Fprintln(os.Stderr, "error:", err)
 		os.Exit(1)
 	}
 }
 
 // run takes each binary as "architecture=path".
-func run(reference, path, version string, binaries []string) error {
+func run(reference, path, version, config string, binaries []string) error {
 	// Strict, so that a name without a registry goes to no default one.
 	tag, err := name.NewTag(reference, name.StrictValidation)
 	if err != nil {
@@ -59,14 +59,30 @@ func run(reference, path, version string, binaries []string) error {
 		index = mutate.AppendManifests(index, mutate.IndexAddendum{Add: image, Descriptor: v1.Descriptor{Platform: &platform}})
 	}
 
-	if err := remote.WriteIndex(tag, index, remote.WithAuthFromKeychain(authn.DefaultKeychain)); err != nil {
-		return fmt.Errorf("cannot push; check the name, and log in to the registry: %w", err)
+	pinned, err := push(tag, index)
+	if err != nil || config == "" {
+		return err
 	}
-	digest, err := index.Digest()
-	if err == nil {
-		fmt.Printf("Pushed %s@%s\n", tag, digest)
+	return publish(os.DirFS(config), tag, pinned)
+}
+
+type pushable interface {
+	remote.Taggable
+	Digest() (v1.Hash, error)
+}
+
+// push returns the tag with its digest.
+func push(tag name.Tag, content pushable) (string, error) {
+	digest, err := content.Digest()
+	if err != nil {
+		return "", err
 	}
-	return err
+	if err := remote.Push(tag, content, remote.WithAuthFromKeychain(authn.DefaultKeychain)); err != nil {
+		return "", fmt.Errorf("cannot push %s; check the name, and log in to the registry: %w", tag, err)
+	}
+	pinned := tag.String() + "@" + digest.String()
+	fmt.Println("Pushed", pinned)
+	return pinned, nil
 }
 
 // build sets no time anywhere, so that equal binaries give equal digests.
@@ -75,18 +91,11 @@ func build(file string, platform v1.Platform, version string) (v1.Image, error) 
 	if err != nil {
 		return nil, err
 	}
-	var archive bytes.Buffer
-	files := tar.NewWriter(&archive)
-	if err := files.WriteHeader(&tar.Header{Name: "cagraft", Mode: 0o555, Size: int64(len(binary))}); err != nil {
+	archive, err := pack(map[string][]byte{"cagraft": binary}, 0o555)
+	if err != nil {
 		return nil, err
 	}
-	if _, err := files.Write(binary); err != nil {
-		return nil, err
-	}
-	if err := files.Close(); err != nil {
-		return nil, err
-	}
-	layer, err := tarball.LayerFromOpener(func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(archive.Bytes())), nil },
+	layer, err := tarball.LayerFromOpener(func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(archive)), nil },
 		tarball.WithMediaType(types.OCILayer), tarball.WithCompressedCaching)
 	if err != nil {
 		return nil, err

@@ -90,5 +90,5 @@ func TestTarball(t *testing.T) {
 
 func TestANameWithoutARegistryIsRefused(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "image.tar")
-	NewWithT(t).Expect(run("cagraft", path, "", nil)).To(MatchError(ContainSubstring("registry/repository:tag")))
+	NewWithT(t).Expect(run("cagraft", path, "", "", nil)).To(MatchError(ContainSubstring("registry/repository:tag")))
 }

@@ -15,8 +15,12 @@ import (
 	"unique"
 )
 
-// MaxSize bounds both the sources together and the encoded bundle.
-const MaxSize = 256 << 10
+const (
+	// MaxSize bounds the encoded bundle.
+	MaxSize = 256 << 10
+	// MaxInput bounds the sources together, with their comments, in whatever encoding.
+	MaxInput = 1 << 20
+)
 
 // Certificate is a parsed X.509 certificate.
 type Certificate struct {

@@ -10,6 +10,10 @@ func FuzzParse(f *testing.F) {
 	for _, form := range forms() {
 		f.Add([]byte(form))
 	}
+	for _, form := range foreignForms(f) {
+		f.Add([]byte(form))
+	}
+	f.Add([]byte(fixture(f, "negative.pem") + fixture(f, "second-mail.pem") + both))
 	f.Add([]byte(one.KeyPEM() + both))
 	f.Add([]byte(block("PKCS7") + both[:300]))
 
@@ -28,7 +32,7 @@ func FuzzParse(f *testing.F) {
 		g.Expect(trusted.PEM()).To(Equal(b.PEM()), "the API server reads all of it")
 
 		// No certificate that a strict reader finds in text may be lost.
-		if strict, _ := Trusted(string(data)); !isDER(data) {
+		if strict, _ := Trusted(string(data)); !isBinary(withoutBOM(data)) {
 			g.Expect(b.Certificates()).To(ContainElements(strict.Certificates()))
 		}
 	})

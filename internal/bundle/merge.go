@@ -8,6 +8,8 @@ import (
 	"cagraft.dev/cagraft/internal/text"
 )
 
+const sizeRemedy = "list only the CAs that sign the serving certificates"
+
 // Input is the content of one source.
 type Input struct {
 	Name string // for messages
@@ -32,6 +34,9 @@ func Merge(inputs []Input, now time.Time) (Bundle, []string, error) {
 		if parsed.PrivateKey {
 			warnings = append(warnings, in.Name+" also holds a private key, which was left out; move it to a key of its own")
 		}
+		for _, what := range parsed.LeftOut {
+			warnings = append(warnings, in.Name+" holds "+what+", left out of the bundle")
+		}
 		var expired []Certificate
 		for _, c := range parsed.Certificates {
 			if c.Expired(now) {
@@ -54,8 +59,8 @@ func Merge(inputs []Input, now time.Time) (Bundle, []string, error) {
 		return Bundle{}, nil, errors.New("there is no source; add one")
 	case merged.Empty():
 		return Bundle{}, nil, fmt.Errorf("no source has a valid certificate: %s; renew the CA", text.List(expiries))
-	case len(merged.pem) > MaxSize: // DER grows when it is encoded
-		return Bundle{}, nil, tooLarge(inputs[len(inputs)-1].Name)
+	case len(merged.pem) > MaxSize:
+		return Bundle{}, nil, fmt.Errorf("the certificates of all sources take %d KiB as PEM, past %d KiB; %s", len(merged.pem)>>10, MaxSize>>10, sizeRemedy)
 	}
 	return merged, warnings, nil
 }
@@ -64,13 +69,9 @@ func Merge(inputs []Input, now time.Time) (Bundle, []string, error) {
 func CheckSize(inputs []Input) error {
 	size := 0
 	for _, in := range inputs {
-		if size += len(in.Data); size > MaxSize {
-			return tooLarge(in.Name)
+		if size += len(in.Data); size > MaxInput {
+			return fmt.Errorf("%s takes the sources past %d KiB in all; %s", in.Name, MaxInput>>10, sizeRemedy)
 		}
 	}
 	return nil
-}
-
-func tooLarge(name string) error {
-	return fmt.Errorf("%s takes the sources past %d KiB in all; list only the CAs that sign the serving certificates", name, MaxSize>>10)
 }

@@ -130,7 +130,7 @@ func TestBadSourcesAreRefused(t *testing.T) {
 		"a line missing":        {one.PEM() + lines[0] + strings.Join(lines[2:], ""), "block 2 is no well-formed X.509"},
 		"not base64":            {strings.Replace(both, "M", "!", 1), "block 1 is not valid base64"},
 		"a key in disguise":     {strings.ReplaceAll(one.KeyPEM(), "PRIVATE KEY", "CERTIFICATE"), "no well-formed X.509"},
-		"PKCS #7":               {one.PEM() + block("PKCS7"), "openssl pkcs7"},
+		"junk as PKCS #7":       {one.PEM() + block("PKCS7"), "block 2 is no well-formed"},
 		"a request":             {block("CERTIFICATE REQUEST"), "certificate request"},
 		"an unknown label":      {block("SECRET") + one.PEM(), "block 1 is not a certificate"},
 		"a key store":           {"\xfe\xed\xfe\xed\x00\x00\x00\x02", "Java key stores"},
@@ -138,7 +138,7 @@ func TestBadSourcesAreRefused(t *testing.T) {
 		"PEM, then base64":      {one.PEM() + b64(two.PEM()), "outside its PEM blocks"},
 		"a block without lines": {one.PEM() + strings.Join(lines[1:len(lines)-2], ""), "outside its PEM blocks"},
 		"cut DER":               {string(one.Raw[:200]), "no whole DER certificate"},
-		"too large":             {strings.Repeat(" ", MaxSize), "past 256 KiB"},
+		"too large":             {strings.Repeat(" ", MaxInput), "past 1024 KiB"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			g := NewWithT(t)

@@ -2,21 +2,23 @@ package bundle
 
 import (
 	"bytes"
-	"crypto/x509"
 	"encoding/base64"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
-	"unicode/utf16"
 	"unicode/utf8"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
 // No error of this file quotes its input, which may be a secret.
 
 const (
 	certificateLabel = "CERTIFICATE"
+	trustedLabel     = "TRUSTED CERTIFICATE"
 	derSequence      = "\x30\x82" // how a certificate begins
 )
 
@@ -26,16 +28,17 @@ var (
 	boundary = regexp.MustCompile(`-----(BEGIN|END) ([A-Z0-9 #.]{1,40})-----`)
 	// brokenBoundary finds what is left of one that was cut or mistyped.
 	brokenBoundary = regexp.MustCompile(`--(BEGIN|END) [A-Z]|CERTIFICATE--|(BEGIN|END) CERTIFICATE-|-----(B|BE|BEG|BEGI|BEGIN)\s*$`)
-	// encodedBlock finds PEM or DER in base64.
-	encodedBlock = regexp.MustCompile(`LS0tLS1CRUdJT|MII[A-Za-z0-9+/]{60}`)
+	// encodedBlock finds PEM, DER or BER PKCS #7 in base64.
+	encodedBlock = regexp.MustCompile(`LS0tLS1CRUdJT|MII[A-Za-z0-9+/]{60}|MIAGCSqGSIb3DQEH`)
 
 	errBoundary = errors.New("a PEM block is cut short or has a damaged BEGIN or END line; copy the whole file again")
 )
 
+// readable are the PEM labels of certificates.
+var readable = []string{certificateLabel, trustedLabel, "X509 CERTIFICATE", "PKCS7", "PKCS #7 SIGNED DATA", "CMS", "CERTIFICATE CHAIN"}
+
 // unreadable has the remedy for each PEM label that is a likely mistake.
 var unreadable = map[string]string{
-	"PKCS7":               "PKCS #7; convert it with 'openssl pkcs7 -print_certs'",
-	"TRUSTED CERTIFICATE": "in OpenSSL's trusted format; convert it with 'openssl x509'",
 	"CERTIFICATE REQUEST": "a certificate request; supply the certificate that was issued for it",
 	"PUBLIC KEY":          "a bare public key; supply the certificate",
 	"X509 CRL":            "a revocation list; remove it",
@@ -45,24 +48,44 @@ var unreadable = map[string]string{
 type Parsed struct {
 	Certificates []Certificate
 	PrivateKey   bool // one was passed over
+	// LeftOut describes each kind of certificate that was.
+	LeftOut []string
 }
 
-// Parse reads certificates in PEM or DER, or in either encoded once more with
-// base64. It returns at least one, or an error.
+func (p *Parsed) leaveOut(what string) {
+	if !slices.Contains(p.LeftOut, what) {
+		p.LeftOut = append(p.LeftOut, what)
+	}
+}
+
+// Parse reads certificates and PKCS #7, in PEM or binary, or in either encoded
+// once more with base64. It returns at least one certificate, or an error.
 func Parse(data []byte) (Parsed, error) {
-	data = decodeUTF16(data)
+	if boundary.Match(data) && bytes.Contains(data, []byte("-\x00-\x00-\x00")) {
+		return Parsed{}, errors.New("it mixes UTF-16 with other text, as PowerShell's >> does; convert each part to UTF-8, and join them again")
+	}
+	parsed, err := parse(withoutBOM(data))
+	switch {
+	case err != nil:
+		return Parsed{}, err
+	case len(parsed.Certificates) > 0:
+		return parsed, nil
+	case len(parsed.LeftOut) > 0:
+		return Parsed{}, fmt.Errorf("it holds only %s; supply another CA", parsed.LeftOut[0])
+	}
+	return Parsed{}, errors.New("it holds key material but no certificate; name the key that has the CA certificate")
+}
+
+func parse(data []byte) (Parsed, error) {
 	if decoded, err := decodeBase64(string(data)); err == nil && len(decoded) > 0 {
-		if inner := decodeUTF16(decoded); boundary.Match(inner) || isDER(inner) {
+		if inner := withoutBOM(decoded); boundary.Match(inner) || isBinary(inner) {
 			data = inner
 		}
 	}
-	// DER goes first, since a certificate's own fields may look like PEM.
-	if certs, err := x509.ParseCertificates(data); err == nil && len(certs) > 0 {
-		var parsed Parsed
-		for _, c := range certs {
-			parsed.Certificates = append(parsed.Certificates, newCertificate(c))
-		}
-		return parsed, nil
+	// Binary goes first, since a certificate's own fields may look like PEM.
+	var binary Parsed
+	if binary.addBinary(data) == nil {
+		return binary, nil
 	}
 	switch {
 	case boundary.Match(data) || brokenBoundary.Match(data):
@@ -70,7 +93,7 @@ func Parse(data []byte) (Parsed, error) {
 	case withoutSpace(string(data)) == "":
 		return Parsed{}, errors.New("it is empty; put the CA certificate there as PEM")
 	case !utf8.Valid(data):
-		return Parsed{}, errors.New("it is binary but no whole DER certificate; convert PKCS #7, PKCS #12 and Java key stores to PEM")
+		return Parsed{}, errors.New("it is binary but no whole DER certificate or PKCS #7; convert PKCS #12 and Java key stores to PEM")
 	default:
 		return Parsed{}, errors.New("it is text without a certificate; put the CA certificate there as PEM")
 	}
@@ -99,24 +122,20 @@ func parsePEM(text string) (Parsed, error) {
 	if rest := strings.Join(append(around, text[done:]), "\n"); strings.Contains(rest, derSequence) || encodedBlock.MatchString(rest) {
 		return Parsed{}, errors.New("it has DER or base64 outside its PEM blocks; convert that to PEM too, or remove it")
 	}
-	if len(parsed.Certificates) == 0 {
-		return Parsed{}, errors.New("it holds key material but no certificate; name the key that has the CA certificate")
-	}
 	return parsed, nil
 }
 
 func (p *Parsed) add(label, body string) error {
 	switch {
-	case label == certificateLabel || label == "X509 CERTIFICATE":
-		der, err := decodeBase64(body)
-		if err != nil {
+	case slices.Contains(readable, label):
+		data, err := decodeBase64(body)
+		switch {
+		case err != nil:
 			return errors.New("not valid base64; copy the whole file again")
+		case label == trustedLabel:
+			return p.addTrusted(data)
 		}
-		c, err := parseCertificate(der)
-		if err != nil {
-			return errors.New("no well-formed X.509 certificate; check it with 'openssl x509 -text', and replace or remove it")
-		}
-		p.Certificates = append(p.Certificates, c)
+		return p.addBinary(data)
 	case strings.HasSuffix(label, "PRIVATE KEY"):
 		p.PrivateKey = true
 	case strings.HasSuffix(label, " PARAMETERS"): // OpenSSL writes these beside keys
@@ -128,10 +147,7 @@ func (p *Parsed) add(label, body string) error {
 	return nil
 }
 
-func isDER(data []byte) bool {
-	_, err := x509.ParseCertificates(data)
-	return err == nil
-}
+func isBinary(data []byte) bool { return new(Parsed).addBinary(data) == nil }
 
 func decodeBase64(s string) ([]byte, error) {
 	return base64.RawStdEncoding.DecodeString(strings.TrimRight(withoutSpace(s), "="))
@@ -141,21 +157,8 @@ func withoutSpace(s string) string {
 	return strings.Join(strings.Fields(strings.ReplaceAll(s, "\uFEFF", "")), "")
 }
 
-// decodeUTF16 converts what PowerShell's redirection writes, and returns any
-// other input as it is.
-func decodeUTF16(data []byte) []byte {
-	var order binary.ByteOrder
-	switch {
-	case bytes.HasPrefix(data, []byte{0xFF, 0xFE}):
-		order = binary.LittleEndian
-	case bytes.HasPrefix(data, []byte{0xFE, 0xFF}):
-		order = binary.BigEndian
-	default:
-		return data
-	}
-	units := make([]uint16, len(data)/2)
-	for i := range units {
-		units[i] = order.Uint16(data[2*i:])
-	}
-	return []byte(string(utf16.Decode(units)))
+// withoutBOM also converts UTF-16, which PowerShell's redirection writes.
+func withoutBOM(data []byte) []byte {
+	converted, _, _ := transform.Bytes(unicode.BOMOverride(transform.Nop), data) // it replaces what it cannot decode
+	return converted
 }

@@ -19,7 +19,7 @@ type Use struct {
 	Answered, Silent sets.Set[string]
 	// Unprobed is set until each address has been tried once.
 	Unprobed bool
-	// Indirect is set if only a Secret can speak for some address, and Unread if the Secrets were not read.
+	// Indirect is set if only a Secret can speak for some address, and Unread if Secrets or targets were not read.
 	Indirect, Unread bool
 }
 
@@ -31,6 +31,7 @@ func (u *Use) Apply(r Retired, now time.Time) Retired {
 	users, unseen := u.Users[r.Fingerprint].Clone(), false
 	for _, user := range r.UsedBy {
 		switch {
+		case users.Has(user):
 		case u.Silent.Has(user):
 			users.Insert(user) // a server that misses a probe has not moved for that
 		case (u.Unprobed || u.Unread) && !u.Answered.Has(user):

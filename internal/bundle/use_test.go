@@ -21,6 +21,7 @@ func TestWhoStillUsesACA(t *testing.T) {
 	}{
 		"it has moved":                    {[]string{"a"}, nil, Use{Answered: sets.New("a")}, retired},
 		"it missed a probe":               {[]string{"a"}, []string{"a"}, Use{Silent: sets.New("a")}, retired},
+		"the Secret still needs it":       {[]string{"Secret"}, []string{"Secret"}, Use{Users: needs("Secret"), Indirect: true}, retired},
 		"the Secret is renewed":           {[]string{"Secret"}, nil, Use{Indirect: true}, now},
 		"the same, beside another user":   {[]string{"Secret", "b"}, []string{"b"}, Use{Users: needs("b"), Answered: sets.New("b"), Indirect: true}, now},
 		"the Secret was not read":         {[]string{"Secret"}, []string{"Secret"}, Use{Indirect: true, Unread: true}, retired},

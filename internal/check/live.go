@@ -23,6 +23,10 @@ type trial struct{ live, merged *target.Target }
 
 // try reports what the cluster would refuse of a manifest, or keep in spite of it.
 func (r *run) try(ctx context.Context, m manifest.Target) (tried trial, reachable bool) {
+	if version := m.Object.GroupVersionKind().Version; m.Kind.Extra && version != m.Kind.Resource.Version {
+		r.fail("%s was not tried; give --extra-kind the version of its manifest, %s", m.Ref(), version)
+		return tried, true
+	}
 	var err error
 	switch tried.live, err = target.Get(ctx, r.Client, m.Ref()); {
 	case disconnected(err) && m.Name != "":

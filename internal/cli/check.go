@@ -83,7 +83,7 @@ func parseKinds(names []string) ([]*target.Kind, error) {
 	for _, name := range names {
 		i := slices.IndexFunc(target.Kinds, func(k *target.Kind) bool { return k.AnswersTo(name) })
 		if i < 0 {
-			return nil, fmt.Errorf("--kind is %q; use crd, validating, mutating or apiservice", name)
+			return nil, fmt.Errorf("--kind is %q; use crd, validating, mutating, apiservice, or one that --extra-kind adds", name)
 		}
 		if !slices.Contains(kinds, target.Kinds[i]) {
 			kinds = append(kinds, target.Kinds[i])

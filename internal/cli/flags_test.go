@@ -18,7 +18,9 @@ func TestTheDocsListEachFlagWithItsDefault(t *testing.T) {
 	for _, row := range regexp.MustCompile("(?m)^\\| `--([a-z-]+)` \\| `?([^|`]*)`? ?\\|").FindAllStringSubmatch(string(page), -1) {
 		documented[row[1]] = row[2]
 	}
-	newRunCommand(Environment{}).Flags().VisitAll(func(f *pflag.Flag) { bound[f.Name] = strings.Trim(f.DefValue, "[]") })
+	run, _, err := newRoot(Environment{}).Find([]string{"run"})
+	g.Expect(err).NotTo(HaveOccurred())
+	run.Flags().VisitAll(func(f *pflag.Flag) { bound[f.Name] = strings.Trim(f.DefValue, "[]") })
 
 	g.Expect(documented).To(Equal(bound))
 }

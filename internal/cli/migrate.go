@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/spf13/cobra"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -23,7 +24,7 @@ type migrateOptions struct {
 
 	cluster clusterFlags
 	files   []string
-	// notes are those of the files.
+	// notes say what could not be read.
 	notes []string
 }
 
@@ -113,7 +114,9 @@ func (o *migrateOptions) readCluster(cmd *cobra.Command) ([]*target.Target, erro
 	for _, kind := range target.Kinds {
 		progress("Reading " + kind.Resource.Resource)
 		err := target.Each(cmd.Context(), c, kind, labels.Everything(), func(t *target.Target) { targets = append(targets, t) })
-		if err != nil {
+		if kind.Extra && apierrors.IsNotFound(err) {
+			o.notes = append(o.notes, kind.Name+": its CRD "+kind.CRD().Name+" is not installed")
+		} else if err != nil {
 			return nil, fmt.Errorf("cannot list %s: %w", kind.Resource.Resource, err)
 		}
 	}

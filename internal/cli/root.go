@@ -81,6 +81,9 @@ func newRoot(env Environment) *cobra.Command {
 	})
 	root.AddCommand(newRunCommand(env), newCheckCommand(), newExplainCommand(), newMigrateCommand(), newVersionCommand())
 	for _, cmd := range root.Commands() {
+		if cmd.Flags().Lookup("kubeconfig") != nil {
+			bindExtraKinds(cmd.Flags())
+		}
 		if cmd.ValidArgsFunction = cobra.NoFileCompletions; cmd.Args == nil {
 			cmd.Args = onlyFlags
 		}

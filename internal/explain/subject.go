@@ -45,7 +45,7 @@ func (e *explainer) find(ctx context.Context, subject string) ([]located, error)
 	case short == "cainj" || short == "cainjection":
 		return e.findServed(ctx, name)
 	case kind < 0:
-		return nil, fmt.Errorf("%q is no kind; use crd, validating, mutating, apiservice, webhook or cainjection", kindName)
+		return nil, fmt.Errorf("%q is no kind; use crd, validating, mutating, apiservice, webhook, cainjection, or one that --extra-kind adds", kindName)
 	}
 	ref := target.Ref{Kind: target.Kinds[kind], Name: name}
 	t, err := target.Get(ctx, e.client, ref)
@@ -60,7 +60,7 @@ func (e *explainer) find(ctx context.Context, subject string) ([]located, error)
 
 // findNamed looks at the other kinds only if no webhook has the name, since CRDs are slow to list.
 func (e *explainer) findNamed(ctx context.Context, name string) (found []located, err error) {
-	for _, kinds := range [][]*target.Kind{{target.Validating, target.Mutating}, {target.APIService, target.CRD}} {
+	for _, kinds := range [][]*target.Kind{{target.Validating, target.Mutating}, append([]*target.Kind{target.APIService, target.CRD}, target.ExtraKinds()...)} {
 		if err := e.scan(ctx, kinds, func(t *target.Target) {
 			found = append(found, slotsOf(t, slices.DeleteFunc(slices.Clone(t.Slots), func(s target.Slot) bool { return s.Name != name && t.Name != name }))...)
 		}); err != nil || len(found) > 0 {
@@ -95,7 +95,7 @@ func (e *explainer) findServed(ctx context.Context, name string) (found []locate
 func (e *explainer) scan(ctx context.Context, kinds []*target.Kind, visit func(*target.Target)) error {
 	var errs []error
 	for _, kind := range kinds {
-		if err := target.Each(ctx, e.client, kind, labels.Everything(), visit); apierrors.IsForbidden(err) {
+		if err := target.Each(ctx, e.client, kind, labels.Everything(), visit); apierrors.IsForbidden(err) || apierrors.IsNotFound(err) {
 			e.note("kind %s was not searched: %v", kind.Name, err)
 		} else if err != nil {
 			errs = append(errs, fmt.Errorf("cannot list kind %s; see to the connection and the credentials: %w", kind.Name, err))

@@ -1,24 +1,29 @@
 package informer
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"sync"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	toolscache "k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
 // optionalGrace is how long the watch of an optional kind may take to come up.
 const optionalGrace = 3 * time.Second
 
-// Optional watches the metadata of a kind that may be absent or forbidden. Its cache
+// Optional watches a kind that may be absent or forbidden. Its cache
 // is apart from the manager's, which would wait for it for ever.
 type Optional struct {
 	Kind schema.GroupVersionKind
+	// Whole is for a kind of target. Of any other, only the metadata is watched.
+	Whole bool
 	// NewCache returns a cache with these options.
 	NewCache func(cache.Options) (cache.Cache, error)
 
@@ -41,7 +46,7 @@ func (o *Optional) Ensure(ctx context.Context, handler toolscache.ResourceEventH
 		return err
 	}
 	if !o.synced() && time.Since(o.started) > optionalGrace {
-		return fmt.Errorf("the API server does not answer a list of kind %s", o.Kind.Kind)
+		return cmp.Or(o.health.FailingFor(0), fmt.Errorf("the API server does not answer a list of kind %s", o.Kind.Kind))
 	}
 	return nil
 }
@@ -52,25 +57,36 @@ func (o *Optional) start(ctx context.Context, handler toolscache.ResourceEventHa
 	if err != nil {
 		return err
 	}
-	example := &metav1.PartialObjectMetadata{}
-	example.SetGroupVersionKind(o.Kind)
+	var example client.Object = &metav1.PartialObjectMetadata{}
+	if o.Whole {
+		example = &unstructured.Unstructured{}
+	}
+	example.GetObjectKind().SetGroupVersionKind(o.Kind)
 	informer, err := informers.GetInformer(ctx, example, cache.BlockUntilSynced(false))
 	if err != nil {
 		return err
 	}
-	if _, err := informer.AddEventHandler(handler); err != nil {
+	registration, err := informer.AddEventHandler(handler)
+	if err != nil {
 		return err
 	}
 
 	// The watch outlives the sync that first needed it.
 	ctx, o.stop = context.WithCancel(context.WithoutCancel(ctx))
-	o.health, o.synced, o.started = health, informer.HasSynced, time.Now()
+	o.health, o.synced, o.started = health, registration.HasSynced, time.Now()
 	go func() {
 		if err := informers.Start(ctx); err != nil {
 			health.report(&watchHealth{}, err)
 		}
 	}()
 	return nil
+}
+
+// Synced reports whether the handler has had the first list.
+func (o *Optional) Synced() bool {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return o.stop != nil && o.synced()
 }
 
 // Stop ends the watch, if it runs.

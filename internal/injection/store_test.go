@@ -22,6 +22,7 @@ func named(namespace, name string, age int, targets ...string) *Injection {
 	obj := &v1alpha1.CAInjection{ObjectMeta: metav1.ObjectMeta{
 		Namespace: namespace, Name: name, CreationTimestamp: metav1.Date(2026, 1, 30-age, 0, 0, 0, 0, time.UTC),
 	}}
+	obj.Spec.Sources = []v1alpha1.Source{{Inline: "any"}}
 	for _, t := range targets {
 		obj.Spec.Targets = append(obj.Spec.Targets, v1alpha1.TargetSelector{Name: t})
 	}
@@ -40,6 +41,7 @@ func webhooks(name string, namespaces ...string) *target.Target {
 func TestChooseWinners(t *testing.T) {
 	young, old, twin := named("team", "b", 1), named("team", "c", 2), named("team", "a", 1)
 	trusted, annotation := named("platform", "z", 0), FromAnnotation(target.Reference{Annotation: target.InjectFromAPIServer})
+	sourceless := Compile(&v1alpha1.CAInjection{ObjectMeta: metav1.ObjectMeta{Namespace: "platform"}}, []string{"platform"})
 	for name, test := range map[string]struct {
 		candidates []Candidate
 		want       Winners
@@ -49,6 +51,7 @@ func TestChooseWinners(t *testing.T) {
 		"the first by name":         {[]Candidate{{young, []string{"x"}}, {twin, []string{"x"}}}, Winners{"x": twin}},
 		"a trusted namespace":       {[]Candidate{{old, []string{"x"}}, {trusted, []string{"x"}}}, Winners{"x": trusted}},
 		"anyone over an annotation": {[]Candidate{{annotation, []string{"x"}}, {young, []string{"x"}}}, Winners{"x": young}},
+		"even that over no sources": {[]Candidate{{annotation, []string{"x"}}, {sourceless, []string{"x"}}}, Winners{"x": annotation}},
 		"slot by slot":              {[]Candidate{{annotation, []string{"x", "y"}}, {young, []string{"y"}}}, Winners{"x": annotation, "y": young}},
 	} {
 		t.Run(name, func(t *testing.T) {

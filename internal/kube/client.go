@@ -3,6 +3,9 @@
 package kube
 
 import (
+	"strings"
+
+	certificatesv1 "k8s.io/api/certificates/v1"
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -33,6 +36,7 @@ func Scheme() *runtime.Scheme {
 	scheme := runtime.NewScheme()
 	utilruntime.Must(corev1.AddToScheme(scheme))
 	utilruntime.Must(discoveryv1.AddToScheme(scheme))
+	utilruntime.Must(certificatesv1.AddToScheme(scheme))
 	utilruntime.Must(v1alpha1.AddToScheme(scheme))
 	return scheme
 }
@@ -47,10 +51,14 @@ func Mapper() meta.RESTMapper {
 		mapper.Add(kind.GroupVersionKind, meta.RESTScopeNamespace)
 	}
 	for _, resource := range source.Resources() {
-		mapper.Add(resource.GroupVersionKind, meta.RESTScopeNamespace)
+		scope := meta.RESTScopeNamespace
+		if resource.ClusterScoped {
+			scope = meta.RESTScopeRoot
+		}
+		mapper.Add(resource.GroupVersionKind, scope)
 	}
 	for _, kind := range target.Kinds {
-		mapper.Add(kind.GVK(), meta.RESTScopeRoot)
+		mapper.AddSpecific(kind.GVK(), kind.Resource, kind.GVK().GroupVersion().WithResource(strings.ToLower(kind.Name)), meta.RESTScopeRoot)
 	}
 	for _, kind := range AdmissionPolicies {
 		mapper.Add(kind, meta.RESTScopeRoot)

@@ -26,11 +26,11 @@ func Preflight(ctx context.Context, c client.WithWatch, namespace string) error 
 
 	kinds := []schema.GroupVersionKind{CAInjection}
 	for _, resource := range source.Resources() {
-		if resource.CRD == "" {
+		if !resource.Optional {
 			kinds = append(kinds, resource.GroupVersionKind)
 		}
 	}
-	for _, kind := range target.Kinds {
+	for _, kind := range target.BuiltIn {
 		kinds = append(kinds, kind.GVK())
 	}
 	var errs []error

@@ -3,6 +3,7 @@ package manifest
 import (
 	"bufio"
 	"bytes"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -52,9 +53,13 @@ func (s *Set) Read(name string, r io.Reader) error {
 }
 
 func (s *Set) decode(file string, document []byte) error {
-	for decoder := utilyaml.NewYAMLOrJSONDecoder(bytes.NewReader(document), 4096); ; {
+	decode := utilyaml.NewYAMLOrJSONDecoder(bytes.NewReader(document), 4096).Decode
+	if isJSON(document) { // that would take an array for YAML
+		decode = json.NewDecoder(bytes.NewReader(document)).Decode
+	}
+	for {
 		var value any
-		if err := decoder.Decode(&value); errors.Is(err, io.EOF) {
+		if err := decode(&value); errors.Is(err, io.EOF) {
 			return nil
 		} else if err != nil {
 			return syntaxError(err)

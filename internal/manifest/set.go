@@ -64,8 +64,9 @@ func (s *Set) add(file string, value any, defaultKind string) error {
 	}
 	quoteMetadata(object)
 	encoded, _ := json.Marshal(object) // it was decoded from JSON
-	switch {
-	case target.KindNamed(kind) != nil:
+	switch known := target.KindNamed(kind); {
+	// Another group may have a kind of the same name.
+	case known != nil && (!known.Extra || u.GroupVersionKind().Group == known.Resource.Group):
 		u.SetKind(kind)
 		t, err := target.From(u)
 		s.Targets = append(s.Targets, Target{t, u})

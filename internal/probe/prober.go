@@ -49,6 +49,10 @@ func (p *Prober) Probe(ctx context.Context, a target.Address, now time.Time) (se
 		servers.Silence, servers.Off = "probes are off", true
 		return servers, false
 	}
+	if a == (target.Address{}) {
+		servers.Silence, servers.Off = "there is no service, and no https url, beside its caBundle", true
+		return servers, false
+	}
 	endpoints, unready, err := p.endpoints(ctx, a)
 	found := answers{errs: []error{err}}
 	if len(endpoints) == 1 {

@@ -64,7 +64,7 @@ func (r *reading) followCertificate(ctx context.Context, name string) (bundle.In
 			"%s was not issued for %s, as its annotation %s shows; give the Certificate a secretName of its own", secretRef, ref, certificateName)
 	case len(secret.Data[v1alpha1.DefaultKey]) == 0:
 		return bundle.Input{}, failure(v1alpha1.InvalidBundleReason,
-			"the issuer of %s gives no ca.crt, as ACME issuers never do; name the issuer's CA in a secret, configMap or inline source", ref)
+			"the issuer of %s gives no ca.crt, as ACME issuers never do; use the source 'secret: {name: %s, key: tls.crt}', or one that has the issuer's CA", ref, secretName)
 	}
 	return r.pick(secretRef, secret.Data, v1alpha1.DefaultKey)
 }

@@ -64,6 +64,10 @@ func (i *Index[K]) Readers(ref Ref) []K {
 		index, value = byResource, ref.Resource.Kind
 	}
 	items, _ := i.store().ByIndex(index, value) // fails only for an unknown index
+	if index == byObject && ref.Resource.ClusterScoped {
+		ofAny, _ := i.store().ByIndex(byObject, objectValue(Ref{ref.Resource, client.ObjectKey{Name: anyName}}))
+		items = append(items, ofAny...)
+	}
 	var readers []K
 	for _, item := range items {
 		if r, ok := item.(reads[K]); ok {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	certificatesv1 "k8s.io/api/certificates/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -19,9 +20,12 @@ import (
 type Resource struct {
 	schema.GroupVersionKind
 
-	// CRD is set if the kind exists only while that CRD does. It is then watched
-	// from when a source first needs it, and not checked at start-up.
-	CRD string
+	// Optional is set if a cluster may lack the kind. It is then watched from when a
+	// source first needs it, and not checked at start-up.
+	Optional bool
+	// CRD is set if the kind exists only while that CRD does.
+	CRD           string
+	ClusterScoped bool
 }
 
 // The resources. Certificates are read as unstructured, which keeps
@@ -29,7 +33,10 @@ type Resource struct {
 var (
 	Secret      = &Resource{GroupVersionKind: corev1.SchemeGroupVersion.WithKind("Secret")}
 	ConfigMap   = &Resource{GroupVersionKind: corev1.SchemeGroupVersion.WithKind("ConfigMap")}
-	Certificate = &Resource{schema.GroupVersionKind{Group: "cert-manager.io", Version: "v1", Kind: "Certificate"}, "certificates.cert-manager.io"}
+	Certificate = &Resource{
+		GroupVersionKind: schema.GroupVersionKind{Group: "cert-manager.io", Version: "v1", Kind: "Certificate"}, Optional: true, CRD: "certificates.cert-manager.io",
+	}
+	ClusterTrustBundle = &Resource{GroupVersionKind: certificatesv1.SchemeGroupVersion.WithKind("ClusterTrustBundle"), Optional: true, ClusterScoped: true}
 )
 
 // kind is one kind of source.
@@ -49,6 +56,7 @@ var kinds = []kind{
 	{"certificate", func(s v1alpha1.Source) bool { return s.Certificate != nil }, Certificate, (*reading).certificate},
 	{"inline", func(s v1alpha1.Source) bool { return s.Inline != "" }, nil, (*reading).inline},
 	{"selfSigned", func(s v1alpha1.Source) bool { return s.SelfSigned != nil }, Secret, (*reading).selfSigned},
+	{"clusterTrustBundle", func(s v1alpha1.Source) bool { return s.ClusterTrustBundle != nil }, ClusterTrustBundle, (*reading).trustBundle},
 }
 
 // entry is an entry of spec.sources.
@@ -73,6 +81,9 @@ func Resources() []*Resource {
 	}
 	return resources
 }
+
+// anyName in a Ref stands for each object of a cluster-scoped kind.
+const anyName = "*"
 
 // Ref names an object that a source is read from.
 type Ref struct {

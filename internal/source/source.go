@@ -22,7 +22,7 @@ import (
 type Loader struct {
 	// Client must not be a cache: no Secret is to stay in memory.
 	Client client.Reader
-	// EnsureWatch says why a resource that has a CRD cannot be watched, if so.
+	// EnsureWatch says why an optional resource cannot be watched, if so.
 	EnsureWatch func(context.Context, *Resource) error
 	// APIServerCA returns the CA that the API server is trusted by.
 	APIServerCA func() ([]byte, error)

@@ -21,6 +21,11 @@ func Validate(sources []v1alpha1.Source) error {
 			last := len(fields) - 1
 			return fmt.Errorf("spec.sources[%d]: set exactly one of %s and %s", i, strings.Join(fields[:last], ", "), fields[last])
 		}
+		if s.ClusterTrustBundle != nil {
+			if _, err := trustBundleOptions(s.ClusterTrustBundle); err != nil {
+				return fmt.Errorf("spec.sources[%d]: %w", i, err)
+			}
+		}
 		if s.SelfSigned == nil {
 			continue
 		}

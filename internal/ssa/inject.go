@@ -41,7 +41,7 @@ func (m *Manager) inject(ctx context.Context, t *target.Target, c change) (*targ
 		latest, releaseErr := m.release(ctx, written, firstApply)
 		return latest, errors.Join(err, releaseErr)
 	}
-	if len(c.values) > 0 && !firstApply {
+	if len(c.values) > 0 && !firstApply && !t.Kind.Extra {
 		m.server.dropsClaims.Store(!Claimed(written))
 	}
 	latest, err := m.release(ctx, written, firstApply)

@@ -37,13 +37,13 @@ func (m *Mode) Set(value string) error {
 	return nil
 }
 
-// write sends values by apply wherever the mode and the pin allow it. Marks alone
-// go by patch, since an apply cannot remove what it does not own.
+// write sends values by apply wherever the mode, the pin and the kind allow it. Marks
+// alone go by patch, since an apply cannot remove what it does not own.
 func (m *Manager) write(ctx context.Context, t *target.Target, c change) (*target.Target, error) {
 	ctx, cancel := m.withTimeout(ctx)
 	defer cancel()
 
-	if len(c.values) > 0 && !c.pinSlots && m.mode != Never && !m.server.refusesApply.Load() {
+	if len(c.values) > 0 && !c.pinSlots && !t.Kind.Extra && m.mode != Never && !m.server.refusesApply.Load() {
 		written, err := m.apply(ctx, t, c)
 		switch {
 		case !apierrors.IsUnsupportedMediaType(err):

@@ -32,7 +32,7 @@ func (m *Manager) KeepsBundle(ctx context.Context, t *target.Target, slot target
 // whoever has a claim on it.
 func (m *Manager) DropsOrphan(ctx context.Context, t *target.Target, slot target.Slot) (bool, error) {
 	// The policy drops what an injector leaves behind, and no conversion or Service of which more is left.
-	if slices.ContainsFunc(slot.Claims, func(c target.Claim) bool { return c.Blocks && c.Other && t.Kind.List == "" }) {
+	if t.Kind.Extra || slices.ContainsFunc(slot.Claims, func(c target.Claim) bool { return c.Blocks && c.Other && t.Kind.List == "" }) {
 		return false, nil
 	}
 	var reply *target.Target

@@ -14,6 +14,7 @@ import (
 const httpsPort = "443"
 
 // Address is the server that a slot calls: a Service, or else the host of a URL.
+// It is zero for a slot of an extra kind that has neither.
 type Address struct {
 	Service    types.NamespacedName
 	Host, Port string
@@ -28,8 +29,8 @@ func addressOf(config map[string]any) Address {
 		return a
 	}
 	parsed, err := url.Parse(stringAt(config, "url"))
-	if err != nil {
-		return Address{} // only a manifest can have such a URL
+	if err != nil || parsed.Scheme != "https" {
+		return Address{}
 	}
 	// The API server sends a host as it is, but names are compared without case.
 	return Address{Host: strings.ToLower(parsed.Hostname()), Port: cmp.Or(parsed.Port(), httpsPort)}
@@ -43,7 +44,12 @@ func (a Address) ServerName() string {
 	return a.Service.Name + "." + a.Service.Namespace + ".svc"
 }
 
-func (a Address) String() string { return net.JoinHostPort(a.ServerName(), a.Port) }
+func (a Address) String() string {
+	if a == (Address{}) {
+		return "no known address"
+	}
+	return net.JoinHostPort(a.ServerName(), a.Port)
+}
 
 // Call is an address with the caBundle that is to verify it. Slots whose calls
 // are equal pass or fail together.

@@ -12,9 +12,16 @@ import (
 func (t *Target) judgeClaims(s *Slot, owners []owner, object map[string]any) {
 	defining := slices.DeleteFunc(slices.Clone(owners), func(o owner) bool { return !s.definedBy(o) })
 	appliers := slices.DeleteFunc(slices.Clone(defining), func(o owner) bool { return !o.Applied() })
-	if len(appliers) == 0 && t.awaitsFlux(defining) {
-		s.Claims = claimsBeforeFlux(owners, len(defining) > 0)
-		return
+	// A Kustomization may still be the deployer while others have overwritten all that defines the slot.
+	displaced := slices.DeleteFunc(slices.Clone(owners), func(o owner) bool {
+		return o.Manager != KustomizeManager || !o.Applied() || !o.Other || s.definedBy(o)
+	})
+	if len(appliers) == 0 && !slices.ContainsFunc(defining, func(o owner) bool { return t.markedBy(o.Manager) && o.Manager != KustomizeManager }) {
+		if t.awaitsFlux() {
+			s.Claims = claimsBeforeFlux(owners, len(defining) > 0)
+			return
+		}
+		appliers, displaced = displaced, nil
 	}
 	if len(appliers) == 0 {
 		s.Claims = s.claimsWithoutApplier(owners)
@@ -22,7 +29,7 @@ func (t *Target) judgeClaims(s *Slot, owners []owner, object map[string]any) {
 	}
 
 	// One that has a mark and writes by Update may be the deployer too.
-	possible := appliers
+	possible := slices.Concat(appliers, displaced)
 	for _, o := range defining {
 		if t.markedBy(o.Manager) && !slices.ContainsFunc(possible, func(other owner) bool { return other.Manager == o.Manager }) {
 			possible = append(possible, o)
@@ -72,9 +79,8 @@ func (s Slot) definedBy(o owner) bool {
 
 // awaitsFlux reports whether a CRD has a Kustomization's marks, and none of its
 // writes, as after a restore. Flux applies nothing while it sees no drift.
-func (t *Target) awaitsFlux(defining []owner) bool {
-	return t.Kind == CRD && t.markedBy(KustomizeManager) && !slices.Contains(t.Managers, KustomizeManager) &&
-		!slices.ContainsFunc(defining, func(o owner) bool { return t.markedBy(o.Manager) })
+func (t *Target) awaitsFlux() bool {
+	return t.Kind == CRD && t.markedBy(KustomizeManager) && !slices.Contains(t.Managers, KustomizeManager)
 }
 
 // claimsBeforeFlux is for a slot that Flux cannot remove, since it owns nothing of it.

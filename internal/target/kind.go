@@ -18,6 +18,10 @@ type Kind struct {
 	Short    string
 	Resource schema.GroupVersionResource
 
+	// Extra is set for a custom resource. It may be absent, no admission policy of
+	// ours covers it, and its schema may make an apply replace more than the caBundle.
+	Extra bool
+
 	// List is the list whose named entries are the slots. Without one, the
 	// object is its only slot.
 	List string
@@ -65,7 +69,9 @@ var (
 		refuses:  apiServiceRefuses,
 	}
 
-	Kinds = []*Kind{CRD, Validating, Mutating, APIService}
+	BuiltIn = []*Kind{CRD, Validating, Mutating, APIService}
+	// Kinds also has those of --extra-kind.
+	Kinds = BuiltIn
 )
 
 func webhookConfiguration(name string) *Kind {
@@ -119,5 +125,5 @@ func (k *Kind) New() *unstructured.Unstructured {
 // AnswersTo reports whether a user could mean this kind by that name.
 func (k *Kind) AnswersTo(name string) bool {
 	name = strings.TrimSuffix(strings.ToLower(strings.TrimSpace(name)), "."+k.Resource.Group)
-	return slices.Contains([]string{k.Short, strings.ToLower(k.Name)}, strings.TrimSuffix(name, "s"))
+	return slices.Contains([]string{k.Short, k.Short + "s", strings.ToLower(k.Name), k.Resource.Resource}, name)
 }

@@ -59,7 +59,7 @@ func compile(spec v1alpha1.TargetSelector) (entry, error) {
 	}
 	if spec.LabelSelector != nil {
 		var err error
-		if e.labels, err = compileLabels(spec.LabelSelector); err != nil {
+		if e.labels, err = CompileLabels(spec.LabelSelector); err != nil {
 			return e, fmt.Errorf("correct the labelSelector: %w", err)
 		}
 		if e.labels.Empty() {
@@ -69,7 +69,8 @@ func compile(spec v1alpha1.TargetSelector) (entry, error) {
 	return e, nil
 }
 
-func compileLabels(spec *v1alpha1.LabelSelector) (labels.Selector, error) {
+// CompileLabels takes an empty selector for all.
+func CompileLabels(spec *v1alpha1.LabelSelector) (labels.Selector, error) {
 	var all []metav1.LabelSelectorRequirement
 	for key, value := range spec.MatchLabels {
 		all = append(all, metav1.LabelSelectorRequirement{Key: key, Operator: metav1.LabelSelectorOpIn, Values: []string{string(value)}})
@@ -109,7 +110,12 @@ func (s Selector) Names(t *Target) bool {
 	return false
 }
 
-// Missing returns the entries whose exact name no target has.
+// AsksFor reports whether an entry has that kind. One that has none fits any, and goes by "".
+func (s Selector) AsksFor(kind string) bool {
+	return slices.ContainsFunc(s.entries, func(e entry) bool { return e.Kind == kind })
+}
+
+// Missing returns the entries whose exact name no target has, or whose kind is unknown.
 func (s Selector) Missing(lookup func(Ref) *Target) []v1alpha1.TargetSelector {
 	var missing []v1alpha1.TargetSelector
 	for _, e := range s.entries {
@@ -118,7 +124,7 @@ func (s Selector) Missing(lookup func(Ref) *Target) []v1alpha1.TargetSelector {
 			return t != nil && e.matchesName(t)
 		}
 		listed := func(m v1alpha1.TargetSelector) bool { return m.Kind == e.Kind && m.Name == e.Name }
-		if e.exact() && !slices.ContainsFunc(Kinds, exists) && !slices.ContainsFunc(missing, listed) {
+		if (e.exact() || e.Kind != "" && KindNamed(e.Kind) == nil) && !slices.ContainsFunc(Kinds, exists) && !slices.ContainsFunc(missing, listed) {
 			missing = append(missing, e.TargetSelector)
 		}
 	}

@@ -28,6 +28,8 @@ type Judge struct {
 func (j Judge) Verdict(slot target.Slot, servers *Servers) Verdict {
 	name, roots := slot.ServerName(), pool(slot.Value())
 	switch {
+	case name == "":
+		return Verdict{Reason: v1alpha1.NoEvidenceReason, Message: servers.Silence}
 	case slot.Value() == "" && slot.Service.Name == "":
 		return Verdict{Reason: v1alpha1.NoEvidenceReason, Message: "it has no caBundle, so the API server's own roots decide"}
 	case len(servers.Chains) == 0:

@@ -1,4 +1,4 @@
-# No resourceNames: create cannot be limited by name, and each shard has a Lease of its own.
+# No resourceNames: create cannot be limited by name, and each installation has a Lease of its own.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:

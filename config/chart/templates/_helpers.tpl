@@ -3,6 +3,19 @@ app.kubernetes.io/name: cagraft
 app.kubernetes.io/instance: {{ .Release.Name | quote }}
 {{- end }}
 
+{{/* Takes (list $ labels), and adds the selector's, which they cannot replace. */}}
+{{- define "cagraft.labels" -}}
+{{ merge (include "cagraft.selector" (index . 0) | fromYaml) (index . 1 | default dict) | toYaml }}
+{{- end }}
+
+{{/* Takes an entry of extraKinds, and gives its rule. The plural is guessed as cagraft guesses it. */}}
+{{- define "cagraft.extraKindRule" -}}
+{{- $names := splitList "=" . | first | splitList "/" -}}
+{{- $plural := print (regexReplaceAll "y$" (regexReplaceAll "s$" (lower (index $names 2)) "se") "ie") "s" -}}
+{{- if eq (len $names) 4 }}{{ $plural = last $names }}{{ end -}}
+{{ dict "apiGroups" (list (first $names)) "resources" (list $plural) "verbs" (list "get" "list" "patch" "watch") | toJson }}
+{{- end }}
+
 {{/* Takes (list $ bindingKind roleKind suffix), and binds that role to the ServiceAccount. */}}
 {{- define "cagraft.binding" -}}
 {{- $release := (index . 0).Release -}}

@@ -9,35 +9,37 @@ kind: Deployment
 metadata:
   name: {{ .Release.Name | quote }}
   namespace: {{ .Release.Namespace | quote }}
-  labels: {{- include "cagraft.selector" . | nindent 4 }}
+  labels: {{- include "cagraft.labels" (list . .Values.labels) | nindent 4 }}
+  {{- with .Values.annotations }}
+  annotations: {{ toJson . }}
+  {{- end }}
 spec:
   replicas: {{ .Values.replicas }}
   selector:
     matchLabels: {{- include "cagraft.selector" . | nindent 6 }}
   template:
     metadata:
-      labels: {{- include "cagraft.selector" . | nindent 8 }}
-      annotations:
-        prometheus.io/scrape: "true"
-        prometheus.io/port: {{ .Values.metricsPort | quote }}
+      labels: {{- include "cagraft.labels" (list . .Values.podLabels) | nindent 8 }}
+      {{- $scrape := dict "prometheus.io/scrape" "true" "prometheus.io/port" (toString .Values.metricsPort) }}
+      annotations: {{- mergeOverwrite $scrape (.Values.podAnnotations | default dict) | toYaml | nindent 8 }}
     spec:
       serviceAccountName: {{ .Release.Name | quote }}
       # Long enough to finish a write and release its claim.
       terminationGracePeriodSeconds: 45
-      {{- range $field := list "imagePullSecrets" "nodeSelector" "tolerations" "affinity" "priorityClassName" }}
+      {{- range $field := list "imagePullSecrets" "nodeSelector" "tolerations" "affinity" "topologySpreadConstraints" "priorityClassName" }}
       {{- with get $.Values $field }}
       {{ $field }}: {{ toJson . }}
       {{- end }}
       {{- end }}
-      securityContext:
-        runAsNonRoot: true
-        runAsUser: 65532
-        runAsGroup: 65532
-        seccompProfile:
-          type: RuntimeDefault
+      {{- with .Values.extraVolumes }}
+      volumes: {{ toJson . }}
+      {{- end }}
+      {{- /* The defaults are here, since an upgrade with --reuse-values does not see those of values.yaml. */}}
+      {{- $pod := dict "runAsNonRoot" true "seccompProfile" (dict "type" "RuntimeDefault") }}
+      securityContext: {{- mergeOverwrite $pod (.Values.podSecurityContext | default dict) | toYaml | nindent 8 }}
       containers:
         - name: cagraft
-          image: {{ required "set image to what you pushed with 'make image'" .Values.image | quote }}
+          image: {{ required "set image to what you pushed with 'make image'" (.Values.image | default (index .Chart.Annotations "cagraft.dev/image")) | quote }}
           args:
             - run
             - --enable-leader-election={{ .Values.leaderElection.enabled }}
@@ -71,6 +73,9 @@ spec:
             {{- with .Values.eventsAddr }}
             - {{ print "--events-addr=" . | quote }}
             {{- end }}
+            {{- range .Values.extraKinds }}
+            - {{ print "--extra-kind=" . | quote }}
+            {{- end }}
             {{- range .Values.extraArgs }}
             - {{ quote . }}
             {{- end }}
@@ -87,6 +92,12 @@ spec:
                   containerName: cagraft
                   resource: limits.memory
                   divisor: "1"
+            {{- range .Values.extraEnv }}
+            - {{ toJson . }}
+            {{- end }}
+          {{- with .Values.extraVolumeMounts }}
+          volumeMounts: {{ toJson . }}
+          {{- end }}
           ports:
             - name: metrics
               containerPort: {{ .Values.metricsPort }}
@@ -102,8 +113,5 @@ spec:
               path: /readyz
               port: health
           resources: {{- toYaml .Values.resources | nindent 12 }}
-          securityContext:
-            allowPrivilegeEscalation: false
-            readOnlyRootFilesystem: true
-            capabilities:
-              drop: [ALL]
+          {{- $container := dict "allowPrivilegeEscalation" false "readOnlyRootFilesystem" true "capabilities" (dict "drop" (list "ALL")) }}
+          securityContext: {{- mergeOverwrite $container (.Values.securityContext | default dict) | toYaml | nindent 12 }}

@@ -9,6 +9,9 @@ kind: ClusterRole
 metadata:
   name: {{ .Release.Name }}-targets
 rules: {{- include "cagraft.rules" (list . "targets") | nindent 2 }}
+  {{- range .Values.extraKinds }}
+  - {{ include "cagraft.extraKindRule" . }}
+  {{- end }}
 ---
 {{ include "cagraft.binding" (list . "ClusterRoleBinding" "ClusterRole" "targets") }}
 ---

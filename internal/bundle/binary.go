@@ -1,0 +1,148 @@
+package bundle
+
+import (
+	"crypto/x509"
+	"encoding/asn1"
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/smallstep/pkcs7"
+)
+
+// The reader of PKCS #7 has no limits. It recurses, and searches the rest of its
+// input for each item of a value of indefinite length. These are far above any real file.
+const (
+	maxDepth           = 32
+	maxIndefiniteItems = 1024
+)
+
+var errMalformed = errors.New("no well-formed X.509 certificate or PKCS #7; check it with 'openssl x509 -text', and replace or remove it")
+
+// refusals are Go's reasons for a certificate that is whole, and that other
+// software takes. The API server passes over such a one.
+var refusals = []string{
+	"x509: negative serial number",
+	"x509: unsupported elliptic curve",
+	"x509: invalid ECDSA parameters",
+	"x509: RSA key missing NULL parameters",
+	"x509: certificate contains duplicate extension",
+	"x509: authority key identifier incorrectly marked critical",
+	"x509: subject key identifier incorrectly marked critical",
+	"x509: authority info access incorrectly marked critical",
+}
+
+// addBinary takes certificates and PKCS #7, one after another. Windows labels both as CERTIFICATE.
+func (p *Parsed) addBinary(data []byte) error {
+	for {
+		length := valueLength(data)
+		if length == 0 || !p.addCertificate(data[:length]) && !p.addPKCS7(data[:length]) {
+			return errMalformed
+		}
+		if data = data[length:]; len(data) == 0 {
+			return nil
+		}
+	}
+}
+
+func (p *Parsed) addCertificate(der []byte) (whole bool) {
+	c, err := x509.ParseCertificate(der)
+	if err == nil {
+		p.Certificates = append(p.Certificates, newCertificate(c))
+		return true
+	}
+	i := slices.IndexFunc(refusals, func(reason string) bool { return strings.HasPrefix(err.Error(), reason) })
+	if i >= 0 {
+		p.leaveOut("a certificate that the API server cannot use (" + refusals[i] + ")")
+	}
+	return i >= 0
+}
+
+func (p *Parsed) addPKCS7(ber []byte) (whole bool) {
+	signed, err := pkcs7.Parse(ber)
+	if err != nil {
+		return false
+	}
+	for _, c := range signed.Certificates {
+		p.Certificates = append(p.Certificates, newCertificate(c))
+	}
+	return len(signed.Certificates) > 0
+}
+
+// The purposes under which OpenSSL trusts a certificate for servers.
+var (
+	serverAuth = asn1.ObjectIdentifier{1, 3, 6, 1, 5, 5, 7, 3, 1}
+	anyPurpose = asn1.ObjectIdentifier{2, 5, 29, 37, 0}
+)
+
+// addTrusted takes a certificate that OpenSSL's trust settings may follow.
+func (p *Parsed) addTrusted(data []byte) error {
+	length := valueLength(data)
+	var settings struct {
+		Trust  []asn1.ObjectIdentifier `asn1:"optional"`
+		Reject []asn1.ObjectIdentifier `asn1:"optional,tag:0"`
+	}
+	if length < len(data) {
+		if rest, err := asn1.Unmarshal(data[length:], &settings); length == 0 || err != nil || len(rest) > 0 {
+			return errMalformed
+		}
+	}
+	forServers := func(purpose asn1.ObjectIdentifier) bool {
+		return purpose.Equal(serverAuth) || purpose.Equal(anyPurpose)
+	}
+	if slices.ContainsFunc(settings.Reject, forServers) || settings.Trust != nil && !slices.ContainsFunc(settings.Trust, forServers) {
+		p.leaveOut("a certificate that is marked as not to be trusted for servers")
+		p = &Parsed{} // it must be whole all the same
+	}
+	if !p.addCertificate(data[:length]) {
+		return errMalformed
+	}
+	return nil
+}
+
+// valueLength returns that of the BER value at the start of data, or 0 if that is
+// cut short or nested too deeply. The reader of PKCS #7 would drop what follows in silence.
+func valueLength(data []byte) int { return new(berScanner).length(data, 0) }
+
+type berScanner struct{ indefiniteItems int }
+
+func (s *berScanner) length(data []byte, depth int) int {
+	const constructed, longForm, highTag = 0x20, 0x80, 0x1f
+	// That reader takes an end marker for an item where one is due, and so would nest deeper than we see.
+	if len(data) < 2 || depth > maxDepth || data[0]&highTag == highTag || data[0] == 0 {
+		return 0
+	}
+	start, end, indefinite := 2, 2+int(data[1]), data[1] == longForm
+	if indefinite {
+		end = len(data)
+	} else if data[1] > longForm {
+		if start += int(data[1] - longForm); start > min(len(data), 5) {
+			return 0
+		}
+		end = 0
+		for _, digit := range data[2:start] {
+			end = end<<8 | int(digit)
+		}
+		end += start
+	}
+	if end > len(data) {
+		return 0
+	}
+	for data[0]&constructed != 0 && start < end {
+		if indefinite && start > 2 && start+2 <= end && data[start] == 0 && data[start+1] == 0 {
+			return start + 2
+		}
+		if indefinite {
+			s.indefiniteItems++
+		}
+		length := s.length(data[start:end], depth+1)
+		if length == 0 || s.indefiniteItems > maxIndefiniteItems {
+			return 0
+		}
+		start += length
+	}
+	if indefinite {
+		return 0
+	}
+	return end
+}
