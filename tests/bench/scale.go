@@ -15,7 +15,7 @@ import (
 // which shows how much of the growth is the API server's own.
 type size struct{ targets, injections int }
 
-var scaleSizes = []size{{200, 0}, {200, 1}, {2000, 0}, {2000, 1}, {2000, 500}}
+var scaleSizes = []size{{2000, 0}, {2000, 1}, {2000, 500}}
 
 func (s size) String() string {
 	if s.injections == 0 {

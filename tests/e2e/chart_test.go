@@ -9,8 +9,11 @@ import (
 	"testing"
 
 	. "github.com/onsi/gomega"
+	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"cagraft.dev/cagraft/internal/target"
 	"cagraft.dev/cagraft/tests/kit"
 )
 
@@ -70,6 +73,67 @@ func TestTheChartRefusesBadValues(t *testing.T) {
 	} {
 		s.Expect(helm(s, "template", "cagraft", chartDir, "--set="+values)).Error().To(MatchError(ContainSubstring(message)))
 	}
+}
+
+func TestTheChartTakesTheUsualValues(t *testing.T) {
+	s, values := suite.New(t), filepath.Join(t.TempDir(), "values.yaml")
+	s.Expect(os.WriteFile(values, []byte(s.Example("extra-kinds.md", "# values.yaml")+`  - example.com/v1/Proxy=spec.caBundle
+  - example.com/v1/Ingress=spec.caBundle
+  - example.com/v1/Gateway/gateways=spec.caBundle
+image: example.com/cagraft:v1
+crds: {install: false}
+podSecurityContext: {runAsUser: 1000}
+securityContext: {readOnlyRootFilesystem: false}
+labels: {team: platform}
+annotations: {note: "a: b"}
+podLabels: {team: platform, app.kubernetes.io/name: other}
+podAnnotations: {prometheus.io/scrape: "false"}
+extraEnv: [{name: SSL_CERT_FILE, value: /roots/ca.crt}]
+extraVolumes: [{name: roots, configMap: {name: roots}}]
+extraVolumeMounts: [{name: roots, mountPath: /roots}]
+podDisruptionBudget: {enabled: true, maxUnavailable: 50%}
+podMonitor: {enabled: true, interval: 1m, labels: {release: prometheus}}
+guard: {enabled: false}
+`), 0o600)).To(Succeed())
+	s.Deploy(`apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata: {name: podmonitors.monitoring.coreos.com, labels: {app: ` + s.Name + `}}
+spec:
+  group: monitoring.coreos.com
+  scope: Namespaced
+  names: {kind: PodMonitor, plural: podmonitors}
+  versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]`)
+	s.Eventually(func() (string, error) { return helm(s, "install", s.Name, chartDir, "-f", values) }).ShouldNot(BeEmpty())
+
+	const pod, container = "deployment {.spec.template", "deployment {.spec.template.spec.containers[0]"
+	for query, want := range map[string]string{
+		"deployment {.metadata.labels.team},{.metadata.annotations.note}": "platform,a: b",
+		pod + ".metadata.labels}":                                              `"app.kubernetes.io/name":"cagraft","team":"platform"`,
+		pod + ".metadata.annotations}":                                         `"prometheus.io/port":"8080","prometheus.io/scrape":"false"`,
+		pod + ".spec.securityContext}":                                         `"runAsNonRoot":true,"runAsUser":1000`,
+		pod + ".spec.volumes[0].configMap.name}":                               "roots",
+		container + ".securityContext}":                                        `{"drop":["ALL"]},"readOnlyRootFilesystem":false`,
+		container + ".env[2].value}":                                           "/roots/ca.crt",
+		container + ".volumeMounts[0].mountPath}":                              "/roots",
+		container + ".args}":                                                   "--extra-kind=externaldata.gatekeeper.sh/v1beta1/Provider=spec.caBundle",
+		"pdb {.spec.maxUnavailable}":                                           "50%",
+		"podmonitor {.metadata.labels.release},{.spec.podMetricsEndpoints[0]}": `prometheus,{"honorLabels":true,"interval":"1m","port":"metrics"}`,
+	} {
+		kind, path, _ := strings.Cut(query, " ")
+		s.Expect(s.Kubectl("", "get", kind, s.Name, "-o", "jsonpath="+path)).To(ContainSubstring(want), query)
+	}
+
+	var role rbacv1.ClusterRole
+	s.Expect(s.Cluster.Get(s.Ctx, client.ObjectKey{Name: s.Name + "-targets"}, &role)).To(Succeed())
+	var want []rbacv1.PolicyRule
+	for arg := range strings.FieldsSeq(s.Kubectl("", "get", "deployment", s.Name, "-o", "jsonpath={..args[*]}")) {
+		if description, found := strings.CutPrefix(arg, "--extra-kind="); found {
+			kind, err := target.ParseKind(description)
+			s.Expect(err).NotTo(HaveOccurred())
+			want = append(want, rbacv1.PolicyRule{APIGroups: []string{kind.Resource.Group}, Resources: []string{kind.Resource.Resource}, Verbs: role.Rules[0].Verbs})
+		}
+	}
+	s.Expect(role.Rules[3:]).To(And(HaveLen(5), Equal(want)))
 }
 
 // onEmptyCluster runs a scenario on an API server that has never seen cagraft.

@@ -16,7 +16,7 @@ import (
 )
 
 // appliedElsewhere marks the examples that another test takes from the docs.
-var appliedElsewhere = []string{"kind: Alert\n", "alerts.notification", "# In the spec of the", "# values.yaml"}
+var appliedElsewhere = []string{"kind: Alert\n", "alerts.notification", "# In the spec of the", "# values.yaml", "kind: OCIRepository", "name: argocd-cm"}
 
 func TestEveryExampleInTheDocsApplies(t *testing.T) {
 	pages, err := filepath.Glob(kit.Root("docs", "*.md"))
@@ -45,7 +45,7 @@ func applyExample(s *kit.Scenario, example string) {
 
 	case "apiVersion: kustomize.config.k8s.io/v1beta1":
 		manifests := s.Overlay(strings.Replace(example, "widget-system", s.Namespace, 1))
-		s.Expect(manifests).To(ContainSubstring("image: registry.example.com/cagraft:v0.1.0"))
+		s.Expect(manifests).To(ContainSubstring("image: registry.example.com/platform/cagraft:v0.1.0"))
 		args := []string{"apply", "--force-conflicts", "--server-side", "-f", "-"}
 		if strings.Contains(example, "nameSuffix") {
 			// A further installation shares no object with the first.

@@ -71,7 +71,7 @@ func TestABadSourceFailsTheHealthCheck(t *testing.T) {
 	s.Run()
 
 	newRepo(s, "operator", "wait: true", "timeout: 30s").push(s.Target(target.Validating), s.Source("oops"), s.Injection()).
-		awaitFailure("HealthCheckFailed", "timeout", "CAInjection/"+s.Namespace+"/main")
+		awaitFailure("HealthCheckFailed", kit.Quoted("timeout waiting for: [CAInjection/")+s.Namespace+"/main")
 
 	s.Expect(s.Kubectl("", "get", "cainj")).To(ContainSubstring("Secret ca (key ca.crt): it is text without a certificate"))
 }
@@ -189,7 +189,8 @@ func TestTheNetworkPolicyLetsOurEventsIn(t *testing.T) {
 	var theirs, ours appsv1.Deployment
 	dir, err := kit.FluxModule(s.Ctx, "notification-controller")
 	s.Expect(err).NotTo(HaveOccurred())
-	s.Expect(yaml.Unmarshal([]byte(s.Kubectl("", "kustomize", filepath.Join(dir, "config", "manager"))), &theirs)).To(Succeed())
+	deployment, err := os.ReadFile(filepath.Join(dir, "config", "manager", "deployment.yaml"))
+	s.Expect(yaml.Unmarshal(deployment, &theirs), err).To(Succeed())
 	s.Expect(s.Cluster.Get(s.Ctx, client.ObjectKey{Namespace: kit.Namespace, Name: "cagraft"}, &ours)).To(Succeed())
 	rule := policy.Spec.Ingress[0]
 	s.Expect(policy.Spec.PodSelector.MatchLabels).To(Equal(theirs.Spec.Template.Labels))

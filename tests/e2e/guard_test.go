@@ -68,6 +68,6 @@ func TestThePatchesThatRemoveAPlaceholderCanBreakTheNextUpgrade(t *testing.T) {
 	placeholder := s.WithBundle("\n")
 	git := newRepo(s, "operator", placeholderPatches(s)).push(placeholder.Target(target.CRD), placeholder.Webhooks(target.Validating, "a", "b")).awaitReady()
 
-	git.push(s.Target(target.CRD), placeholder.Webhooks(target.Validating, "a", "b")).awaitFailure("Unable to remove nonexistent key: caBundle")
+	git.push(s.Target(target.CRD), placeholder.Webhooks(target.Validating, "a", "b")).awaitFailure(kit.Quoted("Unable to remove nonexistent key: caBundle"))
 	git.push(placeholder.Target(target.CRD), placeholder.Webhooks(target.Validating, "b")).awaitFailure("sideEffects: Required value")
 }

@@ -180,7 +180,7 @@ func TestABlockedHelmReleaseIsWoken(t *testing.T) {
 			s := suite.New(t)
 			release := blockedRelease(s, upgrade...)
 			if name != "RetryOnFailure" {
-				s.Eventually(release.condition).WithArguments(meta.StalledCondition).Should(HavePrefix("True RetriesExceeded"))
+				s.Eventually(release.condition).WithArguments(meta.StalledCondition).Should(HavePrefix("True " + kit.Quoted("RetriesExceeded")))
 			}
 			controller := s.Run()
 

@@ -65,7 +65,7 @@ func TestAPlaceholderIsPatchedOut(t *testing.T) {
 	s.Consistently(controller.Writes).Should(BeEmpty())
 
 	t.Log("kubectl cannot put the placeholder over a CRD's bundle")
-	s.Expect(s.TryDeploy(app.Target(target.CRD))).To(MatchError(ContainSubstring("unable to load root certificates")))
+	s.Expect(s.TryDeploy(app.Target(target.CRD))).To(MatchError(ContainSubstring(kit.Quoted("unable to load root certificates: unable to parse bytes as PEM block"))))
 }
 
 func TestIgnoringABundleGoesWrong(t *testing.T) {
@@ -89,7 +89,7 @@ func TestIgnoringABundleGoesWrong(t *testing.T) {
 	s.Expect(s.Slots(target.Validating)[0].Name).To(Equal(kit.Hook("b")))
 	s.Expect(s.Values(target.Validating)).To(Equal([]string{s.CA.PEM(), other.PEM()}), "each has the other's bundle")
 
-	git.push(app.Webhooks(target.Validating, "b")).awaitFailure("doc is missing path")
+	git.push(app.Webhooks(target.Validating, "b")).awaitFailure(kit.Quoted("doc is missing path"))
 
 	t.Log("the remedy is a manifest without the field")
 	git.configure()

@@ -24,20 +24,25 @@ var policyFlags = []string{"runtime-config=admissionregistration.k8s.io/v1beta1=
 
 func TestMain(m *testing.M) { os.Exit(suite.Main(m, policyFlags, startFlux)) }
 
-func startFlux(ctx context.Context) error {
+func startFlux(ctx context.Context) (err error) {
+	kustomizeController, err = startFluxOn(ctx, suite.Cluster)
+	return err
+}
+
+// startFluxOn returns kustomize-controller.
+func startFluxOn(ctx context.Context, cluster *kit.Cluster) (*kit.Process, error) {
 	// kustomize-controller is built against one version of source-controller's API.
 	sourceVersion, err := kit.Output(exec.CommandContext(ctx, "go", "-C", "tools", "list", "-m", "-f", "{{.Version}}", "github.com/fluxcd/source-controller/api"))
 	if err != nil {
-		return err
+		return nil, err
 	}
 	for _, module := range []string{"kustomize-controller", "helm-controller", "notification-controller", "source-controller@" + sourceVersion} {
-		if err := suite.InstallFluxCRDs(ctx, module); err != nil {
-			return err
+		if err := cluster.InstallFluxCRDs(ctx, module); err != nil {
+			return nil, err
 		}
 	}
-	if kustomizeController, err = suite.StartFlux("kustomize-controller", "--requeue-dependency=1s"); err != nil {
-		return err
+	if _, err := cluster.StartFlux("helm-controller"); err != nil {
+		return nil, err
 	}
-	_, err = suite.StartFlux("helm-controller")
-	return err
+	return cluster.StartFlux("kustomize-controller", "--requeue-dependency=1s")
 }

@@ -121,8 +121,12 @@ func (r *repo) announce(files fs.FS, revision func(digest string) string) *repo 
 	zipped := gzip.NewWriter(&tarball)
 	archive := tar.NewWriter(zipped)
 	r.s.Expect(errors.Join(archive.AddFS(files), archive.Close(), zipped.Close())).To(Succeed())
-	digest := fmt.Sprintf("%x", sha256.Sum256(tarball.Bytes()))
-	r.artifacts.Store("/"+digest, tarball.Bytes())
+	return r.announceTarball(tarball.Bytes(), revision)
+}
+
+func (r *repo) announceTarball(tarball []byte, revision func(digest string) string) *repo {
+	digest := fmt.Sprintf("%x", sha256.Sum256(tarball))
+	r.artifacts.Store("/"+digest, tarball)
 
 	r.revision = revision(digest)
 	status := fmt.Appendf(nil, `{"status":{"observedGeneration":1,"artifact":{"path":%q,"url":%q,"digest":%q,"revision":%q,"lastUpdateTime":%q}}}`,

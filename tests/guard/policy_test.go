@@ -103,7 +103,7 @@ func TestAllHoldsWithoutAWorkingPolicy(t *testing.T) {
 			s.Expect(spoil(s)).To(Succeed())
 			clock.Advance(20 * time.Second)
 
-			s.Await("main", v1alpha1.GuardedCondition, v1alpha1.PolicyNotInEffectReason, target.CRD.Name, target.APIService.Name, "config/components/guard")
+			s.Await("main", v1alpha1.GuardedCondition, v1alpha1.PolicyNotInEffectReason, kit.Quoted("The API server does not keep the bundle"), target.CRD.Name, target.APIService.Name, "config/components/guard")
 			s.Expect(controller.Metrics()).To(And(ContainSubstring(failing+"1"), ContainSubstring(`type="Guarded"} 0`)))
 			s.Eventually(s.Events).Should(ContainElement(HavePrefix("Warning PolicyNotInEffect")))
 			next := testcert.NewCA("next").PEM()

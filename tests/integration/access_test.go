@@ -44,7 +44,7 @@ func TestAccessIsDecidedSlotBySlot(t *testing.T) {
 		s.Webhook("foreign", "service: {namespace: someone-else, name: widget-webhook}"))
 	s.Run()
 
-	s.AwaitFailure(v1alpha1.AccessDeniedReason, kit.Hook("url"))
+	s.AwaitFailure(v1alpha1.AccessDeniedReason, kit.Hook("url"), kit.Quoted("is not for a Service of this namespace"))
 	s.Expect(s.Values(target.Validating)).To(Equal([]string{s.CA.PEM(), "", ""}))
 }
 

@@ -40,6 +40,14 @@ func TestNoPrivateKeyLeavesASource(t *testing.T) {
 	s.Expect(string(written) + controller.Log()).NotTo(ContainSubstring(keyLine))
 }
 
+func manyCAs(size int) string {
+	var all strings.Builder
+	for i := 0; all.Len() < size; i++ {
+		all.WriteString(testcert.NewCA(fmt.Sprint(i)).PEM())
+	}
+	return all.String()
+}
+
 func TestTheLastGoodBundleOutlivesItsSource(t *testing.T) {
 	s := suite.New(t)
 	s.Deploy(s.Target(target.Validating), s.Source(s.CA.PEM()), s.Injection())
@@ -51,11 +59,12 @@ func TestTheLastGoodBundleOutlivesItsSource(t *testing.T) {
 		{"hello", "text without a certificate"},
 		{s.CA.PEM() + s.CA.PEM()[:200], "cut short"},
 		{testcert.NewCAUntil("old", time.Now().Add(-time.Hour)).PEM(), "no source has a valid certificate"},
-		{strings.Repeat(s.CA.PEM(), 600), "256 KiB"},
 	} {
 		s.Deploy(s.Source(bad.value))
 		s.AwaitFailure(v1alpha1.InvalidBundleReason, "Secret ca", bad.cause, "last good bundle")
 	}
+	s.Deploy(s.Source(manyCAs(257 << 10)))
+	s.AwaitFailure(v1alpha1.InvalidBundleReason, "past 256 KiB", "last good bundle")
 	s.Deploy(s.Injection("sources: [{secret: {name: ca, key: tls.crt}}]"))
 	s.AwaitFailure(v1alpha1.InvalidBundleReason, "no key tls.crt", "its keys: ca.crt")
 	s.Expect(controller.TargetWrites()).To(HaveLen(2), "only the first injection")
@@ -72,13 +81,9 @@ func TestTheLastGoodBundleOutlivesItsSource(t *testing.T) {
 
 func TestATargetThatWouldBeTooLargeFailsAlone(t *testing.T) {
 	s := suite.New(t)
-	var large strings.Builder
-	for i := 0; large.Len() < 200<<10; i++ {
-		large.WriteString(testcert.NewCA(fmt.Sprint(i)).PEM())
-	}
 	padded := strings.Replace(s.Target(target.CRD), "{type: object,", "{description: "+strings.Repeat("x", 1400<<10)+", type: object,", 1)
 	s.Deploy(s.Webhooks(target.Validating, "a", "b", "c", "d", "e", "f", "g", "h"), s.Webhooks(target.Mutating, "a"), padded,
-		s.Source(large.String()), s.Injection())
+		s.Source(manyCAs(200<<10)), s.Injection())
 	s.Run()
 
 	obj := s.AwaitFailure(v1alpha1.InjectionFailedReason, "1 more failed target")

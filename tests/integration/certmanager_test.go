@@ -46,7 +46,7 @@ func TestTheCertificateSource(t *testing.T) {
 	s.Deploy(s.IssuedSecret("first", "another", s.CA.PEM()))
 	s.AwaitFailure(v1alpha1.InvalidBundleReason, "was not issued for Certificate serving")
 	s.Deploy(s.IssuedSecret("first", "serving", ""))
-	s.AwaitFailure(v1alpha1.InvalidBundleReason, "gives no ca.crt")
+	s.AwaitFailure(v1alpha1.InvalidBundleReason, "gives no ca.crt", "secret: {name: first, key: tls.crt}")
 	s.Expect(s.Values(target.Validating)).To(HaveEach(""))
 
 	s.Deploy(s.IssuedSecret("first", "serving", s.CA.PEM()), s.IssuedSecret("second", "serving", next.PEM()))

@@ -25,7 +25,9 @@ func TestCommandLine(t *testing.T) {
 		"run":                                     "set --kubeconfig or KUBECONFIG",
 		"chek --fix":                              `unknown command "chek"; did you mean check?`,
 		"inject":                                  `unknown command "inject"; see 'cagraft --help'`,
-		"check crd":                               `unexpected argument "crd"; see 'cagraft check --help'`,
+		"check crd":                               `unexpected argument "crd"; put -f before each file`,
+		"run now":                                 `unexpected argument "now"; see 'cagraft run --help'`,
+		"run --extra-kind=Provider":               "give GROUP/VERSION/KIND",
 		"migrate release.yaml":                    "put -f before each file",
 		"migrate -f -":                            "standard input is empty",
 	} {

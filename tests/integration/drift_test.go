@@ -33,7 +33,7 @@ func TestASingleOverwriteIsRepairedWithoutAConflict(t *testing.T) {
 
 	t.Log("the third makes one, and a wipe leaves no name")
 	s.Overwrite(target.Validating, "someone", "")
-	s.Await("main", contested, v1alpha1.OverwrittenReason, "audit log")
+	s.Await("main", contested, v1alpha1.OverwrittenReason, "audit log", kit.Quoted("a writer that leaves no trace in managedFields"))
 	s.AwaitBundle(s.CA.PEM(), target.Validating)
 
 	t.Log("it outlives a restart, and ends on request")
@@ -61,7 +61,7 @@ func TestAWriterThatUndoesEveryWrite(t *testing.T) {
 	})
 
 	s.Await("main", contested, v1alpha1.OverwrittenReason, s.Ref(target.Validating).String(), `"stubborn"`)
-	failed := s.AwaitFailure(v1alpha1.ConflictReason, s.Ref(target.Validating).String(), "the bundle is missing")
+	failed := s.AwaitFailure(v1alpha1.ConflictReason, s.Ref(target.Validating).String(), "the bundle is missing", kit.Quoted("undoes each repair at once"))
 	s.Eventually(injections).Should(BeNumerically(">=", 5), "repairs go on")
 	s.Consistently(injections).WithTimeout(2*time.Second).Should(BeNumerically("<=", 8), "but slowly")
 	s.Expect(s.Get("main").ResourceVersion).To(Equal(failed.ResourceVersion), "the status does not flap")
@@ -141,7 +141,7 @@ func TestAnInjectorThatTakesItsClaimBack(t *testing.T) {
 		s.PlayCainjector(kind)
 		controller := s.Run()
 
-		s.Await("main", contested, v1alpha1.InjectorRunningReason, kit.Cainjector, "kubectl annotate", target.InjectFromSecret+"-")
+		s.Await("main", contested, v1alpha1.InjectorRunningReason, kit.Cainjector, kit.Quoted("takes its claim back"), "kubectl annotate", target.InjectFromSecret+"-")
 		s.Await("main", v1alpha1.OwnershipReleasedCondition, v1alpha1.ClaimHeldReason)
 		s.AwaitReady()
 		s.Consistently(controller.TargetWrites).Should(HaveLen(1), "one try")

@@ -31,7 +31,7 @@ func TestExplainStartsFromTheErrorOfACall(t *testing.T) {
 	s.Run()
 	s.AwaitVerified(v1alpha1.UnknownAuthorityReason)
 	s.DeployAs("injector", s.Injected(target.Validating, s.CA.PEM()))
-	s.Eventually(s.Admit).Should(MatchError(ContainSubstring("unknown authority")))
+	s.Eventually(s.Admit).Should(MatchError(ContainSubstring(kit.Quoted("x509: certificate signed by unknown authority"))))
 	_, quoted, _ := strings.Cut(s.Admit().Error(), "failed calling webhook ")
 
 	report := explained(s, strings.Fields(quoted)[0])

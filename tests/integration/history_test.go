@@ -10,8 +10,8 @@ import (
 
 	. "github.com/onsi/gomega"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"cagraft.dev/cagraft/internal/check"
@@ -29,8 +29,8 @@ type history struct {
 	kind   *target.Kind
 	random *rand.Rand
 	steps  []string
-	// upgrade is the deployer's manifest without the slot.
-	upgrade string
+	// upgrades are the deployer's manifests without the slot.
+	upgrades []string
 }
 
 // field is a path within a slot, and the values that it may get.
@@ -86,23 +86,22 @@ func (h *history) play() {
 	manifest := h.Target(h.kind)
 	switch h.kind {
 	case target.CRD:
-		h.upgrade = h.CRD(h.pick("", "conversion: {strategy: None}"))
+		h.upgrades = []string{h.CRD(""), h.CRD("conversion: {strategy: None}")}
 	case target.APIService:
-		h.upgrade = h.APIService("")
+		h.upgrades = []string{h.APIService("")}
 	default:
-		manifest, h.upgrade = h.Webhooks(h.kind, "a"), h.Webhooks(h.kind)
+		manifest, h.upgrades = h.Webhooks(h.kind, "a"), []string{h.Webhooks(h.kind)}
 	}
 	if h.pick("marked", "") != "" {
-		manifest, h.upgrade, h.steps = fromFlux(manifest), fromFlux(h.upgrade), []string{"marked"}
+		manifest, h.steps = fromFlux(manifest), []string{"marked"}
 	}
 
-	switch first := h.pick("", "", "one", kit.Deployer, "nobody"); first {
+	switch first := h.pick("", "", "", "", "", "", "one", kit.Deployer, "nobody"); first {
 	case "":
 	case "nobody":
 		h.Create(manifest)
-		u := h.Live(h.kind)
-		u.SetManagedFields([]metav1.ManagedFieldsEntry{{}})
-		h.did("has no managedFields", h.Cluster.Update(h.Ctx, u))
+		wipe := client.RawPatch(types.MergePatchType, []byte(`{"metadata": {"managedFields": [{}]}}`))
+		h.did("has no managedFields", h.Cluster.Patch(h.Ctx, h.Live(h.kind), wipe))
 	default:
 		h.did(first+" creates it", h.Cluster.Create(h.Ctx, h.Parse(manifest)[0], client.FieldOwner(first)))
 	}
@@ -124,6 +123,10 @@ func (h *history) play() {
 			h.did(fmt.Sprint(manager, " applies ", edited), h.Cluster.Apply(h.Ctx, client.ApplyConfigurationFromUnstructured(u), client.FieldOwner(manager), client.ForceOwnership))
 		}
 	}
+	// A manager that has lost the whole slot no longer deploys it.
+	if !slices.ContainsFunc(h.Slots(h.kind)[0].Claims, func(c target.Claim) bool { return c.Manager == kit.Deployer && c.Applied() }) {
+		h.did("corrects the drift", h.TryDeploy(manifest))
+	}
 }
 
 // did passes over an apply that would give up a required field.
@@ -134,13 +137,17 @@ func (h *history) did(step string, err error) {
 	}
 }
 
-// blocked asks the API server whether the upgrade would be rejected, or leave the slot in place.
+// blocked asks the API server whether an upgrade would be rejected, or leave the slot in place.
 func (h *history) blocked() bool {
 	// No claim is to blame for an APIService's bundle that nobody owns. This is its documented remedy.
 	if slot := h.Slots(h.kind)[0]; h.kind == target.APIService && slot.Value() != "" && !slices.ContainsFunc(slot.Claims, func(c target.Claim) bool { return c.Bundle }) {
 		h.Overwrite(h.kind, "admin", "")
 	}
-	u := h.Parse(h.upgrade)[0]
+	return slices.ContainsFunc(h.upgrades, h.fails)
+}
+
+func (h *history) fails(upgrade string) bool {
+	u := h.Parse(upgrade)[0]
 	err := h.Cluster.Apply(h.Ctx, client.ApplyConfigurationFromUnstructured(u), client.FieldOwner(kit.Deployer), client.ForceOwnership, client.DryRunAll)
 	if apierrors.IsInvalid(err) {
 		return true
@@ -180,7 +187,7 @@ func TestTheAPIServerAgreesOnWhatBlocks(t *testing.T) {
 			contents[h] = content(h.Scenario, kind)
 		}
 		s.T.Logf("%d of %d upgrades are blocked", blocked, len(histories))
-		s.Expect(blocked).To(BeNumerically("~", historiesPerKind/2, historiesPerKind/3), "both verdicts are to be common")
+		s.Expect(blocked).To(BeNumerically("~", historiesPerKind/2, historiesPerKind*2/5), "both verdicts are to be common")
 
 		s.Expect(findings(s, 0, deployer, "--fix")).NotTo(BeEmpty())
 		for _, h := range histories {

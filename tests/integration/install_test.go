@@ -88,7 +88,7 @@ func TestStartUpNamesWhatIsMissing(t *testing.T) {
 			forward(w)
 		})
 		s.Expect(controller.ExitCode()).To(Equal(2))
-		s.Expect(controller.Log()).To(ContainSubstring("the CRD cainjections.cagraft.dev is not installed"))
+		s.Expect(controller.Log()).To(ContainSubstring(kit.Quoted("the CRD cainjections.cagraft.dev is not installed")))
 	})
 	t.Run("permissions", func(t *testing.T) {
 		s := suite.New(t)
@@ -97,7 +97,7 @@ func TestStartUpNamesWhatIsMissing(t *testing.T) {
 		s.Kubectl("", "create", "clusterrolebinding", s.Name, "--clusterrole="+s.Name, "--serviceaccount="+s.Namespace+":cagraft")
 		controller := s.Launch(s.Account(s.Namespace), nil)
 		s.Expect(controller.ExitCode()).To(Equal(2))
-		s.Expect(controller.Log()).To(And(
+		s.Expect(controller.Log()).To(And(ContainSubstring(kit.Quoted("a permission is lacking")),
 			ContainSubstring(`cannot watch resource "secrets"`), ContainSubstring(`cannot list resource "apiservices"`)))
 	})
 }

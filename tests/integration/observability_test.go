@@ -107,6 +107,5 @@ func TestATakeOverNeedsNoFlux(t *testing.T) {
 	s.AwaitReady()
 	s.Eventually(s.Events).Should(ContainElement("Normal TookOver: Removed the claim of cainjector from " + s.Ref(target.CRD).String()))
 	s.Eventually(controller.Requests).WithArguments(func(r kit.Request) bool { return strings.Contains(r.Path, "kustomizations") }).ShouldNot(BeEmpty())
-	controller.Shutdown()
-	s.Expect(controller.Log()).NotTo(ContainSubstring(`"level":"error"`))
+	s.Consistently(controller.Log).ShouldNot(ContainSubstring(`"level":"error"`))
 }

@@ -57,7 +57,7 @@ func TestTheStatusDescribesTheBundle(t *testing.T) {
 		HaveField("NotAfter.Time", BeTemporally("==", soon.NotAfter)))))
 	s.Expect(*got.Totals).To(Equal(v1alpha1.TargetTotals{Targets: 4, Injected: 4}))
 	s.Expect(s.Kubectl("", "get", "cainj")).To(MatchRegexp(
-		`^NAME +READY +TARGETS +EXPIRES +STATUS +AGE\nmain +True +4 +%s +Injected 2 certificates into 4 targets +\d+s$`,
+		`^NAME +READY +VERIFIED +TARGETS +EXPIRES +STATUS +AGE\nmain +True +Unknown +4 +%s +Injected 2 certificates into 4 targets +\d+s$`,
 		soon.NotAfter.Format(time.RFC3339)))
 
 	t.Log("one event for the change, and none for a pass that changes nothing")

@@ -37,9 +37,9 @@ func TestADeniedCAInjectionCostsItsNeighbourNoRequest(t *testing.T) {
 
 func TestReadingStopsAtTheFirstSourcePastTheLimit(t *testing.T) {
 	s := suite.New(t)
-	s.Deploy(s.Source(strings.Repeat("x", 200<<10)), s.Injection("sources: ["+strings.Repeat("{secret: {name: ca}}, ", 15)+"{secret: {name: last}}]"))
+	s.Deploy(s.Source(strings.Repeat("x", 600<<10)), s.Injection("sources: ["+strings.Repeat("{secret: {name: ca}}, ", 15)+"{secret: {name: last}}]"))
 	controller := s.Run()
 
-	s.AwaitFailure(v1alpha1.InvalidBundleReason, "Secret ca (key ca.crt) takes the sources past 256 KiB")
+	s.AwaitFailure(v1alpha1.InvalidBundleReason, "Secret ca (key ca.crt) takes the sources past 1024 KiB")
 	s.Expect(controller.Requests(func(r kit.Request) bool { return strings.Contains(r.Path, "/secrets/") })).To(HaveLen(2))
 }

@@ -73,7 +73,7 @@ func TestInjectionCuresTheWebhookThatRefusesOurStatus(t *testing.T) {
 	s.Deploy(s.Injection(), s.Guard(s.ViaService("/admit"), inNamespace(s), "cainjections/status, events, services"))
 	awaitGuard(s)
 	controller := s.Run()
-	s.Eventually(controller.Log).Should(MatchRegexp("cannot update the status.*x509"))
+	s.Eventually(controller.Log).Should(MatchRegexp(kit.Quoted("cannot update the status") + ".*x509"))
 
 	s.Deploy(s.Source(s.CA.PEM()))
 

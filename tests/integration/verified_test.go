@@ -53,8 +53,8 @@ func TestTheVerdictIsThatOfARealCall(t *testing.T) {
 			}{
 				{testcert.NewCA("stranger").Issue(s.DNSName()), nil, v1alpha1.UnknownAuthorityReason, "CN=stranger", "unknown authority"},
 				{s.CA.Issue(s.DNSName()), nil, trusted, "", ""},
-				{s.CA.IssueUntil(time.Now().Add(-time.Hour), s.DNSName()), nil, v1alpha1.CertificateExpiredReason, "renew it", "has expired"},
-				{s.CA.Issue("typo.svc"), nil, v1alpha1.NameMismatchReason, "reissue it for " + s.DNSName(), "valid for typo.svc"},
+				{s.CA.IssueUntil(time.Now().Add(-time.Hour), s.DNSName()), nil, v1alpha1.CertificateExpiredReason, "renew it", kit.Quoted("x509: certificate has expired or is not yet valid")},
+				{s.CA.Issue("typo.svc"), nil, v1alpha1.NameMismatchReason, "reissue it for " + s.DNSName(), kit.Quoted("x509: certificate is valid for") + " typo.svc"},
 				{intermediate.Issue(s.DNSName()), []testcert.Cert{intermediate}, trusted, "", ""},
 				{intermediate.Issue(s.DNSName()), nil, v1alpha1.UnknownAuthorityReason, "CN=intermediate", "unknown authority"},
 			} {
@@ -265,7 +265,7 @@ func TestServingNothingIsAWarning(t *testing.T) {
 
 	s.Deploy(strings.ReplaceAll(s.Target(target.Validating), "name: widget-webhook", "name: renamed"))
 
-	s.AwaitReady("into 0 targets. Warning: it serves no slot")
+	s.AwaitReady("into 0 targets. Warning: " + kit.Quoted("it serves no slot"))
 	s.Eventually(s.Events).Should(ContainElement(HavePrefix("Warning BundleWarning: it serves no slot")))
 	s.Expect(controller.Metrics()).To(And(MatchRegexp(`cagraft_slots{.*} 0`), Not(MatchRegexp(`cagraft_slots{.*} [1-9]`))))
 }
@@ -278,6 +278,6 @@ func TestASelectorWhoseOnlySlotsAreDeniedHasMatchedNothing(t *testing.T) {
 
 	s.Deploy(s.Header(target.Validating) + "webhooks:\n" + s.Webhook("a", s.ViaURL("/admit")))
 
-	obj := s.Await("main", meta.ReadyCondition, v1alpha1.TargetNotFoundReason, "matches nothing that this namespace may write")
+	obj := s.Await("main", meta.ReadyCondition, v1alpha1.TargetNotFoundReason, kit.Quoted("spec.targets matches nothing that this namespace may write"))
 	s.Expect(obj.Status.Targets).To(ConsistOf(HaveField("Kind", target.CRD.Name)))
 }

@@ -114,6 +114,9 @@ func (c *Cluster) Stop() error {
 		p.Kill()
 	}
 	var err error
+	if c.Config != nil {
+		_ = c.killAPIServer() // a graceful end can take a minute, and it may be down already
+	}
 	if c.env != nil {
 		err = c.env.Stop()
 	}
@@ -123,6 +126,14 @@ func (c *Cluster) Stop() error {
 // RestartAPIServer ends the API server as a crash would, calls meanwhile, and
 // starts it again on the same port and data.
 func (c *Cluster) RestartAPIServer(meanwhile func()) error {
+	if err := c.killAPIServer(); err != nil {
+		return err
+	}
+	meanwhile()
+	return c.env.ControlPlane.APIServer.Start()
+}
+
+func (c *Cluster) killAPIServer() error {
 	pid, err := c.APIServerPID()
 	if err != nil {
 		return err
@@ -133,8 +144,7 @@ func (c *Cluster) RestartAPIServer(meanwhile func()) error {
 	for syscall.Kill(pid, 0) == nil {
 		time.Sleep(10 * time.Millisecond)
 	}
-	meanwhile()
-	return c.env.ControlPlane.APIServer.Start()
+	return nil
 }
 
 // APIServerPID returns the process id of kube-apiserver.

@@ -7,8 +7,8 @@ import (
 	"net/netip"
 )
 
-// loopbackOnly is passed to every controller, so that no probe leaves the machine.
-const loopbackOnly = "--probe-networks=127.0.0.0/8,::1/128"
+// LoopbackOnly is passed to every controller, so that no probe leaves the machine.
+const LoopbackOnly = "--probe-networks=127.0.0.0/8,::1/128"
 
 // EndpointNetwork has the addresses of a test's EndpointSlices, which refuse
 // loopback. It is reserved for documentation, and never dialled: a controller

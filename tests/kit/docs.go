@@ -39,3 +39,6 @@ func Command(message string) []string {
 	}
 	return []string{"no command in: " + message}
 }
+
+// Quoted marks a text that a test expects and docs/troubleshooting.md quotes. That page may quote no other.
+func Quoted(text string) string { return text }

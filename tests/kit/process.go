@@ -110,7 +110,7 @@ func (c *Cluster) StartCagraft(binary, kubeconfig, namespace string, flags ...st
 
 func (c *Cluster) startCagraft(binary string, env []string, kubeconfig, namespace string, flags []string) (*Process, error) {
 	env = append(env, "KUBECONFIG="+kubeconfig, "RUNTIME_NAMESPACE="+namespace, raceOptions)
-	return c.Start(binary, env, append([]string{"run", "--metrics-addr=0", "--health-addr=0", loopbackOnly}, flags...)...)
+	return c.Start(binary, env, append([]string{"run", "--metrics-addr=0", "--health-addr=0", LoopbackOnly}, flags...)...)
 }
 
 // Log returns all that the process has printed.

@@ -158,7 +158,8 @@ func (s *Scenario) Await(name, conditionType, reason string, texts ...string) *v
 	s.T.Helper()
 	var obj *v1alpha1.CAInjection
 	s.Eventually(func(g gomega.Gomega) {
-		obj = s.Get(name)
+		obj = &v1alpha1.CAInjection{}
+		g.Expect(s.Cluster.Get(s.Ctx, client.ObjectKey{Namespace: s.Namespace, Name: name}, obj)).To(gomega.Succeed())
 		g.Expect(obj.Status.ObservedGeneration).To(gomega.Equal(obj.Generation))
 		condition := conditions.Get(obj, conditionType)
 		g.Expect(condition).NotTo(gomega.BeNil(), "conditions: %v", obj.Status.Conditions)

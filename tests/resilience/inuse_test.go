@@ -34,7 +34,7 @@ func TestACAStaysUntilItsServerHasMoved(t *testing.T) {
 	controller = s.RunWith(valve.OnRequests(func(r kit.Request) bool { return strings.Contains(r.Path, "/services/") }))
 	s.RequestReconcile()
 	valve.Open()
-	s.AwaitReady("kept past the overlap")
+	s.AwaitReady(kit.Quoted("kept past the overlap"))
 	s.Expect(controller.TargetWrites()).To(BeEmpty())
 
 	webhook.Serve(next.Issue(s.DNSName()).TLS())

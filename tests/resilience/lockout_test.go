@@ -27,7 +27,7 @@ func TestAWebhookThatRefusesTheLeaseIsRepairedWithoutIt(t *testing.T) {
 	controller := s.Install().Launch(nil, briefLease...)
 
 	t.Log("while there is nothing to inject, it says what is wrong")
-	s.Eventually(controller.Probe).WithArguments("/readyz/leader-election").Should(ContainSubstring(`fails to call webhook "guard.widgets.example.com"`))
+	s.Eventually(controller.Probe).WithArguments("/readyz/leader-election").Should(ContainSubstring(kit.Quoted("the API server fails to call webhook") + ` "guard.widgets.example.com"`))
 	s.Eventually(controller.Log).Should(ContainSubstring("Secret ca does not exist"))
 
 	t.Log("without the Lease, it writes that slot and no other")

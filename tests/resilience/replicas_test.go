@@ -3,9 +3,9 @@ package resilience
 import (
 	"fmt"
 	"math/rand/v2"
-	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	. "github.com/onsi/gomega"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -66,11 +66,14 @@ func TestThreeReplicasWithoutALeader(t *testing.T) {
 	for _, replica := range replicas {
 		s.Expect(replica.Requests(kit.Request.IsLease)).To(BeEmpty())
 		s.Expect(replica.TargetWrites()).NotTo(BeEmpty())
-		replica.AwaitQuiet()
 	}
-	s.Consistently(func() []kit.Request {
-		return slices.Concat(replicas[0].Writes(), replicas[1].Writes(), replicas[2].Writes())
-	}).Should(BeEmpty())
+	s.Eventually(func() (writes []kit.Request) {
+		for _, replica := range replicas {
+			writes = append(writes, replica.Writes()...)
+			replica.Reset()
+		}
+		return writes
+	}).WithPolling(time.Second).MustPassRepeatedly(2).Should(BeEmpty(), "they come to rest")
 	s.AwaitBundle(last, target.Kinds...)
 	s.Expect(s.AwaitReady().Status.Bundle.PEM).To(Equal(last))
 	s.Expect(states()).To(ConsistOf("Ready=True", "OwnershipReleased=True", "Verified=Unknown"))

@@ -31,7 +31,7 @@ func TestSingleNamespace(t *testing.T) {
 	}
 }
 
-func TestShardsLeaveEachOthersBundlesAlone(t *testing.T) {
+func TestInstallationsLeaveEachOthersBundlesAlone(t *testing.T) {
 	s := suite.New(t)
 	shard := func(name, hook string) string {
 		return kit.WithMetadata(s.CAInjection(name, "sources: [{secret: {name: "+name+"}}]\nrotation: {overlap: 0s}\ntargets: [{service: widget-webhook, webhooks: ["+kit.Hook(hook)+"]}]"),

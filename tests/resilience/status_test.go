@@ -82,7 +82,7 @@ func TestAStatusThatOthersChangeIsWrittenAgain(t *testing.T) {
 			s.Expect(s.Cluster.Status().Patch(s.Ctx, s.Get("main"), client.RawPatch(types.JSONPatchType, []byte(patch)))).To(Succeed())
 
 			s.Eventually(func() v1alpha1.CAInjectionStatus { return s.Get("main").Status }).WithTimeout(5 * time.Second).
-				Should(And(HaveField("Bundle", want.Bundle), HaveField("Totals", want.Totals), HaveField("Conditions", HaveLen(2))))
+				Should(And(HaveField("Bundle", want.Bundle), HaveField("Totals", want.Totals), HaveField("Conditions", HaveLen(len(want.Conditions)))))
 		})
 	}
 }
