@@ -155,7 +155,7 @@ func Setup(ctx context.Context, mgr ctrl.Manager, o Options) (Hooks, error) {
 		register(shared, "status", &r.statuses, r.status, objectKey, o.Concurrent, reconcileTimeout),
 		register(shared, "issuer", &r.issuers, r.issuer, objectKey, o.Concurrent, reconcileTimeout),
 		register(shared, "probe", &r.probes, r.probe, func(a target.Address) client.ObjectKey {
-			return client.ObjectKey{Namespace: a.Service.Namespace, Name: a.String()}
+			return client.ObjectKey{Namespace: a.Service.Namespace, Name: a.HostPort()}
 		}, probeWorkers, reconcileTimeout),
 		// It serves HelmReleases too, under the name that its metrics have always had.
 		register(shared, "kustomization", &r.deployers, &fluxsync.Reconciler{Client: o.Client},

@@ -104,7 +104,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, key injection.Key) (reconcil
 	r.Resolved(key, outdated)
 	held := next.State.HeldBack(r.Clock.Now())
 	for address := range next.Addresses {
-		if slices.ContainsFunc(held, func(ca bundle.Retired) bool { return slices.Contains(ca.UsedBy, address.String()) }) {
+		if slices.ContainsFunc(held, func(ca bundle.Retired) bool { return slices.Contains(ca.UsedBy, address.HostPort()) }) {
 			r.Reprobe(key, address)
 		}
 	}

@@ -25,12 +25,12 @@ func use(slots []rotation.Slot, servers results.Servers, stored []verify.Chain, 
 		switch {
 		case probed == nil:
 			found.Unprobed = true
-			found.Silent.Insert(slot.Address.String())
+			found.Silent.Insert(slot.HostPort())
 			continue
 		case probed.Silence == "" && !probed.Unready:
-			found.Answered.Insert(slot.Address.String())
+			found.Answered.Insert(slot.HostPort())
 		case !probed.Off:
-			found.Silent.Insert(slot.Address.String())
+			found.Silent.Insert(slot.HostPort())
 		}
 		found.Indirect = found.Indirect || len(probed.Chains) == 0
 		for ca, user := range judge.Needs(slot.Slot, probed, current, earlier) {

@@ -107,7 +107,7 @@ func (c Call) Describe() string {
 	if c.Slot.Name != "" {
 		slot = "webhook " + strconv.Quote(c.Slot.Name)
 	}
-	return slot + " calls " + c.Slot.Address.String() + ", and " + c.Message
+	return slot + " calls " + c.Slot.HostPort() + ", and " + c.Message
 }
 
 // Blocker is a claim that would block an upgrade.

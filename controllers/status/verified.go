@@ -49,7 +49,7 @@ func standIn(calls []results.Call, obj *v1alpha1.CAInjection, digest string) {
 	}
 	for i, c := range calls {
 		if c.Reason == "" {
-			calls[i].Verdict = cmp.Or(stored[c.Slot.Address.String()], verify.Verdict{Reason: v1alpha1.NoEvidenceReason, Message: "its probe is under way"})
+			calls[i].Verdict = cmp.Or(stored[c.Slot.HostPort()], verify.Verdict{Reason: v1alpha1.NoEvidenceReason, Message: "its probe is under way"})
 		}
 	}
 }
@@ -66,7 +66,7 @@ func setVerified(obj *v1alpha1.CAInjection, s snapshot, sum summary) (next time.
 	servers, rows, alike := map[target.Address]v1alpha1.ServerStatus{}, map[target.Ref]results.Call{}, 0
 	for _, c := range slices.Backward(calls) { // the worst comes last
 		servers[c.Slot.Address] = v1alpha1.ServerStatus{
-			Address: text.Line(c.Slot.Address.String(), v1alpha1.MaxAddressLength), Reason: c.Reason,
+			Address: text.Line(c.Slot.HostPort(), v1alpha1.MaxAddressLength), Reason: c.Reason,
 			Message: text.Line(c.Message, v1alpha1.MaxMessageLength), NotAfter: metav1.NewTime(c.NotAfter),
 		}
 		rows[c.Target.Ref()] = c
@@ -94,7 +94,7 @@ func setVerified(obj *v1alpha1.CAInjection, s snapshot, sum summary) (next time.
 		case v1alpha1.ServersTrustedReason:
 			message = fmt.Sprintf("The certificate of each server that answered is trusted, for %s", text.Count(len(calls), "slot"))
 		case v1alpha1.CertificateTrustedReason:
-			message = calls[0].Slot.Address.String() + ": " + calls[0].Message
+			message = calls[0].Slot.HostPort() + ": " + calls[0].Message
 		default:
 			message = calls[0].Target.Ref().String() + ": " + calls[0].Describe() + andMore(alike-1, "slot")
 		}

@@ -73,11 +73,13 @@ func (c Checker) Run(ctx context.Context) Report {
 		if disconnected(err) {
 			r.fail("the check stopped at %s; see to the connection and the credentials: %v", kind.Name, err)
 			break
-		} else if apierrors.IsNotFound(err) && kind.Extra {
+		}
+		switch {
+		case apierrors.IsNotFound(err) && kind.Extra:
 			r.note("%s was not checked, since the cluster does not serve %s in %s", kind.Name, kind.CRD().Name, kind.Resource.Version)
-		} else if apierrors.IsForbidden(err) {
+		case apierrors.IsForbidden(err):
 			r.fail("%s was not checked; get the permission, or leave the kind out with --kind: %v", kind.Name, err)
-		} else if err != nil {
+		case err != nil:
 			r.fail("%s was not checked to the end; try again: %v", kind.Name, err)
 		}
 	}

@@ -23,7 +23,7 @@ type failingServer struct {
 
 // fails is false for a target that calls the server with a better bundle than another does.
 func (s failingServer) fails(t *target.Target, slot target.Slot) bool {
-	return s.Address == slot.Address.String() && selects(s.injection, t, slot) && !slices.ContainsFunc(s.rows, func(row v1alpha1.TargetStatus) bool {
+	return s.Address == slot.HostPort() && selects(s.injection, t, slot) && !slices.ContainsFunc(s.rows, func(row v1alpha1.TargetStatus) bool {
 		return row.Kind == t.Kind.Name && row.Name == t.Name && row.Verified != "" && verify.Status(row.Verified) != metav1.ConditionFalse
 	})
 }

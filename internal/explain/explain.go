@@ -63,7 +63,7 @@ func (e *explainer) note(format string, args ...any) {
 
 func (e *explainer) explain(ctx context.Context, l located) Slot {
 	s := Slot{
-		Kind: l.Kind.Name, Name: l.target.Name, Webhook: l.Name, Calls: l.Address.String(), Trusts: []CA{}, Claims: []Claim{},
+		Kind: l.Kind.Name, Name: l.target.Name, Webhook: l.Name, Calls: l.HostPort(), Trusts: []CA{}, Claims: []Claim{},
 		DeployedBy: l.target.Origin().String(), Deployer: cmp.Or(l.Deployer().Manager, text.List(l.Candidates())), Guarded: metav1.ConditionFalse,
 	}
 	trusted, _ := bundle.Trusted(l.Value())
@@ -114,7 +114,7 @@ func (in *injector) lacks(trusted bundle.Bundle) string {
 func (in *injector) verdict(l located, trusted bundle.Bundle) verify.Verdict {
 	silence := "no status has a current verdict"
 	if servers := in.obj.Status.Servers; in.obj.Status.ObservedGeneration == in.obj.Generation && in.lacks(trusted) == "" {
-		if i := slices.IndexFunc(servers, func(s v1alpha1.ServerStatus) bool { return s.Address == l.Address.String() }); i >= 0 {
+		if i := slices.IndexFunc(servers, func(s v1alpha1.ServerStatus) bool { return s.Address == l.HostPort() }); i >= 0 {
 			server, own := servers[i], verify.Verdict{Reason: in.row(l.target).Verified, Message: "calls to that server fail only for another target"}
 			switch stored := (verify.Verdict{Reason: server.Reason, Message: server.Message}); {
 			case stored.Fails() && own.Reason != "" && !own.Fails():

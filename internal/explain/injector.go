@@ -45,7 +45,7 @@ func (in *injector) row(t *target.Target) v1alpha1.TargetStatus {
 func (in *injector) compileFor(t *target.Target) *injection.Injection {
 	serves := func(slot target.Slot) bool {
 		return !in.plain.Selector.Tenant.MayWrite(t, slot) &&
-			slices.ContainsFunc(in.obj.Status.Servers, func(s v1alpha1.ServerStatus) bool { return s.Address == slot.Address.String() })
+			slices.ContainsFunc(in.obj.Status.Servers, func(s v1alpha1.ServerStatus) bool { return s.Address == slot.HostPort() })
 	}
 	mayWrite := func(slot target.Slot) bool { return in.plain.Selector.Tenant.MayWrite(t, slot) }
 	if slices.ContainsFunc(t.Slots, serves) || in.row(t).State == v1alpha1.TargetInjected && !slices.ContainsFunc(t.Slots, mayWrite) {

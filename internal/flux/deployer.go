@@ -63,11 +63,11 @@ func Wake(ctx context.Context, c client.Client, origin target.Origin) (asked boo
 // WakeCommand is Wake for a person with kubectl.
 func WakeCommand(origin target.Origin) string {
 	kind, token := Kinds[origin.Kind], time.Now().Unix()
-	command := fmt.Sprintf("kubectl annotate --overwrite %s -n %s %s.%s %s", target.KeptByFlux, origin.Namespace, strings.ToLower(kind.Kind), kind.Group, origin.Name)
+	words := []string{"kubectl annotate --overwrite", target.KeptByFlux, "-n", origin.Namespace, strings.ToLower(kind.Kind) + "." + kind.Group, origin.Name}
 	for _, key := range kind.requests {
-		command += fmt.Sprintf(" %s=%d", key, token)
+		words = append(words, fmt.Sprintf("%s=%d", key, token))
 	}
-	return command
+	return strings.Join(words, " ")
 }
 
 func get(ctx context.Context, c client.Reader, origin target.Origin) (*unstructured.Unstructured, error) {

@@ -82,11 +82,12 @@ func TestEveryFormGivesTheSameResult(t *testing.T) {
 func TestSelectorsGoByServiceWhereTheyCoverTheSameSlots(t *testing.T) {
 	const from = target.InjectFromCertificate + ": ns/ca"
 	object := func(kind *target.Kind, name, annotation string, addresses ...string) string {
-		document := fmt.Sprintf("---\nkind: %s\nmetadata: {name: %s, annotations: {%s}}\nwebhooks:\n", kind.Name, name, annotation)
+		var document strings.Builder
+		fmt.Fprintf(&document, "---\nkind: %s\nmetadata: {name: %s, annotations: {%s}}\nwebhooks:\n", kind.Name, name, annotation)
 		for i, address := range addresses {
-			document += fmt.Sprintf("  - {name: hook%d, clientConfig: {%s}}\n", i, address)
+			fmt.Fprintf(&document, "  - {name: hook%d, clientConfig: {%s}}\n", i, address)
 		}
-		return document
+		return document.String()
 	}
 	const own, second, url = "service: {namespace: ns, name: own}", "service: {namespace: ns, name: second}", "url: https://example.com"
 	validating, mutating := target.Validating, target.Mutating

@@ -30,6 +30,6 @@ func (p *Page) Command(lead, s string) { p.wrap(lead, s, ` \`) }
 func (p *Page) Gap() { p.text.WriteString("\n") }
 
 func (p *Page) wrap(lead, s, continuation string) {
-	wrapped := wordwrap.WrapString(text.Line(s, maxText), uint(max(p.width-len(lead)-len(continuation), 1))) //nolint:gosec // it is positive
+	wrapped := wordwrap.WrapString(text.Line(s, maxText), uint(max(p.width-len(lead)-len(continuation), 1)))
 	p.text.WriteString(lead + strings.ReplaceAll(wrapped, "\n", continuation+"\n"+strings.Repeat(" ", len(lead))) + "\n")
 }

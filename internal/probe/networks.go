@@ -38,7 +38,7 @@ func (n *Networks) Type() string { return "CIDRs" }
 // Set replaces the list.
 func (n *Networks) Set(value string) error {
 	*n = nil
-	for _, cidr := range strings.Fields(strings.ReplaceAll(value, ",", " ")) {
+	for cidr := range strings.FieldsSeq(strings.ReplaceAll(value, ",", " ")) {
 		network, err := netip.ParsePrefix(cidr)
 		if err != nil {
 			return fmt.Errorf("%q is no CIDR; list networks such as 10.0.0.0/8, separated by commas", cidr)

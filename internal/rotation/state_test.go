@@ -61,7 +61,9 @@ func TestAdoption(t *testing.T) {
 
 	slots[0] = slot(t, "a", old, other)
 	g.Expect(s.Next(in).BundleFor(slots[0], bundle.MaxSize)).To(Equal(bundleOf(ours, old)), "a later arrival is dropped")
-	in.Known, in.Slots = SetOf(slots), append(slots, slot(t, "c", other))
+	in.Known = SetOf(slots)
+	slots = append(slots, slot(t, "c", other))
+	in.Slots = slots
 	g.Expect(s.Next(in).BundleFor(in.Slots[0], bundle.MaxSize)).To(Equal(bundleOf(ours, old)), "also when another slot is won")
 	g.Expect(s.Next(in).BundleFor(in.Slots[2], bundle.MaxSize)).To(Equal(bundleOf(ours, other)))
 	in.Known = nil

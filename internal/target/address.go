@@ -44,7 +44,8 @@ func (a Address) ServerName() string {
 	return a.Service.Name + "." + a.Service.Namespace + ".svc"
 }
 
-func (a Address) String() string {
+// HostPort is the address as a status and a message show it.
+func (a Address) HostPort() string {
 	if a == (Address{}) {
 		return "no known address"
 	}

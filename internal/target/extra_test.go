@@ -10,12 +10,13 @@ func TestParseKind(t *testing.T) {
 	g := NewWithT(t)
 	for description, crd := range map[string]string{
 		"runtime.cluster.x-k8s.io/v1beta2/ExtensionConfig=spec.clientConfig.caBundle": "extensionconfigs.runtime.cluster.x-k8s.io",
-		" example.com/v1/Proxy=.spec.caBundle ":                                       "proxies.example.com",
+		"example.com/v1/Proxy=.spec.caBundle":                                         "proxies.example.com",
 		"example.com/v1/Gateway/gateways=spec.caBundle":                               "gateways.example.com",
 	} {
 		kind, err := ParseKind(description)
 		g.Expect(err).NotTo(HaveOccurred())
 		g.Expect(kind.CRD().Name).To(Equal(crd))
+		g.Expect(ParseKind(" " + description + " ")).To(HaveField("Resource", kind.Resource))
 	}
 	for description, cause := range map[string]string{
 		"Provider":                                   ExtraKindForm,

@@ -96,7 +96,7 @@ func (j Judge) isMeantFor(slot target.Slot, chain Chain) bool {
 // Needs returns, by fingerprint, the CAs without which the slot's calls would
 // fail although the current ones stay, and who needs each: the address or a Secret.
 func (j Judge) Needs(slot target.Slot, servers *Servers, current, earlier bundle.Bundle) map[string]string {
-	chains, at, user := servers.Chains, servers.Began, slot.Address.String()
+	chains, at, user := servers.Chains, servers.Began, slot.HostPort()
 	if len(chains) == 0 {
 		chains, at, user = j.Stored, j.Now, ""
 	}
