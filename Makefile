@@ -6,6 +6,8 @@ CLUSTER_TESTS := ./tests/integration ./tests/resilience ./tests/guard
 FUZZTIME ?= 1m
 
 GO_BUILD := CGO_ENABLED=0 go build -trimpath -ldflags '$(LDFLAGS)'
+# Vetting is left to lint, since it analyses every dependency again for each set of flags.
+GO_TEST := go test -vet=off -count=1
 PLATFORMS ?= linux-amd64 linux-arm64 darwin-amd64 darwin-arm64
 # The name in config/default, which belongs to no registry.
 NO_IMAGE := registry.invalid/cagraft:unset
@@ -51,19 +53,20 @@ dist: $(PLATFORMS:%=bin/%/cagraft) ## Write the binaries, manifests and checksum
 demo: ## Show cagraft on a local API server. KEEP=1 leaves it running.
 	@go run ./tests/demo $(if $(KEEP),-keep)
 
+# The longest packages come first, so that the others run beside them.
 test: ## Run the unit and integration tests with the race detector.
 	@hack/control-plane.sh >/dev/null
-	go test -race -count=1 -p 3 -timeout 30m ./...
+	CGO_ENABLED=1 $(GO_TEST) -race -p 3 -timeout 30m $(CLUSTER_TESTS) ./... $(TESTFLAGS)
 
 test-versions: test-no-apply ## Run the integration tests on each Kubernetes version. Needs micromamba.
 	for version in $(K8S_VERSIONS); do \
 		echo "Kubernetes $$version"; \
 		KUBEBUILDER_ASSETS= K8S_VERSION=$$version hack/control-plane.sh >/dev/null && \
-		KUBEBUILDER_ASSETS= K8S_VERSION=$$version go test -count=1 -timeout 30m $(CLUSTER_TESTS) || exit; \
+		KUBEBUILDER_ASSETS= K8S_VERSION=$$version $(GO_TEST) -timeout 30m $(CLUSTER_TESTS) || exit; \
 	done
 
 test-no-apply: ## Test on Kubernetes 1.22.4 with server-side apply turned off. Needs micromamba.
-	KUBEBUILDER_ASSETS= K8S_VERSION=1.22.4 go test -tags e2e -count=1 ./tests/noapply
+	KUBEBUILDER_ASSETS= K8S_VERSION=1.22.4 $(GO_TEST) -tags e2e ./tests/noapply
 
 test-image: ## Build the image for both architectures, and as a tarball, and run it. Needs Linux.
 	go -C hack/image test -count=1 -timeout 30m .
@@ -73,7 +76,7 @@ bench: build bin/cainjector ## Measure cagraft beside cainjector. WRITE=1 update
 	go run ./tests/bench $(if $(WRITE),-write) $(BENCHFLAGS)
 
 soak: ## Race 1,000 upgrades against source changes, in both write modes and with the guard.
-	go test -tags e2e -count=1 -timeout 30m -v ./tests/soak $(TESTFLAGS)
+	$(GO_TEST) -tags e2e -timeout 30m -v ./tests/soak $(TESTFLAGS)
 
 fuzz: ## Fuzz the bundle parser and the managedFields editor.
 	go test ./internal/bundle -run '^$$' -fuzz FuzzParse -fuzztime $(FUZZTIME) -fuzzminimizetime 20x
@@ -83,14 +86,14 @@ e2e: bin/kustomize-controller bin/helm-controller bin/cainjector bin/crane ## Ru
 	@hack/control-plane.sh >/dev/null
 	@hack/conda.sh helm kubernetes-helm=4.2.0 >/dev/null
 	@hack/conda.sh flux flux=2.8.8 >/dev/null
-	go test -tags e2e -count=1 -timeout 45m ./tests/e2e $(TESTFLAGS)
+	$(GO_TEST) -tags e2e -timeout 45m ./tests/e2e $(TESTFLAGS)
 
 test-alerts: ## Test the alert rules with promtool, which it fetches on Debian and Ubuntu.
 	hack/promtool.sh test rules tests/alerts/*.yaml
 
 test-notifications: bin/notification-controller ## Send events through the real notification-controller.
 	@hack/control-plane.sh >/dev/null
-	go test -tags e2e -count=1 ./tests/notifications
+	$(GO_TEST) -tags e2e ./tests/notifications
 
 bin/%-controller: tests/e2e/tools/go.mod
 	go -C tests/e2e/tools build -o $(CURDIR)/$@ github.com/fluxcd/$*-controller
@@ -105,7 +108,7 @@ bin/cainjector: tests/peer/go.mod tests/peer/main.go
 lint: export GOLANGCI_LINT_CACHE := $(CURDIR)/bin/lint-cache
 lint: ## Run go vet, golangci-lint and actionlint. Needs micromamba.
 	go vet -tags e2e ./...
-	lint=$(GOLANGCI_LINT) && "$$lint" run && for module in $(OTHER_MODULES); do (cd $$module && go vet . && "$$lint" run) || exit; done
+	lint=$(GOLANGCI_LINT) && "$$lint" run && for module in $(OTHER_MODULES); do (cd $$module && "$$lint" run) || exit; done
 	"$$(hack/conda.sh actionlint actionlint)/actionlint" .github/workflows/*.yaml
 
 generate: ## Write the CRD, the roles, the deep-copy code and the chart's copies.

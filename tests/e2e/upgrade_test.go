@@ -20,7 +20,8 @@ const releasedCommit = "849ad8d"
 
 func TestUpgradingFromTheReleasedBinary(t *testing.T) {
 	dir := t.TempDir()
-	shell(t, dir, `git -C "$FROM" archive `+releasedCommit+` | tar -x && go build -o released .
+	// Today's module versions are in the build cache, which saves minutes.
+	shell(t, dir, `git -C "$FROM" archive `+releasedCommit+` | tar -x && cp "$FROM"/go.{mod,sum} . && go build -o released .
 		mkdir overlay && echo '{resources: [../config/default], components: [../config/components/self-signed]}' >overlay/kustomization.yaml`, "FROM="+kit.Root())
 	s := onEmptyCluster(t, suite.Binary, func(cluster *kit.Cluster) {
 		NewWithT(t).Expect(cluster.Kubectl(t.Context(), "", "apply", "--server-side", "-k", filepath.Join(dir, "overlay"))).NotTo(BeEmpty())

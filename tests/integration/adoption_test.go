@@ -106,20 +106,24 @@ func TestRetiringCAsGiveWayToTheLimitOfATarget(t *testing.T) {
 	for i := range 40 {
 		hooks = append(hooks, fmt.Sprint("hook", i))
 	}
-	s.Deploy(s.Webhooks(target.Validating, hooks...), s.Target(target.APIService), s.Injection("rotation: {overlap: 1h}"))
+	s.Deploy(s.Target(target.APIService), s.Injection("rotation: {overlap: 1h}"))
 	clock := s.UseClock()
 	s.Run()
 
 	// Each is as large as five CAs with RSA-4096, so the fourth is too many.
 	var cas []string
-	for range 5 {
+	for i := range 5 {
+		if i == 3 { // only now, since each write of it is slow under the race detector
+			s.Deploy(s.Webhooks(target.Validating, hooks...))
+			s.AwaitReady("3 certificates into 2 targets")
+		}
 		cas = append(cas, testcert.NewCA(strings.Repeat("x", 3200)).PEM())
 		clock.Advance(2 * time.Second)
-		s.Deploy(s.Source(cas[len(cas)-1]))
-		s.Eventually(s.Values).WithArguments(target.Validating).Should(HaveEach(ContainSubstring(cas[len(cas)-1])))
+		s.Deploy(s.Source(cas[i]))
+		s.AwaitReady(fmt.Sprint(i+1, " certificate"))
 	}
 
 	s.AwaitReady("5 certificates", "given way to the size limit in 1 target")
-	s.Expect(s.Values(target.Validating)).To(HaveEach(And(ContainSubstring(cas[3]), ContainSubstring(cas[2]), Not(ContainSubstring(cas[1])))))
+	s.Expect(s.Values(target.Validating)).To(HaveEach(And(ContainSubstring(cas[4]), ContainSubstring(cas[3]), ContainSubstring(cas[2]), Not(ContainSubstring(cas[1])))))
 	s.Expect(s.Values(target.APIService)).To(HaveEach(ContainSubstring(cas[0])))
 }

@@ -37,7 +37,8 @@ func (s *Scenario) UseClock() *Clock {
 // Now is the time of the controllers.
 func (c *Clock) Now() time.Time { return time.Now().Add(c.ahead) }
 
-// Advance fires the timers of that much time.
+// Advance fires the timers of that much time. A jump of months takes seconds,
+// since the fake clock steps through each tick of the work queues.
 func (c *Clock) Advance(d time.Duration) {
 	c.s.T.Helper()
 	c.ahead += d

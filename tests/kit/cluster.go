@@ -9,7 +9,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
 	"strings"
 	"syscall"
 	"time"
@@ -26,10 +25,17 @@ import (
 	"cagraft.dev/cagraft/internal/kube"
 )
 
-// Root returns a path in the checkout.
+// Root returns a path in the checkout, which must hold the working directory.
+// Under -trimpath a binary does not know where its source is.
 func Root(path ...string) string {
-	_, file, _, _ := runtime.Caller(0)
-	return filepath.Join(append([]string{filepath.Dir(file), "..", ".."}, path...)...)
+	dir, _ := os.Getwd()
+	for dir != filepath.Dir(dir) {
+		if _, err := os.Stat(filepath.Join(dir, "go.mod")); err == nil {
+			break
+		}
+		dir = filepath.Dir(dir)
+	}
+	return filepath.Join(dir, filepath.Join(path...))
 }
 
 // Cluster is etcd and kube-apiserver, with an administrator's access.

@@ -76,8 +76,9 @@ func TestTheSecretAloneHoldsACABack(t *testing.T) {
 }
 
 func TestAnAnnotationsReplacedCAStaysUntilItExpires(t *testing.T) {
-	const year = 365 * 24 * time.Hour
-	s, next := suite.New(t), testcert.NewCAUntil("next", time.Now().Add(10*year))
+	const day = 24 * time.Hour
+	s, next := suite.New(t), testcert.NewCA("next")
+	s.CA = testcert.NewCAUntil("replaced", time.Now().Add(7*day))
 	clock := s.UseClock()
 	s.Deploy(kit.WithMetadata(s.Target(target.Validating), s.InjectorAnnotation()), s.SharedSecret("ca", s.CA.PEM()))
 	controller := s.Run("--cert-manager-annotations")
@@ -85,9 +86,9 @@ func TestAnAnnotationsReplacedCAStaysUntilItExpires(t *testing.T) {
 	s.Deploy(s.SharedSecret("ca", next.PEM()))
 	s.AwaitBundle(kit.PEM(s.CA, next), target.Validating)
 
-	clock.Advance(year / 2)
+	clock.Advance(6 * day)
 	s.Consistently(s.Values).WithArguments(target.Validating).Should(HaveEach(kit.PEM(s.CA, next)))
-	clock.Advance(year)
+	clock.Advance(2 * day)
 	s.AwaitBundle(next.PEM(), target.Validating)
 
 	controller.Shutdown()
