@@ -22,12 +22,14 @@ import (
 // riskTimeout leaves the rest of a sync for the status itself.
 const riskTimeout = 5 * time.Second
 
-// blockers passes over our own claim while the write that made it is under way.
+// blockers passes over our own claim while the write that made it is under way,
+// which it is unless that has failed. Repairs that are held back have a window too.
 func (s snapshot) blockers(sh share) []results.Blocker {
+	underWay := sh.pending || sh.write.Failure.Err == nil
 	var found []results.Blocker
 	for _, d := range sh.plan {
 		for _, claim := range d.Slot.Claims {
-			if !claim.Blocks || sh.pending && claim.Manager == ssa.FieldManager {
+			if !claim.Blocks || underWay && claim.Manager == ssa.FieldManager {
 				continue
 			}
 			found = append(found, results.Blocker{Target: sh.Target, Message: fmt.Sprintf("%s: field manager %q would block an upgrade that removes %s; %s",

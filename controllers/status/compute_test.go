@@ -145,6 +145,10 @@ func TestCompute(t *testing.T) {
 				w.value, w.claimedBy, w.obj.Spec.FieldOwnership.OnConflict = "x", "git", v1alpha1.Yield
 			},
 			"OwnershipReleased=False/ClaimHeld " + retrying("Conflict"), "field manager git"},
+		"our claim cannot be released": {
+			func(w *world) { w.claimedBy, w.write.Failure = "cagraft", refused },
+			"OwnershipReleased=False/ClaimHeld " + retrying(v1alpha1.InjectionFailedReason), "refused",
+		},
 		"a stranger's claim blocks": {func(w *world) { w.claimedBy = "stranger" }, "OwnershipReleased=False/ClaimHeld " + ready, ""},
 		"a named target is missing": {
 			func(w *world) { w.missing = []v1alpha1.TargetSelector{{Name: "gone"}} }, retrying("TargetNotFound"), "target/gone"},

@@ -11,6 +11,7 @@ import (
 	"github.com/fluxcd/pkg/runtime/conditions"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"cagraft.dev/cagraft/api/v1alpha1"
@@ -42,12 +43,15 @@ func Explain(ctx context.Context, c client.Client, namespace, subject string) (*
 	if e.complete = err == nil; !e.complete {
 		e.note("not all CAInjections could be read: %v", err)
 	}
+	namespaces := sets.New(namespace)
 	for _, l := range slots {
 		e.addAnnotation(l.target)
-		// A team may read those of its own namespace.
-		if apierrors.IsForbidden(err) && l.Service.Namespace != "" && l.Service.Namespace != namespace {
-			namespace = l.Service.Namespace
-			_ = injection.Each(ctx, c, namespace, add) // the note above covers it
+		namespaces.Insert(l.Service.Namespace)
+	}
+	// A team may read those of its own namespace.
+	if apierrors.IsForbidden(err) {
+		for own := range namespaces.Delete("") {
+			_ = injection.Each(ctx, c, own, add) // the note above covers it
 		}
 	}
 	for _, l := range slots {
@@ -147,6 +151,8 @@ func (e *explainer) nextStep(l located, trusted bundle.Bundle, in *injector, den
 		return name + " is suspended; set spec.suspend to false."
 	case in.plain.Invalid != nil:
 		return fmt.Sprintf("Correct %s: %v.", name, in.plain.Invalid)
+	case in.plain.Sourceless && (verdict.Fails() || trusted.Empty()):
+		return name + " injects nothing, since it has no spec.sources. Add them, or see to the operator that is to inject the CA."
 	case in.loadErr != nil:
 		return fmt.Sprintf("Mend the sources of %s: %v.", name, in.loadErr)
 	case row.State == v1alpha1.TargetFailed && (lacking != "" || trusted.Empty()):

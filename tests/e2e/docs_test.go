@@ -15,7 +15,8 @@ import (
 	"cagraft.dev/cagraft/tests/kit"
 )
 
-// appliedElsewhere marks the examples that another test takes from the docs.
+// appliedElsewhere marks the examples that another test takes from the docs,
+// and those for Argo CD, which no test runs.
 var appliedElsewhere = []string{"kind: Alert\n", "alerts.notification", "# In the spec of the", "# values.yaml", "kind: OCIRepository", "name: argocd-cm"}
 
 func TestEveryExampleInTheDocsApplies(t *testing.T) {

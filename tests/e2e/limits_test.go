@@ -3,9 +3,12 @@
 package e2e
 
 import (
+	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
+	"github.com/fluxcd/pkg/apis/meta"
 	"github.com/fluxcd/pkg/runtime/conditions"
 	. "github.com/onsi/gomega"
 
@@ -36,6 +39,33 @@ func TestAnUpgradeInTheWindowPassesOnRetry(t *testing.T) {
 
 	git.awaitReady()
 	s.Expect(s.Values(target.Validating)).To(ConsistOf(s.CA.PEM()))
+}
+
+// stalledByOurClaim returns a HelmRelease whose upgrade has met the claim of a controller that then crashed.
+func stalledByOurClaim(s *kit.Scenario) *repo {
+	release := newRelease(s, actions(true, noWait)).publish(s.Target(target.CRD)).awaitReady()
+	s.DeployAs("cagraft", s.Injected(target.CRD, s.CA.PEM()))
+	release.publish(s.CRD("")).awaitFailure(blocked)
+	s.Eventually(release.condition).WithArguments(meta.StalledCondition).Should(HavePrefix("True"))
+	return release
+}
+
+func TestAHelmReleaseThatMetOurOwnClaim(t *testing.T) {
+	t.Run("is woken when that is swept", func(t *testing.T) {
+		s := suite.New(t)
+		release := stalledByOurClaim(s)
+		s.Run()
+		release.awaitReady()
+	})
+	t.Run("passes after the documented reset", func(t *testing.T) {
+		s := suite.New(t)
+		release := stalledByOurClaim(s)
+		s.Kubectl("", "patch", "crd", s.Ref(target.CRD).Name, "--type=json", "-p",
+			fmt.Sprintf(`[{"op": "remove", "path": "/metadata/managedFields/%d"}]`, slices.Index(s.Managers(target.CRD), "cagraft")))
+		shell(t, t.TempDir(), `"$FLUX" reconcile helmrelease widgets -n `+s.Namespace+" --reset --timeout=1m",
+			"FLUX="+kit.Root("bin", "flux", "bin", "flux"), "KUBECONFIG="+s.Cluster.Kubeconfig)
+		release.awaitReady()
+	})
 }
 
 // placeholderPatches are those of the docs, for the app's CRD and its webhook a.

@@ -35,11 +35,16 @@ func TestTheRemedyForAccessDeniedOutlastsFlux(t *testing.T) {
 	s.AwaitReady()
 }
 
-// runDocumented runs the one line of a page that has the marker, on the scenario's objects.
+// runDocumented runs the one kubectl line of a page that has the marker, on the scenario's objects.
 func runDocumented(s *kit.Scenario, page, marker string) {
 	s.T.Helper()
+	runMatch(s, page, `(?m)^kubectl .*`+regexp.QuoteMeta(marker)+`.*`)
+}
+
+func runMatch(s *kit.Scenario, page, pattern string) {
+	s.T.Helper()
 	content, err := os.ReadFile(kit.Root("docs", page))
-	lines := regexp.MustCompile(`(?m)^kubectl .*`+regexp.QuoteMeta(marker)+`.*`).FindAllString(string(content), -1)
+	lines := regexp.MustCompile(pattern).FindAllString(string(content), -1)
 	s.Expect(lines, err).To(HaveLen(1))
 	names := strings.NewReplacer("kubectl ", "kubectl -n "+s.Namespace+" ", "cainj/widgets", "cainj/main", " widgets ", " "+s.Name+" ")
 	shell(s.T, s.T.TempDir(), names.Replace(lines[0]), "PATH="+s.Cluster.Tool("")+":"+os.Getenv("PATH"), "KUBECONFIG="+s.Cluster.Kubeconfig)
@@ -52,6 +57,7 @@ func TestTheDocumentedCommandsOutlastFlux(t *testing.T) {
 	git := newRepo(s, "operator").push(s.Target(target.Validating), s.Source(s.CA.PEM()), s.Injection()).awaitReady()
 	s.AwaitGuarded()
 
+	runMatch(s, "rotation.md", `now=.*\n(kubectl .*\n)+`)
 	runDocumented(s, "api.md", meta.ReconcileRequestAnnotation)
 	git.reconcile().awaitReady()
 	s.Eventually(func() string { return s.Get("main").Status.LastHandledReconcileAt }).Should(And(

@@ -34,6 +34,7 @@ func TestABundleAndItsMarkTakeOneRequestAndLeaveNoClaim(t *testing.T) {
 	controller := guarded(s, s.Service())
 	s.Expect(controller.TargetWrites()).To(HaveLen(len(target.Kinds)))
 	s.Expect(marks(s, target.CRD)).To(Equal("caBundle " + s.Namespace + "/main installation=cagraft-system"))
+	s.Expect(s.Cagraft(s.Cluster.Kubeconfig, "", "explain", "crd/"+s.Ref(target.CRD).Name, "-o", "yaml").Stdout).To(ContainSubstring(`guarded: "True"`))
 	for range 3 {
 		next := testcert.NewCA("next").PEM()
 		s.Deploy(s.Source(next))

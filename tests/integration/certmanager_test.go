@@ -175,6 +175,8 @@ func TestACAInjectionBeatsAnAnnotation(t *testing.T) {
 
 	s.AwaitReady()
 	s.Consistently(s.Values).WithArguments(target.Validating).Should(Equal([]string{theirs.PEM(), s.CA.PEM(), theirs.PEM()}))
+	byAnnotation := HaveField("ServedBy", And(HavePrefix(target.InjectFromSecret), HaveSuffix("/theirs")))
+	s.Expect(explained(s, "validating/"+s.Name).Slots).To(ConsistOf(byAnnotation, HaveField("ServedBy", s.Namespace+"/main"), byAnnotation))
 
 	t.Log("an annotation that has lost all its slots costs nothing")
 	s.Deploy(s.Injection())

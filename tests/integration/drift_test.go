@@ -62,6 +62,11 @@ func TestAWriterThatUndoesEveryWrite(t *testing.T) {
 
 	s.Await("main", contested, v1alpha1.OverwrittenReason, s.Ref(target.Validating).String(), `"stubborn"`)
 	failed := s.AwaitFailure(v1alpha1.ConflictReason, s.Ref(target.Validating).String(), "the bundle is missing", kit.Quoted("undoes each repair at once"))
+	valve := kit.NewValve().Shut()
+	controller.Intercept(valve.OnRequests(kit.Request.IsRelease))
+	s.Eventually(s.Managers).WithArguments(target.Validating).Should(ContainElement("cagraft"))
+	s.Consistently(func() string { return s.Get("main").ResourceVersion }).Should(Equal(failed.ResourceVersion), "our window is no news")
+	valve.Open()
 	s.Eventually(injections).Should(BeNumerically(">=", 5), "repairs go on")
 	s.Consistently(injections).WithTimeout(2*time.Second).Should(BeNumerically("<=", 8), "but slowly")
 	s.Expect(s.Get("main").ResourceVersion).To(Equal(failed.ResourceVersion), "the status does not flap")

@@ -58,6 +58,8 @@ func TestExplainWithoutTheController(t *testing.T) {
 	s.ServeWebhook()
 	s.Deploy(s.Webhooks(target.Mutating, "a"))
 	s.Expect(slot().NextStep).To(HavePrefix("Nothing injects a CA"))
+	s.Deploy(s.CAInjection("main", "targets: [{service: widget-webhook}]"))
+	s.Expect(slot().NextStep).To(ContainSubstring("it has no spec.sources"))
 	s.Deploy(s.Injection())
 	s.Expect(slot().NextStep).To(ContainSubstring("Secret ca does not exist"))
 	s.Deploy(s.TLSSecret("ca", s.CA.PEM(), s.CA.Issue(s.DNSName()).PEM()))
@@ -74,6 +76,7 @@ func TestExplainWithoutTheController(t *testing.T) {
 	s.Kubectl("", "create", "rolebinding", s.Name, "--clusterrole=cagraft-viewer", "--user="+s.Name)
 	s.Eventually(func() explain.Slot { return slot("--as=" + s.Name) }).Should(And(HaveField("ServedBy", s.Namespace+"/main"),
 		HaveField("Verified.Status", metav1.ConditionUnknown), HaveField("NextStep", ContainSubstring("It lacks the CA"))))
+	s.Expect(slot("--as="+s.Name, "-n", s.Namespace)).To(Equal(slot("--as=" + s.Name)))
 	s.Expect(explained(s, "--as="+s.Name, s.Name).Notes).To(ConsistOf(HavePrefix("not all CAInjections"), ContainSubstring("were not looked at")))
 }
 
