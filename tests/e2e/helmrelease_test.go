@@ -22,7 +22,9 @@ func actions(serverSide bool, upgrade ...string) string {
 }
 
 const (
-	noWait        = "disableWait: true"
+	noWait = "disableWait: true"
+	// A test that expects no drift sets this only after the first injection: a write
+	// between helm-controller's read and its dry run counts as drift.
 	correctsDrift = "driftDetection: {mode: enabled}"
 )
 
@@ -46,11 +48,12 @@ func withAndWithoutGuard(t *testing.T, test func(s *kit.Scenario, serverSide boo
 func TestUpgradesPassThroughAHelmRelease(t *testing.T) {
 	withAndWithoutGuard(t, func(s *kit.Scenario, serverSide bool, flags []string) {
 		upgrades, flags := kit.Upgrades(), append(flags, "--trusted-namespaces="+s.Namespace)
-		release := newRelease(s, actions(serverSide, noWait), correctsDrift).publish(commit(s, upgrades, false)...).awaitReady()
+		release := newRelease(s, actions(serverSide, noWait)).publish(commit(s, upgrades, false)...).awaitReady()
 		controller := s.Run(flags...)
 		s.AwaitReady(fmt.Sprintf("into %d targets", len(upgrades)))
 		controller.AwaitQuiet()
-		release.reconcile().awaitReady()
+		release.configure(actions(serverSide, noWait), correctsDrift)
+		release.awaitReady().reconcile().awaitReady()
 		controller.Shutdown()
 		s.Expect(controller.TargetWrites()).To(BeEmpty())
 		s.Expect(s.Events()).NotTo(ContainElement(ContainSubstring("Drift")))
@@ -86,8 +89,13 @@ func TestARollbackDropsInjectedSlots(t *testing.T) {
 
 func TestTheGuardUnderAHelmRelease(t *testing.T) {
 	onEitherSide(t, func(s *kit.Scenario, serverSide bool) {
-		release := newRelease(s, actions(serverSide, noWait), correctsDrift)
-		underTheGuard(s, func(manifests string) { release.publish(manifests).awaitReady().reconcile().awaitReady() })
+		release, deploys := newRelease(s, actions(serverSide, noWait)), 0
+		underTheGuard(s, func(manifests string) {
+			if deploys++; deploys == 2 {
+				release.configure(actions(serverSide, noWait), correctsDrift)
+			}
+			release.publish(manifests).awaitReady().reconcile().awaitReady()
+		})
 		s.Expect(s.Events()).NotTo(ContainElement(ContainSubstring("Drift")))
 	})
 }
