@@ -2,12 +2,14 @@ package integration
 
 import (
 	"fmt"
+	"slices"
 	"testing"
 	"time"
 
 	"github.com/fluxcd/pkg/apis/meta"
 	. "github.com/onsi/gomega"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"cagraft.dev/cagraft/api/v1alpha1"
@@ -29,9 +31,13 @@ func TestNothingChangesUntilTheUserPicksADeployer(t *testing.T) {
 
 	t.Run("in check", func(t *testing.T) {
 		s := twoDeployers(t)
-		version := s.Live(target.CRD).GetManagedFields()
+		// The API server adds an entry for the status, at a time of its own.
+		claims := func() []metav1.ManagedFieldsEntry {
+			return slices.DeleteFunc(s.Live(target.CRD).GetManagedFields(), func(e metav1.ManagedFieldsEntry) bool { return e.Manager == "kube-apiserver" })
+		}
+		before := claims()
 		s.Expect(findings(s, 1, "--fix")).To(ContainElement(And(HaveField("State", check.Blocks), HaveField("Message", ContainSubstring(candidates)))))
-		s.Expect(s.Live(target.CRD).GetManagedFields()).To(Equal(version))
+		s.Expect(claims()).To(Equal(before))
 
 		s.Expect(findings(s, 0, "--fix", "--deployer="+kit.Deployer)).To(ContainElement(And(HaveField("State", check.Fixed), HaveField("Manager", "old"))))
 		s.Expect(s.Managers(target.CRD)).To(ContainElement("old"), "it keeps all outside the slot")
