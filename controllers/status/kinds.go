@@ -7,18 +7,14 @@ import (
 	"slices"
 
 	"cagraft.dev/cagraft/api/v1alpha1"
+	"cagraft.dev/cagraft/controllers/results"
 	"cagraft.dev/cagraft/internal/target"
 )
 
-// loadingKind reports whether the targets of a kind that may concern the injection are still to come.
-func (s snapshot) loadingKind() bool {
-	for kind, watch := range s.watches {
-		if !watch.Synced && watch.Problem == "" && (s.injection.Selector.AsksFor(kind.Name) || s.injection.Selector.AsksFor("")) {
-			return true
-		}
-	}
-	return false
-}
+// watchStates is a copy of results.Watches.
+type watchStates map[*target.Kind]results.Watch
+
+func (w watchStates) Get(kind *target.Kind) results.Watch { return w[kind] }
 
 // addUnseen reports what the spec asks for, and no watch shows.
 func (s snapshot) addUnseen(sum *summary) {

@@ -112,7 +112,7 @@ func (r *Reconciler) snapshot(in *injection.Injection) snapshot {
 			guards[kind] = r.Guards.Get(kind)
 		}
 	}
-	watches := map[*target.Kind]results.Watch{}
+	watches := watchStates{}
 	for _, kind := range target.ExtraKinds() {
 		watches[kind] = r.Watches.Get(kind)
 	}

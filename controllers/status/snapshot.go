@@ -28,7 +28,7 @@ type snapshot struct {
 	guards  map[*target.Kind]results.Guard
 	servers results.Servers
 	// watches has the extra kinds.
-	watches map[*target.Kind]results.Watch
+	watches watchStates
 	// called yields the server name of every slot in the cluster.
 	called iter.Seq[string]
 

@@ -49,7 +49,7 @@ type summary struct {
 // would only wait for it.
 func summarize(s snapshot, wouldWait bool) (sum summary, finished bool) {
 	sum = summary{Summary: results.Summary{Bundle: s.bundle}, sourceErr: s.sourceError(), markedKinds: sets.New[*target.Kind]()}
-	if wouldWait && s.loadingKind() {
+	if loading, _ := results.Unseen(s.watches, s.injection.Selector); wouldWait && loading {
 		return summary{}, false
 	}
 	crowded := 0

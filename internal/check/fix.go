@@ -8,7 +8,6 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/util/sets"
 
 	"cagraft.dev/cagraft/api/v1alpha1"
 	"cagraft.dev/cagraft/internal/flux"
@@ -63,11 +62,7 @@ func (r *run) fixAll(ctx context.Context) map[*target.Target]*target.Target {
 // fix takes over from each blocker, in the slots that it blocks and no others.
 // With no bundle, it changes no value.
 func (r *run) fix(ctx context.Context, t *target.Target) (*target.Target, error) {
-	managers := sets.New[string]()
-	for _, b := range r.blockers(t) {
-		managers.Insert(b.Manager)
-	}
-	for _, manager := range sets.List(managers) {
+	for _, manager := range managersOf(r.blockers(t)) {
 		err := r.Manager.With(v1alpha1.FieldOwnership{TakeOverFrom: []string{manager}}).Sync(ctx, t, ssa.Goal{
 			Latest: func(latest *target.Target) *target.Target {
 				t = latest

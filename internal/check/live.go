@@ -60,7 +60,7 @@ func (r *run) try(ctx context.Context, m manifest.Target) (tried trial, reachabl
 			remedy = "it needs the admission policy, or its caBundle removed"
 		}
 		r.addBlocking(ctx, t, finding(t, target.Slot{}, Blocks, Rejected,
-			remark{text: fmt.Sprintf("the API server would reject the apply of %s: %v", deployer, err)}, remark{text: "To deploy it: " + remedy}), managersOf(blockers))
+			remark{text: fmt.Sprintf("the API server would reject the apply of %s: %v", deployer, err)}, remark{text: "To deploy it: " + remedy}), text.List(managersOf(blockers)))
 	case err != nil:
 		r.fail("%s was not tried, which needs the permission to create and patch it: %v", m.Ref(), err)
 	default:
@@ -68,7 +68,7 @@ func (r *run) try(ctx context.Context, m manifest.Target) (tried trial, reachabl
 			if _, stays := tried.merged.Slot(slot.Name); stays {
 				f := finding(t, slot, Blocks, LeftInPlace, remark{text: "the manifest drops this slot, but the apply of " + deployer +
 					" would leave it in place, since another manager has it; run 'cagraft check --fix' before you deploy it"})
-				f.Manager = managersOf(slices.DeleteFunc(slices.Clone(blockers), func(b blocker) bool { return b.slot.Name != slot.Name }))
+				f.Manager = text.List(managersOf(slices.DeleteFunc(slices.Clone(blockers), func(b blocker) bool { return b.slot.Name != slot.Name })))
 				r.report.Findings = append(r.report.Findings, f)
 			}
 		}
@@ -76,12 +76,12 @@ func (r *run) try(ctx context.Context, m manifest.Target) (tried trial, reachabl
 	return tried, true
 }
 
-func managersOf(blockers []blocker) string {
+func managersOf(blockers []blocker) []string {
 	managers := sets.New[string]()
 	for _, b := range blockers {
 		managers.Insert(b.Manager)
 	}
-	return text.List(sets.List(managers))
+	return sets.List(managers)
 }
 
 // deployerOf returns the field manager under whose name a manifest of the target is applied.

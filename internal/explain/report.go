@@ -78,7 +78,8 @@ func (r *Report) Table(p *output.Page) {
 			name += ", webhook " + s.Webhook
 		}
 		s.Kind, s.Name, s.Webhook = "", "", ""
-		if names[digest.Of(s)] = append(names[digest.Of(s)], name); len(names[digest.Of(s)]) == 1 {
+		key := digest.Of(s)
+		if names[key] = append(names[key], name); len(names[key]) == 1 {
 			order = append(order, s)
 		}
 	}

@@ -63,7 +63,6 @@ func (s *Set) add(file string, value any, defaultKind string) error {
 		return nil
 	}
 	quoteMetadata(object)
-	encoded, _ := json.Marshal(object) // it was decoded from JSON
 	switch known := target.KindNamed(kind); {
 	// Another group may have a kind of the same name.
 	case known != nil && (!known.Extra || u.GroupVersionKind().Group == known.Resource.Group):
@@ -79,16 +78,25 @@ func (s *Set) add(file string, value any, defaultKind string) error {
 		s.secrets[key] = s.secrets[key] || source.AllowsInjection(u)
 	case kind == v1alpha1.CAInjectionKind:
 		injection := &v1alpha1.CAInjection{}
-		if err := json.Unmarshal(encoded, injection); err != nil {
+		if err := json.Unmarshal(encode(object), injection); err != nil {
 			s.Notes = append(s.Notes, fmt.Sprintf("%s: CAInjection %q is not valid, and is passed over: %v", file, u.GetName(), err))
 		} else {
 			s.Injections = append(s.Injections, injection)
 		}
-	case bytes.Contains(encoded, []byte(injectorPrefix)) || bytes.Contains(encoded, []byte(`"clientConfig":{"`)):
+	case hasPartsOfATarget(encode(object)):
 		s.Notes = append(s.Notes, fmt.Sprintf("%s: an object of kind %q, named %q, has parts of a target but is none; "+
 			"correct its kind, or render it first if it is a patch or a template", file, kind, u.GetName()))
 	}
 	return nil
+}
+
+func encode(object map[string]any) []byte {
+	encoded, _ := json.Marshal(object) // it was decoded from JSON
+	return encoded
+}
+
+func hasPartsOfATarget(encoded []byte) bool {
+	return bytes.Contains(encoded, []byte(injectorPrefix)) || bytes.Contains(encoded, []byte(`"clientConfig":{"`))
 }
 
 // quoteMetadata keeps one unquoted true from making all labels or annotations unreadable.

@@ -60,7 +60,7 @@ func Convert(ctx context.Context, targets []*target.Target, o Options) Result {
 
 	var r Result
 	all, groups := newTopology(targets), map[origin][]target.Ref{}
-	for _, ref := range slices.SortedFunc(maps.Keys(versions), func(a, b target.Ref) int { return cmp.Compare(a.String(), b.String()) }) {
+	for _, ref := range slices.SortedFunc(maps.Keys(versions), target.Ref.Compare) {
 		from, err := o.originOf(ctx, versions[ref], all.slots[ref])
 		if err != nil {
 			r.Unconverted = append(r.Unconverted, fmt.Sprintf("%s: %v", ref, err))

@@ -1,7 +1,6 @@
 package integration
 
 import (
-	"encoding/json"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -22,17 +21,9 @@ import (
 
 func TestEventsReachTheNotificationEndpoint(t *testing.T) {
 	s := suite.New(t)
-	received := make(chan eventv1.Event, 100)
-	endpoint := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		var event eventv1.Event
-		if json.NewDecoder(r.Body).Decode(&event) == nil {
-			received <- event
-		}
-		w.WriteHeader(http.StatusAccepted)
-	}))
-	defer endpoint.Close()
+	endpoint, received := s.ReceiveEvents()
 	s.Deploy(s.Target(target.Validating), s.Injection())
-	s.Run("--events-addr=" + endpoint.URL)
+	s.Run("--events-addr=" + endpoint)
 	event := func(severity, reason string) OmegaMatcher {
 		return Receive(And(HaveField("Severity", severity), HaveField("Reason", reason), HaveField("ReportingController", "cagraft"),
 			HaveField("InvolvedObject.Kind", "CAInjection"), HaveField("InvolvedObject.Namespace", s.Namespace)))

@@ -5,9 +5,6 @@
 package notifications
 
 import (
-	"encoding/json"
-	"net/http"
-	"net/http/httptest"
 	"os"
 	"strings"
 	"testing"
@@ -26,19 +23,12 @@ func TestMain(m *testing.M) { os.Exit(suite.Main(m, nil)) }
 
 func TestAWarningReachesTheProviderOfAnAlert(t *testing.T) {
 	s := suite.New(t)
-	received := make(chan eventv1.Event, 100)
-	provider := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
-		var event eventv1.Event
-		if json.NewDecoder(r.Body).Decode(&event) == nil {
-			received <- event
-		}
-	}))
-	defer provider.Close()
+	provider, received := s.ReceiveEvents()
 	s.Expect(s.Cluster.InstallFluxCRDs(s.Ctx, "notification-controller")).To(Succeed())
 	s.PatchAlertCRD()
 	s.Eventually(s.TryDeploy).WithArguments(strings.Replace(s.Alert(), "widget-system", s.Namespace, 1),
 		"apiVersion: notification.toolkit.fluxcd.io/v1beta3\nkind: Provider\nmetadata: {name: slack, namespace: "+s.Namespace+"}\n"+
-			"spec: {type: generic, address: "+provider.URL+"}").Should(Succeed())
+			"spec: {type: generic, address: "+provider+"}").Should(Succeed())
 	address := s.FreeAddress()
 	controller, err := s.Cluster.StartFlux("notification-controller", "--events-addr="+address, "--receiverAddr="+s.FreeAddress())
 	s.Expect(err).NotTo(HaveOccurred())
