@@ -2,7 +2,7 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo deve
 LDFLAGS := -s -w -X cagraft.dev/cagraft/internal/cli.version=$(VERSION)
 GOLANGCI_LINT ?= $$(hack/conda.sh lint golangci-lint=2.12.2)/golangci-lint
 K8S_VERSIONS ?= 1.21.2 1.22.4 1.25.3 1.29.4 1.31.4 1.34.3 1.36.3
-CLUSTER_TESTS := ./tests/integration ./tests/resilience ./tests/guard
+CLUSTER_TESTS := ./tests/integration ./tests/resilience ./tests/guard ./tests/size
 FUZZTIME ?= 1m
 
 GO_BUILD := CGO_ENABLED=0 go build -trimpath -ldflags '$(LDFLAGS)'
@@ -75,7 +75,7 @@ bench: build bin/cainjector ## Measure cagraft beside cainjector. WRITE=1 update
 	@hack/control-plane.sh >/dev/null
 	go run ./tests/bench $(if $(WRITE),-write) $(BENCHFLAGS)
 
-soak: ## Race 1,000 upgrades against source changes, in both write modes and with the guard.
+soak: ## Race 1,000 upgrades against source changes, in each write mode and with the guard.
 	$(GO_TEST) -tags e2e -timeout 30m -v ./tests/soak $(TESTFLAGS)
 
 fuzz: ## Fuzz the bundle parser and the managedFields editor.

@@ -2,11 +2,11 @@ package controllers
 
 import (
 	"cmp"
-	"time"
 
 	"k8s.io/apimachinery/pkg/types"
 
 	"cagraft.dev/cagraft/controllers/bundle"
+	"cagraft.dev/cagraft/controllers/fluxsync"
 	"cagraft.dev/cagraft/controllers/guard"
 	"cagraft.dev/cagraft/controllers/issuer"
 	"cagraft.dev/cagraft/controllers/probe"
@@ -16,12 +16,8 @@ import (
 	"cagraft.dev/cagraft/internal/informer"
 	"cagraft.dev/cagraft/internal/injection"
 	"cagraft.dev/cagraft/internal/source"
-	"cagraft.dev/cagraft/internal/ssa"
 	"cagraft.dev/cagraft/internal/target"
 )
-
-// deployerDelay lets the other targets of a deployer be freed first.
-const deployerDelay = 250 * time.Millisecond
 
 // router is the one table of what enqueues what: a method for each thing that can
 // happen. It is also the only writer of the store.
@@ -30,11 +26,12 @@ type router struct {
 	store             *injection.Store
 	optional          optionalWatches
 
-	bundle *bundle.Reconciler
-	issuer *issuer.Reconciler
-	status *status.Reconciler
-	guard  *guard.Reconciler
-	probe  *probe.Reconciler
+	bundle   *bundle.Reconciler
+	issuer   *issuer.Reconciler
+	status   *status.Reconciler
+	guard    *guard.Reconciler
+	probe    *probe.Reconciler
+	fluxsync *fluxsync.Reconciler
 
 	bundles, statuses, issuers, annotations queueSource[injection.Key]
 	deployers                               queueSource[target.Origin]
@@ -71,7 +68,7 @@ func (r *router) targetChanged(old, current *target.Target) {
 	ref := cmp.Or(current, old).Ref()
 	affected := r.store.SetTarget(ref, current)
 	cameOrWent := old == nil || current == nil
-	if !cameOrWent && old.SameAs(current) && ssa.Claimed(old) == ssa.Claimed(current) {
+	if !cameOrWent && old.SameAs(current) && old.Claimed() == current.Claimed() {
 		return
 	}
 	r.enqueueAffected(affected)
@@ -162,7 +159,8 @@ func (r *router) summaryChanged(key injection.Key) { r.annotations.enqueue(key) 
 // claimRemoved may be what has kept the target's deployer failing.
 func (r *router) claimRemoved(t *target.Target) {
 	if origin := t.Origin(); flux.Kinds[origin.Kind] != nil {
-		r.deployers.enqueueAfter(origin, deployerDelay)
+		r.fluxsync.Freed(t)
+		r.deployers.enqueue(origin)
 	}
 }
 

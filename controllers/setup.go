@@ -121,11 +121,12 @@ func Setup(ctx context.Context, mgr ctrl.Manager, o Options) (Hooks, error) {
 		Synced: r.outcomeChanged, ClaimRemoved: r.claimRemoved, Reread: r.reread,
 	}
 	r.status = &status.Reconciler{
-		Client: o.Client, Clock: o.Clock, Recorder: o.Recorder, Started: o.Clock.Now(), LeaderElection: o.LeaderElection,
+		Client: o.Client, Manager: o.Manager, Clock: o.Clock, Recorder: o.Recorder, Started: o.Clock.Now(), LeaderElection: o.LeaderElection,
 		Injections: store, Bundles: r.bundle.Bundles(), Writes: targets.Writes(), Certificates: r.issuer.Certificates(), Servers: r.probe.Servers(),
 		Summarized: r.summaryChanged, Reread: r.reread, Reprobe: r.reprobe,
 	}
 	targets.Event = r.status.QueueEvent
+	r.fluxsync = &fluxsync.Reconciler{Client: o.Client, Manager: o.Manager, Clock: o.Clock, Injections: store}
 	r.guard = &guard.Reconciler{Manager: o.Manager, Injections: store, Installation: o.Installation, Changed: r.guardChanged}
 	extraKinds := &extrakind.Reconciler{
 		Client: o.Client, NewCache: o.NewCache, Injections: store, Handler: onTargetChange(targetCache),
@@ -158,7 +159,7 @@ func Setup(ctx context.Context, mgr ctrl.Manager, o Options) (Hooks, error) {
 			return client.ObjectKey{Namespace: a.Service.Namespace, Name: a.HostPort()}
 		}, probeWorkers, reconcileTimeout),
 		// It serves HelmReleases too, under the name that its metrics have always had.
-		register(shared, "kustomization", &r.deployers, &fluxsync.Reconciler{Client: o.Client},
+		register(shared, "kustomization", &r.deployers, r.fluxsync,
 			func(origin target.Origin) client.ObjectKey { return origin.NamespacedName }, 1, reconcileTimeout),
 	}
 	if o.Annotations.Enabled {

@@ -60,6 +60,8 @@ const (
 const (
 	ReleasedReason  = "Released"
 	ClaimHeldReason = "ClaimHeld"
+	// WriteMayBlockReason is for a write mode whose short claims could cost the objects of a CRD.
+	WriteMayBlockReason = "WriteMayBlock"
 )
 
 // Reasons of a skipped target.

@@ -49,7 +49,7 @@ groups:
         for: 1m
         labels: {severity: critical}
         annotations:
-          summary: "An upgrade would make Flux recreate a CRD of {{ $labels.name }} and delete its objects; run 'cagraft check --fix'."
+          summary: "A blocked upgrade would make Flux delete a CRD of {{ $labels.name }} with its objects; the OwnershipReleased condition gives the remedy."
       - alert: CAInjectionContested
         expr: cagraft_condition{type="Contested"} == 1
         for: 5m

@@ -99,12 +99,12 @@ func problemsOf(key injection.Key, summary *results.Summary) (problems sets.Set[
 	}
 	for _, c := range summary.Conflicts {
 		if c.Reason == v1alpha1.InjectorRunningReason {
-			c.Message = "cainjector still serves this target; turn it off, then restart cagraft"
+			c.Message = "cainjector still serves this target; turn it off"
 		}
 		problems.Insert(problem{c.Target, v1alpha1.ContestedCondition, c.Message})
 	}
 	for _, b := range summary.Blockers {
-		problems.Insert(problem{b.Target.Ref(), v1alpha1.ClaimHeldReason, b.Message})
+		problems.Insert(problem{b.Target.Ref(), b.Reason, b.Message})
 	}
 	for _, c := range summary.Calls {
 		if c.Fails() {

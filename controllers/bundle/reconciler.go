@@ -104,7 +104,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, key injection.Key) (reconcil
 	r.Resolved(key, outdated)
 	held := next.State.HeldBack(r.Clock.Now())
 	for address := range next.Addresses {
-		if slices.ContainsFunc(held, func(ca bundle.Retired) bool { return slices.Contains(ca.UsedBy, address.HostPort()) }) {
+		if next.State.Refused() || slices.ContainsFunc(held, func(ca bundle.Retired) bool { return slices.Contains(ca.UsedBy, address.HostPort()) }) {
 			r.Reprobe(key, address)
 		}
 	}
@@ -162,8 +162,12 @@ func (r *Reconciler) resolve(ctx context.Context, in *injection.Injection, obj *
 	if b.State = earlier.Next(input); !b.State.Bundle().Empty() {
 		b.Known = rotation.SetOf(slots)
 	}
+	if b.State.Refused() {
+		b.Err = &source.Error{Reason: v1alpha1.InvalidBundleReason, Err: fmt.Errorf(
+			"the sources and a CA that a server still uses take over %d KiB together; list only the CAs that sign the serving certificates", bundle.MaxSize>>10)}
+	}
 	b.Serving, b.Warnings = loaded.Serving, slices.Concat(loaded.Warnings, b.State.Warnings(now))
-	b.Revision = fmt.Sprint(b.Version, b.Request, loaded.Versions, b.State.Identity(), b.Unread())
+	b.Revision = fmt.Sprint(b.Version, b.Request, loaded.Versions, b.State.Identity(), b.State.Unprobed(), b.Unread())
 	return b
 }
 

@@ -1,36 +1,136 @@
 // Package fluxsync spares a failing Kustomization or HelmRelease the wait for its
-// retry, if it has one left, once the claim that may have blocked it is gone.
+// retry, if it has one left, once the claim that blocked it is gone.
 package fluxsync
 
 import (
 	"context"
 	"errors"
+	"sync"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"cagraft.dev/cagraft/internal/flux"
+	"cagraft.dev/cagraft/internal/injection"
+	"cagraft.dev/cagraft/internal/ssa"
 	"cagraft.dev/cagraft/internal/target"
 )
 
-// Reconciler has no state.
+const (
+	// settle lets the deployer's other targets be freed, and a running injector take its claim back.
+	settle = 2 * time.Second
+	// patience bounds the wait for an attempt that is under way, and may have met the claim.
+	patience = 10 * time.Minute
+)
+
+// Reconciler knows which targets of each deployer have been freed.
 type Reconciler struct {
-	Client client.Client
+	Client     client.Client
+	Manager    *ssa.Manager
+	Clock      clock.PassiveClock
+	Injections injection.Reader
+
+	mu    sync.Mutex
+	freed map[target.Origin]freed
+}
+
+// freed are the targets of one deployer that have lost a blocking claim, and when the last did.
+type freed struct {
+	targets sets.Set[target.Ref]
+	at      time.Time
+}
+
+// Freed notes that a blocking claim is gone from a target.
+func (r *Reconciler) Freed(t *target.Target) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.freed == nil {
+		r.freed = map[target.Origin]freed{}
+	}
+	r.freed[t.Origin()] = freed{sets.New(t.Ref()).Union(r.freed[t.Origin()].targets), r.Clock.Now()}
+}
+
+func (r *Reconciler) get(origin target.Origin) freed {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.freed[origin]
+}
+
+// forget keeps what has been freed since.
+func (r *Reconciler) forget(origin target.Origin, handled freed) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.freed[origin].at.Equal(handled.at) {
+		delete(r.freed, origin)
+	}
 }
 
 // Reconcile asks one deployer to reconcile. It tries again after an error that
 // may pass, since a stalled HelmRelease never would by itself.
 func (r *Reconciler) Reconcile(ctx context.Context, origin target.Origin) (reconcile.Result, error) {
-	switch asked, err := flux.Wake(ctx, r.Client, origin); {
-	case asked:
-		log.FromContext(ctx).Info("Asked the failing " + origin.Kind + " to reconcile")
+	freed := r.get(origin)
+	if freed.at.IsZero() {
+		return reconcile.Result{}, nil
+	}
+	waited := r.Clock.Since(freed.at)
+	if waited < settle {
+		return reconcile.Result{RequeueAfter: settle - waited}, nil
+	}
+
+	deployer, err := flux.Get(ctx, r.Client, origin)
+	if err == nil && deployer.Progressing() && waited < patience {
+		return reconcile.Result{RequeueAfter: max(waited/4, settle)}, nil
+	}
+	if err == nil {
+		err = r.wake(ctx, deployer, freed.targets)
+	}
+	switch {
 	case apierrors.IsForbidden(err), apierrors.IsInvalid(err), apierrors.IsBadRequest(err):
 		log.FromContext(ctx).Info("Cannot ask the "+origin.Kind+" to reconcile", "cause", err.Error(), "command", flux.WakeCommand(origin))
 	case errors.Is(ctx.Err(), context.Canceled): // the process is ending
-	default:
-		return reconcile.Result{}, client.IgnoreNotFound(err)
+	case client.IgnoreNotFound(err) != nil:
+		return reconcile.Result{}, err
 	}
+	r.forget(origin, freed)
 	return reconcile.Result{}, nil
+}
+
+// wake asks once for each attempt, or a chart whose hook makes the claim would be retried for ever.
+func (r *Reconciler) wake(ctx context.Context, deployer flux.Deployer, freed sets.Set[target.Ref]) error {
+	blocked := deployer.Blocked()
+	if !freed.HasAny(blocked...) {
+		return nil
+	}
+	for _, ref := range blocked {
+		if r.awaitsEviction(ctx, ref) {
+			return nil // that eviction will bring us back
+		}
+	}
+	asked, err := deployer.Wake(ctx, r.Client, deployer.Attempt())
+	if asked {
+		log.FromContext(ctx).Info("Asked the failing " + deployer.Kind + " to reconcile")
+	}
+	return err
+}
+
+// awaitsEviction reports whether a target has a claim that is to go, and blocks until then.
+func (r *Reconciler) awaitsEviction(ctx context.Context, ref target.Ref) bool {
+	t, winners := r.Injections.Target(ref)
+	if t == nil {
+		return false
+	}
+	for _, slot := range t.Slots {
+		in := winners[slot.Name]
+		if in == nil || in.Suspended || !ssa.PolicyFor(in.Ownership).Plan([]ssa.Desired{{Slot: slot}}).Unblocks() {
+			continue
+		}
+		harmless, _ := r.Manager.DropsOrphan(ctx, t, slot) // in doubt it blocks
+		return !harmless
+	}
+	return false
 }

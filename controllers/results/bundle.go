@@ -110,18 +110,29 @@ func (b *Bundle) Ownership(in *injection.Injection) v1alpha1.FieldOwnership {
 
 // Desired returns what each slot that the injection has won is to hold.
 func (b *Bundle) Desired(in *injection.Injection, a injection.Assignment) []ssa.Desired {
-	desired, room := make([]ssa.Desired, len(a.Won)), ssa.Room(a.Target, a.Won)
+	slots := make([]rotation.Slot, len(a.Won))
 	for i, slot := range a.Won {
-		want := b.State.BundleFor(rotation.Slot{Target: a.Target, Slot: slot}, room)
+		slots[i] = rotation.Slot{Target: a.Target, Slot: slot}
+	}
+	share := ssa.Share{Target: a.Target, Slots: a.Won, Served: a.Served}
+
+	desired := make([]ssa.Desired, len(a.Won))
+	for i, want := range b.State.Fit(slots, share.Room()) {
+		slot := a.Won[i]
+		desired[i] = ssa.Desired{Slot: slot, Bundle: want, TooLarge: !b.State.CurrentIn(want)}
 		if b.Unread() && !want.HeldBy(slot.Value()) {
 			// A replica that can read the sources may have written a newer bundle.
 			if held, clean := bundle.Trusted(slot.Value()); clean && !held.Empty() {
-				want = bundle.Bundle{}
+				desired[i].Bundle = bundle.Bundle{}
 			}
 		}
-		desired[i] = ssa.Desired{Slot: slot, Bundle: want}
-		if b.MarkAs != "" && !want.Empty() && !a.Target.Kind.Extra {
+		if b.MarkAs != "" && !desired[i].Bundle.Empty() && !a.Target.Kind.Extra {
 			desired[i].Mark = target.NewMark(slot, in.Key.InjectedBy(), b.MarkAs, in.Selector.NewWebhooks(a.Target, slot))
+		}
+	}
+	if b.MarkAs != "" && !share.MarksFit(desired) {
+		for i, d := range desired {
+			desired[i].Unmark = d.Mark != ""
 		}
 	}
 	return desired

@@ -112,7 +112,7 @@ func (c Call) Describe() string {
 
 // Blocker is a claim that would block an upgrade.
 type Blocker struct {
-	Target  *target.Target
-	Message string
-	Risk    flux.Risk
+	Target          *target.Target
+	Reason, Message string
+	Risk            flux.Risk
 }

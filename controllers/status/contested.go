@@ -26,7 +26,11 @@ func setContested(obj *v1alpha1.CAInjection, s snapshot, sum summary) time.Time 
 		(s.bundle.Request == "" || s.bundle.Request == obj.Status.LastHandledReconcileAt) &&
 		(old.Reason != v1alpha1.InjectorRunningReason || sum.annotated) {
 		since := slices.MaxFunc([]time.Time{old.LastTransitionTime.Time, s.started}, time.Time.Compare)
-		if end := since.Add(drift.Memory); end.After(s.now) {
+		memory := drift.Memory
+		if old.Reason == v1alpha1.InjectorRunningReason {
+			memory = drift.InjectorMemory // a running one shows itself at the first eviction
+		}
+		if end := since.Add(memory); end.After(s.now) {
 			return end
 		}
 	}

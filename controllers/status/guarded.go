@@ -16,7 +16,7 @@ func setGuarded(obj *v1alpha1.CAInjection, s snapshot, sum summary) {
 	set := func(status metav1.ConditionStatus, reason, message string) {
 		setCondition(obj, v1alpha1.GuardedCondition, status, reason, message)
 	}
-	if s.guards == nil || len(sum.markedKinds) == 0 && sum.unmarked+sum.unguardable == 0 {
+	if s.guards == nil || len(sum.markedKinds) == 0 && sum.unmarked+sum.unmarkable+sum.unguardable == 0 {
 		conditions.Delete(obj, v1alpha1.GuardedCondition)
 		return
 	}
@@ -42,6 +42,9 @@ func setGuarded(obj *v1alpha1.CAInjection, s snapshot, sum summary) {
 	case len(missing) > 0:
 		set(metav1.ConditionFalse, v1alpha1.PolicyNotInEffectReason, "The API server does not keep the bundle of a marked "+text.List(missing)+
 			", so a deploy can overwrite it until it is repaired; install config/components/guard (Kubernetes 1.36 or later), or drop --guard")
+	case sum.unmarkable > 0:
+		set(metav1.ConditionFalse, v1alpha1.NotMarkedReason, "The size limit leaves no room for marks on "+text.Count(sum.unmarkable, "target")+
+			", so a deploy can overwrite the bundle until it is repaired; deploy by server-side apply, or split the webhooks over several configurations")
 	case sum.unmarked > 0:
 		set(metav1.ConditionFalse, v1alpha1.NotMarkedReason, "The annotation "+v1alpha1.InjectedByAnnotation+" is not yet on "+
 			text.Count(sum.unmarked, "target")+"; see the Ready condition, or stop whatever removes it")

@@ -16,6 +16,7 @@ import (
 	"cagraft.dev/cagraft/internal/flux"
 	"cagraft.dev/cagraft/internal/injection"
 	"cagraft.dev/cagraft/internal/metrics"
+	"cagraft.dev/cagraft/internal/ssa"
 	"cagraft.dev/cagraft/internal/target"
 	"cagraft.dev/cagraft/internal/verify"
 )
@@ -25,6 +26,7 @@ import (
 // Reconciler owns the statuses, and the events about CAInjections.
 type Reconciler struct {
 	Client       client.Client
+	Manager      *ssa.Manager
 	Clock        clock.PassiveClock
 	Recorder     *events.Recorder
 	Injections   injection.Reader
@@ -49,6 +51,7 @@ type Reconciler struct {
 
 	tracked   results.Store[injection.Key, tracked]
 	summaries results.Store[injection.Key, *results.Summary]
+	readings  results.Store[injection.Key, flux.Readings]
 	queued    events.Aggregator[injection.Key]
 }
 
@@ -67,6 +70,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, key injection.Key) (reconcil
 	if in == nil {
 		r.tracked.Delete(key)
 		r.summaries.Delete(key)
+		r.readings.Delete(key)
 		r.queued.Take(key)
 		metrics.Forget(key.ObjectKey)
 		return reconcile.Result{}, nil
@@ -74,8 +78,9 @@ func (r *Reconciler) Reconcile(ctx context.Context, key injection.Key) (reconcil
 
 	s, known := r.snapshot(in), r.tracked.Get(key)
 	if in.Suspended {
-		metrics.AtRisk(key.ObjectKey, 0, 0) // it serves no slot
-		return r.update(ctx, s, summary{})
+		sum := summarizeSuspended(s)
+		sum.reassess = r.assess(ctx, key, &sum)
+		return r.update(ctx, s, sum)
 	}
 	if s.bundle == nil {
 		return reconcile.Result{}, nil // enqueued again once the sources are read
@@ -89,17 +94,16 @@ func (r *Reconciler) Reconcile(ctx context.Context, key injection.Key) (reconcil
 		return results.RequeueAt(r.Clock, end), nil
 	}
 
-	for address := range sum.failing() {
+	for address := range sum.doubted() {
 		r.Reprobe(key, address)
 	}
-	r.assess(ctx, sum.Blockers)
-	metrics.AtRisk(key.ObjectKey, sum.atRisk(flux.DataLoss), sum.atRisk(flux.UnknownRisk))
+	sum.reassess = r.assess(ctx, key, &sum)
 	if key.Kind == injection.Annotation {
 		r.summaries.Set(key, &sum.Summary)
 		r.tracked.Delete(key)
 		r.queued.Take(key)
 		r.Summarized(key)
-		return reconcile.Result{}, nil
+		return results.RequeueAt(r.Clock, sum.reassess), nil
 	}
 	return r.update(ctx, s, sum)
 }

@@ -62,10 +62,10 @@ func (s snapshot) shares() iter.Seq[share] {
 			switch {
 			case sh.contested && write.Drift.HoldsBack():
 				sh.heldBack = true
-			case sh.plan.Done() && (len(sh.plan) == 0 || !ssa.Claimed(a.Target)):
+			case sh.plan.Done() && (len(sh.plan) == 0 || !a.Target.Claimed()):
 			case write.Failure.Err != nil && write.Failure.Revision == s.bundle.Revision:
 				sh.failure = write.Failure.Err
-			case !sh.plan.Writes() && (write.Drift.Futile(sh.plan) || write.Drift.NotBefore(sh.plan).After(s.now)):
+			case !sh.plan.Writes() && write.Drift.NotBefore(sh.plan).After(s.now):
 				// The values are right, and another condition tells of the rest.
 			default:
 				sh.pending = true

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -43,6 +44,13 @@ type summary struct {
 	absent []string
 	// unguardable counts the targets of extra kinds.
 	unguardable int
+	// unmarkable counts those that have no room for marks.
+	unmarkable int
+	written    []written
+	// reassess is when to read the deployers again, if ever.
+	reassess time.Time
+	// cramped has the servers whose slots have no room for a current CA.
+	cramped []target.Address
 }
 
 // summarize gives up at the first thing that is still to write, if the caller
@@ -66,17 +74,25 @@ func summarize(s snapshot, wouldWait bool) (sum summary, finished bool) {
 			sum.Calls = append(sum.Calls, results.Call{Target: t, Slot: slot})
 		}
 		if slices.ContainsFunc(sh.plan, func(d ssa.Decision) bool {
-			return !d.Want.Empty() && len(d.Want.PEM()) < len(s.bundle.State.Bundle().PEM())
+			return !d.Want.Empty() && !d.NoRoomForBundle && len(d.Want.PEM()) < len(s.bundle.State.Bundle().PEM())
 		}) {
 			crowded++
 		}
+		for _, d := range sh.plan {
+			if d.NoRoomForBundle {
+				sum.cramped = append(sum.cramped, d.Slot.Address)
+			}
+		}
 		sum.annotated = sum.annotated || t.InjectorAnnotation() != ""
 		sum.Blockers = append(sum.Blockers, s.blockers(sh)...)
+		sum.written = append(sum.written, written{t, sh.plan})
 		sum.served += min(len(sh.plan), 1)
 		switch {
 		case s.guards == nil || len(sh.plan) == 0 || s.injection.Sourceless:
 		case t.Kind.Extra:
 			sum.unguardable++
+		case slices.ContainsFunc(sh.plan, func(d ssa.Decision) bool { return d.NoRoomForMark }):
+			sum.unmarkable++
 		case slices.ContainsFunc(sh.plan, func(d ssa.Decision) bool { return d.Mark != "" || len(d.Slot.Marks) == 0 }):
 			sum.unmarked++
 		default:
@@ -122,9 +138,9 @@ func (sum *summary) sortTargets() {
 	})
 }
 
-// failing returns the addresses to which calls are seen to fail.
-func (sum *summary) failing() sets.Set[target.Address] {
-	addresses := sets.New[target.Address]()
+// doubted returns the addresses to which calls are seen to fail, or would once their server has a new certificate.
+func (sum *summary) doubted() sets.Set[target.Address] {
+	addresses := sets.New(sum.cramped...)
 	for _, c := range sum.Calls {
 		if c.Fails() {
 			addresses.Insert(c.Slot.Address)
@@ -150,6 +166,7 @@ func (sum *summary) add(kind, name string, outcome v1alpha1.TargetStatus) {
 // outcome is the state of a target on which no write is pending.
 func (s snapshot) outcome(sh share) v1alpha1.TargetStatus {
 	yielded := slices.IndexFunc(sh.plan, func(d ssa.Decision) bool { return len(d.YieldTo) > 0 })
+	cramped := slices.IndexFunc(sh.plan, func(d ssa.Decision) bool { return d.NoRoomForBundle })
 	switch {
 	case sh.failure != nil:
 		return failed(v1alpha1.InjectionFailedReason, "%s", sh.failure)
@@ -164,6 +181,9 @@ func (s snapshot) outcome(sh share) v1alpha1.TargetStatus {
 		return failed(v1alpha1.ConflictReason,
 			"field manager %s owns %s with another value; %s, or set onConflict: Override",
 			text.List(sh.plan[yielded].YieldTo), sh.plan[yielded].Slot.Describe(), sh.Target.PlaceholderRemedy())
+	case cramped >= 0:
+		return failed(v1alpha1.InjectionFailedReason, "%s has no room for the current CAs beside those in use, "+
+			"within its share of the API server's size limit; %s", sh.plan[cramped].Slot.Describe(), ssa.SizeRemedy)
 	case len(sh.plan) > 0 && s.injection.Sourceless:
 		return v1alpha1.TargetStatus{State: v1alpha1.TargetSkipped, Reason: v1alpha1.NoSourcesReason, Message: "without spec.sources, only claims are removed from it"}
 	case len(sh.plan) > 0 && s.bundle.State.Bundle().Empty():

@@ -31,6 +31,7 @@ func (r *Reconciler) update(ctx context.Context, s snapshot, sum summary) (recon
 	var warnings []string
 	switch stored := digest.Of(before.Status.Bundle); {
 	case s.injection.Suspended:
+		setOwnershipReleased(after, sum)
 		setSuspended(after)
 		metrics.Slots(key.ObjectKey, nil, 0)
 	case stored != s.bundle.Stored && stored != digest.Of(s.bundle.State.Status()):
@@ -58,7 +59,7 @@ func (r *Reconciler) update(ctx context.Context, s snapshot, sum summary) (recon
 	for _, e := range slices.Concat(eventsFor(before, after, warnings), r.queued.Take(key)) {
 		r.Recorder.Record(ctx, kube.CAInjection, after, e)
 	}
-	return results.RequeueAt(r.Clock, next), nil
+	return results.RequeueAt(r.Clock, next, sum.reassess), nil
 }
 
 // patch is one request, so that Ready is never seen beside an older generation

@@ -41,7 +41,7 @@ type Reconciler struct {
 	Synced func(injection.Key)
 	// Event is told what was done to a target, for the injection's next events.
 	Event func(key injection.Key, e events.Event, subject string)
-	// ClaimRemoved is told when a claim is gone that may have blocked a deployer
+	// ClaimRemoved is told when a claim is gone that has blocked upgrades
 	// for long: that of another manager, or one of ours that was left over.
 	ClaimRemoved func(*target.Target)
 	// Reread asks for a later reading of an injection's sources.
@@ -58,7 +58,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, ref target.Ref) (reconcile.R
 	t, winners := r.Injections.Target(ref)
 	// A claim left by a crash goes first, whether or not anything selects the target.
 	releaseErr := r.Manager.Sync(ctx, t, ssa.Goal{Latest: r.latest})
-	if releaseErr == nil && t != nil && ssa.Claimed(t) {
+	if releaseErr == nil && t != nil && t.BlockedBy(ssa.FieldManager) {
 		r.ClaimRemoved(t)
 	}
 

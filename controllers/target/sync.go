@@ -67,7 +67,7 @@ func (s *syncer) due(t *target.Target) bool {
 
 func (s *syncer) sync(ctx context.Context) error {
 	// The limit keeps claims short. Without any, the number of workers is limit enough.
-	if !s.Manager.Claimless() || s.ref.Kind.Extra {
+	if !s.Manager.Claimless(s.ref.Kind) {
 		release, err := s.Semaphore.acquire(ctx, s.Clock)
 		if err != nil {
 			return err
@@ -118,7 +118,7 @@ func (s *syncer) allow(t *target.Target, plan ssa.Plan) bool {
 		Epoch: s.bundle.Epoch(t), Target: t, Plan: plan, RecentlyChanged: s.bundle.RecentlyChanged(now), Now: now,
 	})
 	switch {
-	case plan.Done(), s.result.Drift.Futile(plan):
+	case plan.Done():
 		s.result.Failure, s.result.InSync = results.Failure{}, now
 		return false
 	case failure.Err != nil && failure.Revision == s.bundle.Revision && failure.Target.SameAs(t):
@@ -140,7 +140,7 @@ func (s *syncer) done(ctx context.Context, step ssa.Step) {
 		log.FromContext(ctx).Info("Removed claims", "managers", step.Plan.Evicted())
 		s.recordStep(step.Target, step.Plan.Evicted())
 	default:
-		log.FromContext(ctx).Info("Marked the slots for the guard")
+		log.FromContext(ctx).Info("Changed the marks for the guard")
 	}
 	s.result.Failure, s.result.Drift = results.Failure{}, s.result.Drift.Stepped(step, now)
 }
@@ -151,7 +151,7 @@ func (s *syncer) recordStep(t *target.Target, managers []string) {
 	if repair {
 		metrics.Repaired(s.ref.Kind)
 	}
-	if len(managers) > 0 {
+	if t.BlockedBy(managers...) {
 		s.ClaimRemoved(t)
 	}
 	if s.result.Drift.Contested(s.bundle.Epoch(t)) {

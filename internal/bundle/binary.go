@@ -1,7 +1,6 @@
 package bundle
 
 import (
-	"crypto/x509"
 	"encoding/asn1"
 	"errors"
 	"slices"
@@ -46,7 +45,7 @@ func (p *Parsed) addBinary(data []byte) error {
 }
 
 func (p *Parsed) addCertificate(der []byte) (whole bool) {
-	c, err := x509.ParseCertificate(der)
+	c, err := parseX509(der)
 	if err == nil {
 		p.Certificates = append(p.Certificates, newCertificate(c))
 		return true

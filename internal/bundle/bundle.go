@@ -32,7 +32,7 @@ type Certificate struct {
 }
 
 func parseCertificate(der []byte) (Certificate, error) {
-	parsed, err := x509.ParseCertificate(der)
+	parsed, err := parseX509(der)
 	if err != nil {
 		return Certificate{}, err
 	}

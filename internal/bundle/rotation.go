@@ -2,6 +2,7 @@ package bundle
 
 import (
 	"cmp"
+	"net"
 	"slices"
 	"strings"
 	"time"
@@ -31,6 +32,18 @@ func (r Retired) Lasts(overlap time.Duration, now time.Time) bool {
 	return overlap > 0 && (now.Before(r.Until(overlap)) || now.Before(r.NotAfter) && (len(r.UsedBy) > 0 || r.unprobed))
 }
 
+// Unprobed reports whether it is still to be seen who uses the certificate.
+func (r Retired) Unprobed() bool { return r.unprobed }
+
+// MayBeUsedBy reports whether the evidence says so of the server at an address.
+// A Secret does not tell who serves it, and a full list may have left that one out.
+func (r Retired) MayBeUsedBy(address string) bool {
+	return len(r.UsedBy) == MaxUsers || slices.ContainsFunc(r.UsedBy, func(user string) bool {
+		_, _, notAnAddress := net.SplitHostPort(user)
+		return user == address || notAnAddress != nil
+	})
+}
+
 // Compare puts first what is to give way last: those in use, and then the newest.
 func (r Retired) Compare(other Retired) int {
 	return cmp.Or(cmp.Compare(min(len(other.UsedBy), 1), min(len(r.UsedBy), 1)), other.At.Compare(r.At), cmp.Compare(r.Fingerprint, other.Fingerprint))
@@ -47,6 +60,8 @@ func Retire(c Certificate, now time.Time) Retired {
 type Trust struct {
 	Current  Bundle
 	Retiring []Retired
+	// Overfull is set if a certificate that is in use had no room beside the current ones.
+	Overfull bool
 }
 
 // Rotate returns the trust once the sources give current. A certificate that
@@ -67,6 +82,7 @@ func (t Trust) Rotate(current Bundle, overlap time.Duration, use *Use, now time.
 			continue
 		}
 		if size += len(r.pem); size > MaxSize {
+			next.Overfull = len(r.UsedBy) > 0
 			break
 		}
 		next.Retiring = append(next.Retiring, r)

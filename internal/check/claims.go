@@ -38,6 +38,7 @@ func (r *run) settle(ctx context.Context) {
 	if r.Fix && !r.DryRun {
 		after = r.fixAll(ctx)
 	}
+	r.settleDeployers(ctx, after)
 	for _, t := range r.blocked {
 		var left []blocker
 		if after[t] != nil {
@@ -55,12 +56,12 @@ func (r *run) settle(ctx context.Context) {
 func (r *run) addBlocking(ctx context.Context, t *target.Target, f Finding, manager string) {
 	f.Manager = manager
 	if f.State != Fixed {
-		switch risk, err := r.risks.Of(ctx, t); risk {
+		switch risk := r.risks.Of(ctx, t); risk.Level {
 		case flux.DataLoss:
 			f.DataLoss = true
-			f.say(slices.Concat([]remark{{text: "DATA LOSS: when the upgrade is rejected, Flux will recreate this CRD by force and delete its objects"}}, f.remarks))
+			f.say(slices.Concat([]remark{{text: "DATA LOSS: " + risk.Message}}, f.remarks))
 		case flux.UnknownRisk:
-			r.note("%v. If it has, a rejected upgrade deletes all objects of a CRD", err)
+			r.note("%s", risk.Message)
 		}
 	}
 	r.report.Findings = append(r.report.Findings, f)
@@ -98,7 +99,7 @@ func (r *run) outcome(t *target.Target, b blocker, fixed, back bool) (State, []r
 	}
 	remarks := []remark{{text: first}}
 	if t.Kind == target.APIService {
-		remarks = append(remarks, remark{text: "To turn local or insecure, it also needs the admission policy, or its caBundle removed"})
+		remarks = append(remarks, remark{text: "To turn it local or insecure, also " + target.EmptyBundleRemedy})
 	}
 	if t.InjectorAnnotation() != "" {
 		remarks = append(remarks, annotation("A running cainjector will bring it back: "))

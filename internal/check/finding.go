@@ -24,6 +24,7 @@ const (
 	ExpiringBundle Problem = "ExpiringBundle"
 	MissingBundle  Problem = "MissingBundle"
 	StaleMark      Problem = "StaleMark"
+	Stalled        Problem = "Stalled"
 	Placeholder    Problem = "Placeholder"
 	NotInjected    Problem = "NotInjected"
 )
@@ -49,7 +50,7 @@ type Finding struct {
 	Manager string  `json:"manager,omitempty"`
 	// DeployedBy is the Flux object or Helm release.
 	DeployedBy string `json:"deployedBy,omitempty"`
-	// DataLoss is set for a CRD that Flux would recreate when the claim blocks it.
+	// DataLoss is set if Flux would answer the rejection by deleting a CRD.
 	DataLoss bool   `json:"dataLoss,omitempty"`
 	Message  string `json:"message"`
 	// remarks are the parts of the message, which a table gives once for all findings.

@@ -10,7 +10,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"cagraft.dev/cagraft/api/v1alpha1"
-	"cagraft.dev/cagraft/internal/flux"
 	"cagraft.dev/cagraft/internal/ssa"
 	"cagraft.dev/cagraft/internal/target"
 )
@@ -40,7 +39,6 @@ func (r *run) fixAll(ctx context.Context) map[*target.Target]*target.Target {
 		r.Progress("Waiting to see whether an injector takes its claims back")
 		time.Sleep(reclaimWait)
 	}
-	var origins []target.Origin
 	for _, t := range r.blocked {
 		if after[t] != nil && mayReturn(t) {
 			if latest, err := target.Get(ctx, r.Client, t.Ref()); err == nil {
@@ -49,12 +47,6 @@ func (r *run) fixAll(ctx context.Context) map[*target.Target]*target.Target {
 				r.fail("cannot see whether %s stayed fixed: %v", t.Ref(), err)
 			}
 		}
-		if after[t] != nil && len(r.blockers(after[t])) < len(r.blockers(t)) && !slices.Contains(origins, after[t].Origin()) {
-			origins = append(origins, after[t].Origin())
-		}
-	}
-	for _, origin := range origins {
-		r.wake(ctx, origin)
 	}
 	return after
 }
@@ -82,19 +74,4 @@ func (r *run) fix(ctx context.Context, t *target.Target) (*target.Target, error)
 		}
 	}
 	return t, nil
-}
-
-// wake matters most to a HelmRelease, which may have given up for good.
-func (r *run) wake(ctx context.Context, origin target.Origin) {
-	if flux.Kinds[origin.Kind] == nil {
-		return
-	}
-	switch asked, err := flux.Wake(ctx, r.Client, origin); {
-	case asked:
-		r.note("asked %s, which is failing, to try again", origin)
-	case apierrors.IsNotFound(err):
-		r.note("%s is not on this cluster; if it is failing, run '%s' where it is", origin, flux.WakeCommand(origin))
-	case err != nil:
-		r.note("cannot ask %s to try again; if it is failing, run '%s': %v", origin, flux.WakeCommand(origin), err)
-	}
 }

@@ -57,7 +57,7 @@ func (r *run) try(ctx context.Context, m manifest.Target) (tried trial, reachabl
 		if len(blockers) > 0 {
 			remedy = "a claim keeps a part of a slot that it drops; remove that with 'cagraft check --fix'"
 		} else if t.Kind == target.APIService && len(dropped) > 0 {
-			remedy = "it needs the admission policy, or its caBundle removed"
+			remedy = target.EmptyBundleRemedy
 		}
 		r.addBlocking(ctx, t, finding(t, target.Slot{}, Blocks, Rejected,
 			remark{text: fmt.Sprintf("the API server would reject the apply of %s: %v", deployer, err)}, remark{text: "To deploy it: " + remedy}), text.List(managersOf(blockers)))

@@ -49,10 +49,14 @@ type run struct {
 	report Report
 	// blocked and marked are the only targets that are kept.
 	blocked, marked []*target.Target
-	harmless        map[slotKey]bool
-	injections      map[client.ObjectKey]readInjection
-	risks           flux.Risks
-	failing         []failingServer
+	// deployed has the targets of each of Flux's deployers.
+	deployed map[target.Origin][]target.Ref
+	// hasPolicy is set if the admission policy may be installed.
+	hasPolicy  bool
+	harmless   map[slotKey]bool
+	injections map[client.ObjectKey]readInjection
+	risks      flux.Risks
+	failing    []failingServer
 	// kept counts the placeholders that would change nothing.
 	kept int
 }
@@ -60,6 +64,7 @@ type run struct {
 func (c Checker) newRun() *run {
 	return &run{
 		Checker: c, report: Report{Findings: []Finding{}},
+		deployed: map[target.Origin][]target.Ref{},
 		harmless: map[slotKey]bool{}, injections: map[client.ObjectKey]readInjection{}, risks: flux.Risks{Client: c.Client},
 	}
 }
@@ -83,7 +88,8 @@ func (c Checker) Run(ctx context.Context) Report {
 			r.fail("%s was not checked to the end; try again: %v", kind.Name, err)
 		}
 	}
-	if r.report.Checked > 0 && r.findPolicy(ctx) {
+	r.hasPolicy = r.report.Checked > 0 && r.findPolicy(ctx)
+	if r.hasPolicy {
 		r.excuse(ctx)
 	}
 	r.settle(ctx)
@@ -123,6 +129,9 @@ func (r *run) scan(ctx context.Context, kind *target.Kind) error {
 		r.report.Findings = append(r.report.Findings, r.verdictFindings(t)...)
 		if len(r.blockers(t)) > 0 {
 			r.blocked = append(r.blocked, t)
+		}
+		if origin := t.Origin(); flux.Kinds[origin.Kind] != nil && len(t.Slots) > 0 {
+			r.deployed[origin] = append(r.deployed[origin], t.Ref())
 		}
 		if t.Marks != "" {
 			r.marked = append(r.marked, t)

@@ -95,7 +95,7 @@ func parseKinds(names []string) ([]*target.Kind, error) {
 func (o *checkOptions) check(cmd *cobra.Command) (check.Report, error) {
 	checker := check.Checker{Options: o.Options}
 	if len(o.files) == 0 || o.live {
-		c, err := o.cluster.connect()
+		c, err := o.cluster.connect(cmd.Context())
 		if err != nil {
 			return check.Report{}, err
 		}

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -30,7 +31,7 @@ func (f *clusterFlags) bind(flags *pflag.FlagSet) {
 	f.AddFlags(flags)
 }
 
-func (f *clusterFlags) connect() (client.Client, error) {
+func (f *clusterFlags) connect(ctx context.Context) (client.Client, error) {
 	log.SetLogger(logr.Discard())
 	loader := f.ToRawKubeConfigLoader()
 	switch raw, err := loader.RawConfig(); {
@@ -47,7 +48,8 @@ func (f *clusterFlags) connect() (client.Client, error) {
 		return nil, noCluster(err)
 	}
 	config.UserAgent = userAgent()
-	config.QPS = -1 // one request at a time is limit enough
+	config.QPS = -1                              // one request at a time is limit enough
+	_ = kube.MatchCertificateParser(ctx, config) // the command's own requests tell of a broken connection
 	return kube.NewClient(config)
 }
 

@@ -27,7 +27,7 @@ It needs only a kubeconfig, and says what it may not read.`,
 			return nil
 		},
 		RunE: func(cmd *cobra.Command, args []string) error {
-			c, err := cluster.connect()
+			c, err := cluster.connect(cmd.Context())
 			if err != nil {
 				return err
 			}

@@ -96,7 +96,7 @@ func (o *migrateOptions) readFiles(cmd *cobra.Command) ([]*target.Target, error)
 }
 
 func (o *migrateOptions) readCluster(cmd *cobra.Command) ([]*target.Target, error) {
-	c, err := o.cluster.connect()
+	c, err := o.cluster.connect(cmd.Context())
 	if err != nil {
 		return nil, err
 	}

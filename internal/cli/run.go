@@ -64,6 +64,9 @@ func (o *runOptions) run(ctx context.Context) error {
 	if err := kube.Preflight(ctx, direct, o.watchedNamespace(namespace)); err != nil {
 		return err
 	}
+	if err := kube.MatchCertificateParser(ctx, config); err != nil {
+		return err
+	}
 	mgr, err := ctrl.NewManager(config, options)
 	if err != nil {
 		return err

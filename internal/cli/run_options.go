@@ -87,7 +87,7 @@ func (o *runOptions) bind(flags *pflag.FlagSet) {
 
 func bindMode(flags *pflag.FlagSet, mode *ssa.Mode) {
 	*mode = ssa.Auto
-	flags.Var(mode, "server-side-apply", "Whether to write by server-side apply. auto does, until the API server refuses it.")
+	flags.Var(mode, "server-side-apply", "Whether to write by server-side apply. auto chooses, for each target, a write that blocks no upgrade.")
 }
 
 func (o *runOptions) validate() error {

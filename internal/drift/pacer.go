@@ -9,6 +9,8 @@ const (
 	// quickRepairs is how many repairs in a row may fail to last before the pause
 	// between two starts to double from a second.
 	quickRepairs = 3
+	// firstRetry is the pause before a running cainjector's claim is removed a second time.
+	firstRetry = 4 * time.Second
 	// maxPause leaves a second of half a minute for the repair itself.
 	maxPause = 29 * time.Second
 )
@@ -46,6 +48,11 @@ func (p pacer) notBefore() time.Time {
 	if !p.due || !p.holdsBack() {
 		return time.Time{}
 	}
+	return p.last.Add(pause(time.Second, p.repairs-quickRepairs))
+}
+
+// pause doubles from the first one, up to maxPause.
+func pause(first time.Duration, doublings int) time.Duration {
 	const enoughDoublings = 5
-	return p.last.Add(min(time.Second<<min(p.repairs-quickRepairs, enoughDoublings), maxPause))
+	return min(first<<min(doublings, enoughDoublings), maxPause)
 }

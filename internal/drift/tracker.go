@@ -18,6 +18,8 @@ import (
 const (
 	// Memory is how long an overwrite counts.
 	Memory = time.Hour
+	// InjectorMemory is how long cainjector must leave its claim be, to count as stopped.
+	InjectorMemory = 30 * time.Second
 	// contestedAt is the number of overwrites that makes a conflict.
 	contestedAt = 3
 )
@@ -42,6 +44,9 @@ type Tracker struct {
 	conflicting conflictingManager
 	// A conflict over claims or marks must not hold back the repair of a value.
 	values, metadata pacer
+	// retries counts the steps against an injector that is still asked for, and lastStep is when the last step was.
+	retries  int
+	lastStep time.Time
 }
 
 // Epoch changes whenever all drift is to be forgotten.
@@ -69,7 +74,8 @@ func (d Tracker) Observe(o Observation) Tracker {
 	if d.epoch != o.Epoch {
 		d = Tracker{epoch: o.Epoch}
 	}
-	if d.causeGone(o) || len(d.overwrites) > 0 && !o.Now.Before(d.expiry()) {
+	expiry := d.expiry()
+	if d.causeGone(o) || !expiry.IsZero() && !o.Now.Before(expiry) {
 		d = Tracker{epoch: o.Epoch, settled: d.settled, marked: d.marked}
 	}
 
@@ -159,7 +165,10 @@ func (d Tracker) Stepped(step ssa.Step, now time.Time) Tracker {
 		d.metadata = d.metadata.stepped(now)
 	}
 	if step.Wrote || step.Evicted {
-		d.drifted, d.byDeployer = false, false
+		d.drifted, d.byDeployer, d.lastStep = false, false, now
+	}
+	if step.Evicted && d.conflicting.annotated {
+		d.retries++
 	}
 	return d
 }
@@ -174,14 +183,17 @@ func (d Tracker) onlyRepairs(plan ssa.Plan) bool {
 	})
 }
 
-// Futile reports whether the plan only removes a claim that will come back.
-func (d Tracker) Futile(plan ssa.Plan) bool {
+// onlyEvictsInjector reports whether the plan only removes a claim that is likely to come back.
+func (d Tracker) onlyEvictsInjector(plan ssa.Plan) bool {
 	return d.conflicting.annotated && !plan.Writes() && len(plan.Marks()) == 0 && slices.Equal(plan.Evicted(), []string{d.conflicting.name})
 }
 
 // NotBefore is the earliest time for a plan. Only repairs ever wait.
 func (d Tracker) NotBefore(plan ssa.Plan) time.Time {
 	switch {
+	// However slowly the injector comes back, it does so until it is stopped.
+	case d.onlyEvictsInjector(plan):
+		return d.lastStep.Add(pause(firstRetry, d.retries))
 	case !plan.Writes():
 		return d.metadata.notBefore()
 	case d.onlyRepairs(plan):
@@ -209,8 +221,11 @@ func (d Tracker) Contested(epoch Epoch) bool {
 
 // expiry is when the drift is forgotten, unless there is more. It is zero without any.
 func (d Tracker) expiry() time.Time {
-	if len(d.overwrites) == 0 {
+	switch {
+	case len(d.overwrites) == 0:
 		return time.Time{}
+	case d.conflicting.annotated && !d.drifted:
+		return d.lastStep.Add(InjectorMemory)
 	}
 	return d.overwrites[len(d.overwrites)-1].Add(Memory)
 }

@@ -164,20 +164,43 @@ func TestANewBundleNeverWaitsForARepair(t *testing.T) {
 	g.Expect(d.NotBefore(rotation)).To(BeZero())
 }
 
-func TestAnInjectorThatIsStillAskedForIsEvictedOnce(t *testing.T) {
-	g, d := NewWithT(t), newSlot()
-	d.target.Annotations = map[string]string{target.InjectFromSecret: "a/b"}
+func TestAnInjectorThatIsStillAskedForIsEvictedByABackOff(t *testing.T) {
 	claimed := ssa.Decision{Evict: []string{"cainjector"}}
-	plan := d.see(claimed)
-	g.Expect(d.Futile(plan)).To(BeFalse())
-	d.Tracker = d.Stepped(ssa.Step{Plan: plan, Evicted: true}, d.now)
+	// evict returns how long the eviction waited.
+	evict := func(d *slot) time.Duration {
+		plan := d.see(claimed)
+		wait := max(d.NotBefore(plan).Sub(d.now), 0)
+		d.now = d.now.Add(wait)
+		d.see(claimed)
+		d.Tracker = d.Stepped(ssa.Step{Plan: plan, Evicted: true}, d.now)
+		d.see(ssa.Decision{})
+		return wait
+	}
+	running := func(g Gomega) *slot {
+		d := newSlot()
+		d.target.Annotations = map[string]string{target.InjectFromSecret: "a/b"}
+		g.Expect(evict(d)).To(BeZero())
+		for _, seconds := range []time.Duration{4, 8, 16, 29, 29} {
+			d.now = d.now.Add(2 * time.Second) // so slow that each eviction counts as lasting
+			g.Expect(evict(d)).To(Equal((seconds - 2) * time.Second))
+			g.Expect(d.contested()).To(BeTrue())
+			g.Expect(d.Conflict(d.target).Reason).To(Equal(v1alpha1.InjectorRunningReason))
+		}
+		return d
+	}
 
-	d.see(claimed)
-	g.Expect(d.Futile(plan)).To(BeTrue())
-	g.Expect(d.Conflict(d.target).Reason).To(Equal(v1alpha1.InjectorRunningReason))
-
-	d.target.Annotations = nil
-	d.see(claimed)
-	g.Expect(d.Futile(plan)).To(BeFalse())
-	g.Expect(d.contested()).To(BeFalse())
+	t.Run("until it is stopped", func(t *testing.T) {
+		g := NewWithT(t)
+		d := running(g)
+		g.Expect(d.Deadline()).To(Equal(d.now.Add(InjectorMemory)))
+		g.Expect(d.contestedAfter(InjectorMemory - time.Second)).To(BeTrue())
+		g.Expect(d.contestedAfter(time.Second)).To(BeFalse())
+	})
+	t.Run("until its annotation goes", func(t *testing.T) {
+		g := NewWithT(t)
+		d := running(g)
+		d.target.Annotations = nil
+		g.Expect(evict(d)).To(BeZero())
+		g.Expect(d.contested()).To(BeFalse())
+	})
 }

@@ -16,6 +16,7 @@ import (
 
 	"cagraft.dev/cagraft/api/v1alpha1"
 	"cagraft.dev/cagraft/internal/bundle"
+	"cagraft.dev/cagraft/internal/flux"
 	"cagraft.dev/cagraft/internal/injection"
 	"cagraft.dev/cagraft/internal/target"
 	"cagraft.dev/cagraft/internal/text"
@@ -93,8 +94,24 @@ func (e *explainer) explain(ctx context.Context, l located) Slot {
 		}
 	}
 	s.Verified = Verified{verify.Status(verdict.Reason), verdict.Reason, verdict.Message}
-	s.NextStep = e.nextStep(l, trusted, in, denied, verdict)
+	s.NextStep = cmp.Or(e.blockedByBundle(ctx, l), e.nextStep(l, trusted, in, denied, verdict))
 	return s
+}
+
+// blockedByBundle returns the next step for an APIService whose deployer fails to turn it local or insecure.
+func (e *explainer) blockedByBundle(ctx context.Context, l located) string {
+	origin := l.target.Origin()
+	if l.Kind != target.APIService || l.Value() == "" || flux.Kinds[origin.Kind] == nil {
+		return ""
+	}
+	deployer, err := flux.Get(ctx, e.client, origin)
+	if client.IgnoreNotFound(err) != nil {
+		e.note("cannot tell whether an upgrade by %s is blocked: %v", origin, err)
+	}
+	if err != nil || !slices.Contains(deployer.Blocked(), l.target.Ref()) {
+		return ""
+	}
+	return fmt.Sprintf("%s cannot turn it local or insecure while it has a caBundle; %s.", origin, target.EmptyBundleRemedy)
 }
 
 // lacks returns a CA that the slot is to hold and does not, by the sources or else by the status.

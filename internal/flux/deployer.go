@@ -11,11 +11,13 @@ import (
 
 	"github.com/fluxcd/pkg/apis/meta"
 	"github.com/fluxcd/pkg/runtime/conditions"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"cagraft.dev/cagraft/internal/digest"
 	"cagraft.dev/cagraft/internal/target"
 )
 
@@ -42,22 +44,68 @@ var Kinds = map[string]*Kind{
 	},
 }
 
-// Wake asks a deployer of one of the Kinds to try again, unless it is ready or suspended.
-func Wake(ctx context.Context, c client.Client, origin target.Origin) (asked bool, err error) {
-	u, err := get(ctx, c, origin)
-	if err != nil {
-		return false, err
+// Deployer is a Kustomization or a HelmRelease.
+type Deployer struct {
+	target.Origin
+	object *unstructured.Unstructured
+}
+
+// Get reads a deployer of one of the Kinds.
+func Get(ctx context.Context, c client.Reader, origin target.Origin) (Deployer, error) {
+	u := &unstructured.Unstructured{}
+	u.SetGroupVersionKind(Kinds[origin.Kind].GroupVersionKind)
+	err := c.Get(ctx, origin.NamespacedName, u)
+	return Deployer{origin, u}, err
+}
+
+// Progressing reports whether an attempt is under way, whose outcome is still to come.
+func (d Deployer) Progressing() bool {
+	ready := conditions.Get(conditions.UnstructuredGetter(d.object), meta.ReadyCondition)
+	return ready != nil && ready.Status == metav1.ConditionUnknown && !d.flag("spec", "suspend")
+}
+
+// Blocked returns the targets over which its last attempt failed as a blocked upgrade does.
+func (d Deployer) Blocked() []target.Ref {
+	status := conditions.UnstructuredGetter(d.object)
+	if d.flag("spec", "suspend") || !conditions.IsFalse(status, meta.ReadyCondition) {
+		return nil
 	}
-	if suspended, _, _ := unstructured.NestedBool(u.Object, "spec", "suspend"); suspended || conditions.IsTrue(conditions.UnstructuredGetter(u), meta.ReadyCondition) {
+	// After a rollback, only Released has the error of a HelmRelease.
+	return target.BlockedIn(conditions.GetMessage(status, meta.ReadyCondition) + "\n" + conditions.GetMessage(status, "Released"))
+}
+
+// Attempt is a token for what it last tried, and for what blocked that.
+func (d Deployer) Attempt() string {
+	attempt := []string{
+		d.text("status", "lastAttemptedRevision"), d.text("status", "lastAttemptedRevisionDigest"),
+		d.text("status", "lastAttemptedConfigDigest"), fmt.Sprint(d.object.GetGeneration(), d.Blocked()),
+	}
+	return fmt.Sprintf("cagraft-%.8x", digest.Of(attempt))
+}
+
+// Wake asks it to try again, unless it has been asked with that token.
+func (d Deployer) Wake(ctx context.Context, c client.Writer, token string) (asked bool, err error) {
+	// Whoever deploys it may have taken the annotation away, so the status counts too.
+	if token == d.object.GetAnnotations()[meta.ReconcileRequestAnnotation] || token == d.text("status", "lastHandledReconcileAt") {
 		return false, nil
 	}
-	annotations, token := map[string]string{}, time.Now().Format(time.RFC3339Nano)
-	for _, key := range Kinds[origin.Kind].requests {
+	annotations := map[string]string{}
+	for _, key := range Kinds[d.Kind].requests {
 		annotations[key] = token
 	}
 	body, _ := json.Marshal(annotations) // strings cannot fail
-	err = c.Patch(ctx, u, client.RawPatch(types.MergePatchType, fmt.Appendf(nil, `{"metadata":{"annotations":%s}}`, body)))
+	err = c.Patch(ctx, d.object, client.RawPatch(types.MergePatchType, fmt.Appendf(nil, `{"metadata":{"annotations":%s}}`, body)))
 	return err == nil, err
+}
+
+func (d Deployer) flag(path ...string) bool {
+	value, _, _ := unstructured.NestedBool(d.object.Object, path...)
+	return value
+}
+
+func (d Deployer) text(path ...string) string {
+	value, _, _ := unstructured.NestedString(d.object.Object, path...)
+	return value
 }
 
 // WakeCommand is Wake for a person with kubectl.
@@ -68,10 +116,4 @@ func WakeCommand(origin target.Origin) string {
 		words = append(words, fmt.Sprintf("%s=%d", key, token))
 	}
 	return strings.Join(words, " ")
-}
-
-func get(ctx context.Context, c client.Reader, origin target.Origin) (*unstructured.Unstructured, error) {
-	u := &unstructured.Unstructured{}
-	u.SetGroupVersionKind(Kinds[origin.Kind].GroupVersionKind)
-	return u, c.Get(ctx, origin.NamespacedName, u)
 }

@@ -69,6 +69,14 @@ type Assignment struct {
 	// Won and Lost divide the selected slots.
 	Won  []target.Slot
 	Lost []LostSlot
+
+	winners Winners
+}
+
+// Served reports whether any injection writes a bundle into a slot of the target.
+func (a Assignment) Served(slot target.Slot) bool {
+	winner := a.winners[slot.Name]
+	return winner != nil && !winner.Sourceless
 }
 
 // LostSlot is a slot that went to another injection.
@@ -80,7 +88,7 @@ type LostSlot struct {
 
 // Assign returns the injection's share of a target.
 func (in *Injection) Assign(t *target.Target, winners Winners) Assignment {
-	a := Assignment{Selection: in.Selector.Select(t), Target: t}
+	a := Assignment{Selection: in.Selector.Select(t), Target: t, winners: winners}
 	for _, slot := range a.Slots {
 		if winner := winners[slot.Name]; winner == nil || winner.Key == in.Key {
 			a.Won = append(a.Won, slot)

@@ -39,7 +39,7 @@ var (
 		Name: "cagraft_cas_held_back", Help: "The CAs that a CAInjection keeps past their overlap, since a server still needs them.",
 	}, []string{"namespace", "name"})
 	atRisk = factory.NewGaugeVec(prometheus.GaugeOpts{
-		Name: "cagraft_crds_at_risk", Help: "The CRDs of a CAInjection or annotation on which a claim would block an upgrade, and which Flux would then recreate by force, or may.",
+		Name: "cagraft_crds_at_risk", Help: "The CRDs of a CAInjection or annotation that Flux would delete, or may, when a claim blocks an upgrade.",
 	}, []string{"namespace", "name", "force"})
 	annotated = factory.NewGaugeVec(prometheus.GaugeOpts{
 		Name: "cagraft_annotated_targets", Help: "The targets that are served for one of cainjector's annotations, by state.",
@@ -113,7 +113,7 @@ func Slots(key client.ObjectKey, verdicts map[metav1.ConditionStatus]int, held i
 	heldBack.WithLabelValues(key.Namespace, key.Name).Set(float64(held))
 }
 
-// AtRisk records how many blocked CRDs have a Kustomization that forces, or that cannot be read.
+// AtRisk records how many CRDs a blocked deployer would delete, and how many have one that cannot be read.
 func AtRisk(key client.ObjectKey, forced, unknown int) {
 	atRisk.WithLabelValues(key.Namespace, key.Name, "true").Set(float64(forced))
 	atRisk.WithLabelValues(key.Namespace, key.Name, "unknown").Set(float64(unknown))

@@ -95,30 +95,3 @@ func (a adoption) fingerprints(mark string) sets.Set[string] {
 }
 
 func (a adoption) full() bool { return len(a.adopted) >= v1alpha1.MaxAdopted || a.marks() >= maxMarks }
-
-// BundleFor returns the bundle, and the certificates that were adopted from this
-// very slot and are still in it. All but the current ones give way to a limit in bytes.
-func (s State) BundleFor(slot Slot, limit int) bundle.Bundle {
-	var fingerprints sets.Set[string]
-	if len(s.adopted) > 0 {
-		fingerprints = s.fingerprints(slot.mark())
-	}
-	if len(fingerprints) == 0 && (len(s.bundle.PEM()) <= limit || !s.Retiring()) {
-		return s.bundle
-	}
-	held, _ := bundle.Trusted(slot.Value())
-	bytes := map[string]bundle.Certificate{}
-	for _, c := range slices.Concat(s.bundle.Certificates(), held.Certificates()) {
-		if s.bundle.Has(c.Fingerprint) || fingerprints.Has(c.Fingerprint) {
-			bytes[c.Fingerprint] = c
-		}
-	}
-	var further []bundle.Certificate
-	for _, r := range slices.SortedFunc(slices.Values(s.retired()), bundle.Retired.Compare) {
-		if c, ok := bytes[r.Fingerprint]; ok {
-			further = append(further, c)
-			delete(bytes, r.Fingerprint)
-		}
-	}
-	return s.trust.Current.With(further, limit)
-}

@@ -25,6 +25,8 @@ type State struct {
 	overlap time.Duration
 	// changed is when anything but a time last changed.
 	changed time.Time
+	// refused is set while the sources have no room beside a CA that is in use.
+	refused bool
 }
 
 // Input is what the next state depends on.
@@ -45,6 +47,23 @@ type Input struct {
 
 // Next returns the state after a reading of the sources.
 func (s State) Next(in Input) State {
+	next := s.next(in)
+	if next.trust.Overfull && !in.Current.Empty() {
+		in.Current = bundle.Bundle{}
+		next = s.next(in)
+		next.refused = true
+	}
+	return next
+}
+
+// Refused reports whether the last good bundle stays, since what the sources give
+// would push a CA that is in use past the size limit.
+func (s State) Refused() bool { return s.refused }
+
+// Unprobed reports whether it is still to be seen who uses a retired CA.
+func (s State) Unprobed() bool { return slices.ContainsFunc(s.retired(), bundle.Retired.Unprobed) }
+
+func (s State) next(in Input) State {
 	var kept sets.Set[string]
 	if in.Current.Empty() {
 		if s.trust.Current.Empty() {
@@ -91,8 +110,8 @@ func (s State) Bundle() bundle.Bundle { return s.bundle }
 // Retiring reports whether the bundle has a CA that has left the sources.
 func (s State) Retiring() bool { return len(s.trust.Retiring) > 0 }
 
-// Waiting reports whether any CA is retiring or adopted.
-func (s State) Waiting() bool { return s.Retiring() || len(s.adopted) > 0 }
+// Waiting reports whether a change of a server may change the state.
+func (s State) Waiting() bool { return s.Retiring() || len(s.adopted) > 0 || s.refused }
 
 func (s State) retired() []bundle.Retired {
 	all := slices.Clone(s.trust.Retiring)

@@ -14,23 +14,29 @@ import (
 	"cagraft.dev/cagraft/internal/target"
 )
 
-// apply writes the values by server-side apply.
+// apply writes the values by server-side apply, under our own name.
 func (m *Manager) apply(ctx context.Context, t *target.Target, c change) (*target.Target, error) {
-	call := &applyCall{live: payload(t, c.values, func(d Decision) string { return d.Slot.Value() })}
+	live := payload(t, c.values, func(d Decision) string { return d.Slot.Value() })
 	desired := payload(t, c.values, func(d Decision) string { return d.Write.PEM() })
-	if c.marks != t.Marks {
+	if c.marks != t.Marks && c.marks != "" {
 		desired.SetAnnotations(map[string]string{v1alpha1.InjectedByAnnotation: string(c.marks)})
 	}
+	return m.applyAs(ctx, m.policy.Owner, t.Ref(), live, desired)
+}
 
+// applyAs sends one apply through Flux's resource manager, which compares it with live.
+func (m *Manager) applyAs(ctx context.Context, manager string, ref target.Ref, live, desired *unstructured.Unstructured) (*target.Target, error) {
+	resources := fluxssa.NewResourceManager(m.applier, nil, fluxssa.Owner{Field: manager, Group: v1alpha1.GroupVersion.Group})
+	call := &applyCall{live: live}
 	// The options stay empty. Force deletes the object on any Invalid error,
 	// and Cleanup hands us all of a manager's fields, for our next apply to
 	// delete.
-	if _, err := m.resources.Apply(context.WithValue(ctx, applyCallKey{}, call), desired, fluxssa.ApplyOptions{}); err != nil {
+	if _, err := resources.Apply(context.WithValue(ctx, applyCallKey{}, call), desired, fluxssa.ApplyOptions{}); err != nil {
 		return nil, whyEnded(ctx, cmp.Or(errors.Unwrap(err), err)) // the caller names the target
 	}
 	if call.reply == nil {
 		// The library may have written by another call, and then there is a claim to release.
-		return target.Get(ctx, m.client, t.Ref())
+		return target.Get(ctx, m.client, ref)
 	}
 	return target.From(call.reply)
 }

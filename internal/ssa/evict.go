@@ -7,7 +7,6 @@ import (
 
 	fluxssa "github.com/fluxcd/pkg/ssa"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"cagraft.dev/cagraft/internal/target"
 )
@@ -18,20 +17,9 @@ func (m *Manager) evict(ctx context.Context, t *target.Target, plan Plan) (*targ
 	ctx, cancel := m.withTimeout(ctx)
 	defer cancel()
 
-	// A Target does not keep whole managedFields entries.
-	u := t.Kind.New()
-	if err := m.client.Get(ctx, client.ObjectKey{Name: t.Name}, u); err != nil {
-		return m.diagnose(ctx, t, whyEnded(ctx, err))
-	}
-	latest, err := target.From(u)
+	u, latest, err := m.reread(ctx, t)
 	if err != nil {
-		return t, err
-	}
-	if latest.UID != t.UID {
-		return t, errGone
-	}
-	if !latest.SameAs(t) {
-		return latest, errStale
+		return latest, err
 	}
 	edits, err := evictionPatch(u.GetManagedFields(), plan)
 	if err != nil {

@@ -1,9 +1,13 @@
 package ssa
 
 import (
-	"cmp"
 	"context"
 	"errors"
+	"fmt"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"cagraft.dev/cagraft/internal/metrics"
 	"cagraft.dev/cagraft/internal/target"
@@ -21,32 +25,87 @@ type change struct {
 	pinSlots bool
 }
 
+// written is the reply to a write, with what its release must know of the time before.
+type written struct {
+	*target.Target
+	// firstApply is set if the target had no managedFields.
+	firstApply bool
+	// borrowed is the deployer's entry as it was, if the write went under that name.
+	borrowed *metav1.ManagedFieldsEntry
+}
+
 // inject makes a change, and releases the claim that this makes.
 // Like each step, it returns the newest version that it saw, also beside an error.
 func (m *Manager) inject(ctx context.Context, t *target.Target, c change) (*target.Target, error) {
-	if err := errors.Join(ctx.Err(), checkSize(t, c.values)); err != nil {
+	if err := m.checkSize(t, c); err != nil {
 		return t, err
+	}
+	how := m.choose(ctx, t, c)
+	if ctx.Err() != nil {
+		return t, ctx.Err()
 	}
 
 	// A write that is cancelled half-way may still land, and must be released.
 	ctx = context.WithoutCancel(ctx)
 	began := m.clock.Now()
-	written, err := m.write(ctx, t, c)
+	reply, err := m.write(ctx, t, c, how)
+	reply.firstApply = len(t.Managers) == 0
 	ctx, cancel := m.withTimeout(ctx)
 	defer cancel()
-	firstApply := len(t.Managers) == 0
 	if err != nil {
 		// The reply may have been lost after the write succeeded.
-		written, err = m.diagnose(ctx, t, err)
-		latest, releaseErr := m.release(ctx, written, firstApply)
+		reply.Target, err = m.diagnose(ctx, t, err)
+		latest, releaseErr := m.release(ctx, reply)
 		return latest, errors.Join(err, releaseErr)
 	}
-	if len(c.values) > 0 && !firstApply && !t.Kind.Extra {
-		m.server.dropsClaims.Store(!Claimed(written))
+	if lostManagedFields(t, reply.Target) {
+		return m.revert(ctx, t, reply.Target, c)
 	}
-	latest, err := m.release(ctx, written, firstApply)
-	if len(c.values) > 0 && Claimed(written) {
+
+	wroteValue := len(c.values) > 0
+	if wroteValue && reply.borrowed == nil && !reply.firstApply {
+		m.noteClaim(t.Kind, !reply.Claimed())
+	}
+	latest, err := m.release(ctx, reply)
+	if wroteValue && reply.Claimed() {
 		metrics.ClaimHeld(m.clock.Since(began))
 	}
-	return latest, cmp.Or(err, checkKept(written, c))
+	switch {
+	case err != nil:
+		return latest, err
+	case reply.borrowed == nil:
+	case t.Marks != "" && reply.SameValuesAs(t):
+		// The guard has come, and has undone the write as it would the deployer's.
+		m.noteClaim(t.Kind, true)
+		return latest, errStale
+	case len(latest.Slots) > 0 && latest.Slots[0].Value() == "":
+		// A deploy came before the release, and took the bundle for its own. That is no drift.
+		return latest, errStale
+	}
+	return latest, checkKept(reply.Target, c)
+}
+
+func (m *Manager) write(ctx context.Context, t *target.Target, c change, how method) (reply written, err error) {
+	ctx, cancel := m.withTimeout(ctx)
+	defer cancel()
+	switch how {
+	case applyAsOwner:
+		reply.Target, err = m.apply(ctx, t, c)
+	case applyAsDeployer:
+		reply, err = m.applyAsDeployer(ctx, t, c)
+	case jsonPatch:
+		reply.Target, err = m.patch(ctx, t, changePatch(t, c))
+		return reply, err
+	}
+	switch {
+	case !apierrors.IsUnsupportedMediaType(err):
+		return reply, err
+	case m.mode == Always:
+		return reply, fmt.Errorf("the API server has no server-side apply; set --server-side-apply to auto or false: %w", err)
+	}
+	refusedBefore := m.server.refusesApply.Swap(true)
+	if !refusedBefore {
+		log.FromContext(ctx).Info("The API server has no server-side apply; writing by JSON patch from now on")
+	}
+	return m.write(ctx, t, c, jsonPatch)
 }

@@ -7,9 +7,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"sync/atomic"
 
-	fluxssa "github.com/fluxcd/pkg/ssa"
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -32,28 +30,21 @@ const (
 // Manager brings the slots of targets in line, under a policy. It is safe for
 // concurrent use, and meant to live as long as the process.
 type Manager struct {
-	policy    FieldOwnerPolicy
-	client    client.Client
-	resources *fluxssa.ResourceManager
-	clock     clock.WithDelayedExecution
-	mode      Mode
-	server    *server
-}
-
-// server is what the manager has learnt of the API server, under any policy.
-type server struct {
-	refusesApply atomic.Bool
-	dropsClaims  atomic.Bool
+	policy FieldOwnerPolicy
+	client client.Client
+	// applier is the client of Flux's resource manager.
+	applier client.Client
+	clock   clock.WithDelayedExecution
+	mode    Mode
+	server  *server
 }
 
 // NewManager returns a manager that takes over from nobody. The client must not
 // read from a cache.
 func NewManager(c client.Client, mode Mode, clock clock.WithDelayedExecution) *Manager {
-	policy := PolicyFor(v1alpha1.FieldOwnership{})
-	owner := fluxssa.Owner{Field: policy.Owner, Group: v1alpha1.GroupVersion.Group}
 	return &Manager{
-		policy: policy, client: c, resources: fluxssa.NewResourceManager(oneRequestClient{c}, nil, owner),
-		clock: clock, mode: mode, server: &server{},
+		policy: PolicyFor(v1alpha1.FieldOwnership{}), client: c, applier: oneRequestClient{c},
+		clock: clock, mode: mode, server: &server{claims: map[*target.Kind]claimFate{}},
 	}
 }
 
@@ -63,9 +54,6 @@ func (m *Manager) With(ownership v1alpha1.FieldOwnership) *Manager {
 	with.policy = PolicyFor(ownership)
 	return &with
 }
-
-// Claimless reports whether the last write made no claim, as under the admission policy.
-func (m *Manager) Claimless() bool { return m.server.dropsClaims.Load() }
 
 // Goal is what a sync aims for. The zero value asks only that no claim of ours stays.
 type Goal struct {
@@ -100,7 +88,7 @@ func (m *Manager) Sync(ctx context.Context, t *target.Target, goal Goal) error {
 	for steps, lostRaces := 0, 0; t != nil; steps++ {
 		step, next := Step{Target: t}, change{marks: t.Marks}
 		// A leftover claim goes first: an apply would delete the bundles that it covers.
-		if !Claimed(t) {
+		if !t.Claimed() {
 			var stale []target.Mark
 			if goal.Unmark != nil {
 				stale = goal.Unmark(t)
@@ -108,6 +96,7 @@ func (m *Manager) Sync(ctx context.Context, t *target.Target, goal Goal) error {
 			if step.Plan = m.plan(t, goal); step.Plan.Done() && len(stale) == 0 {
 				return nil
 			}
+			stale = append(stale, step.Plan.unmarks()...)
 			next = change{values: step.Plan.writes(), marks: t.Marks.Edit(step.Plan.Marks(), stale), pinSlots: lostRaces >= busyAfter}
 		}
 		if steps == maxSteps {

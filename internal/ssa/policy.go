@@ -9,7 +9,7 @@ import (
 )
 
 // FieldManager is the name under which cagraft writes.
-const FieldManager = "cagraft"
+const FieldManager = target.FieldManager
 
 // FieldOwnerPolicy says who writes a slot, and how it treats the other field
 // managers. Flux's resource manager always forces ownership, so conflicts are
@@ -34,6 +34,10 @@ type Desired struct {
 	Bundle bundle.Bundle
 	// Mark, unless it is empty, is to go with the bundle.
 	Mark target.Mark
+	// Unmark is set if the mark has no room, and is to go instead.
+	Unmark bool
+	// TooLarge is set if Bundle lacks a current CA, for which there is no room.
+	TooLarge bool
 }
 
 // Decision is what to do with one slot.
@@ -51,6 +55,10 @@ type Decision struct {
 	YieldTo []string
 	// Mark is the one to set, if it is not there yet.
 	Mark target.Mark
+	// Unmark are those to remove.
+	Unmark []target.Mark
+	// NoRoomForBundle and NoRoomForMark tell what the size limit keeps from the slot.
+	NoRoomForBundle, NoRoomForMark bool
 }
 
 // Decide returns what to do so that the slot holds want. With an empty bundle
@@ -104,8 +112,13 @@ func (p FieldOwnerPolicy) Plan(desired []Desired) Plan {
 	plan := make(Plan, len(desired))
 	for i, d := range desired {
 		plan[i] = p.Decide(d.Slot, d.Bundle)
+		plan[i].NoRoomForBundle, plan[i].NoRoomForMark = d.TooLarge, d.Unmark
 		// The guard must not keep a value that is not ours.
-		if !d.Bundle.Empty() && len(plan[i].YieldTo) == 0 && !slices.Contains(d.Slot.Marks, d.Mark) {
+		ours := !d.Bundle.Empty() && len(plan[i].YieldTo) == 0
+		switch {
+		case d.Unmark:
+			plan[i].Unmark = slices.DeleteFunc(slices.Clone(d.Slot.Marks), func(m target.Mark) bool { return m.Installation() != d.Mark.Installation() })
+		case ours && !slices.Contains(d.Slot.Marks, d.Mark):
 			plan[i].Mark = d.Mark
 		}
 		// The guard undoes a write, but not its claim, with which a later apply would conflict.
@@ -157,7 +170,7 @@ func (p Plan) Displaced() []string {
 }
 
 // Done reports whether the plan needs no request.
-func (p Plan) Done() bool { return !p.Writes() && !p.Evicts() && len(p.Marks()) == 0 }
+func (p Plan) Done() bool { return !p.Writes() && !p.Evicts() && len(p.Marks())+len(p.unmarks()) == 0 }
 
 // Marks returns those that the plan sets.
 func (p Plan) Marks() []target.Mark {
@@ -170,12 +183,24 @@ func (p Plan) Marks() []target.Mark {
 	return marks
 }
 
+func (p Plan) unmarks() []target.Mark {
+	var marks []target.Mark
+	for _, d := range p {
+		marks = append(marks, d.Unmark...)
+	}
+	return marks
+}
+
+// Unblocks reports whether the plan evicts a claim that would block an upgrade.
+func (p Plan) Unblocks() bool {
+	return slices.ContainsFunc(p, func(d Decision) bool {
+		return slices.ContainsFunc(d.Slot.Claims, func(c target.Claim) bool { return c.Blocks && slices.Contains(d.Evict, c.Manager) })
+	})
+}
+
 func (p Plan) writes() Plan {
 	return slices.DeleteFunc(slices.Clone(p), func(d Decision) bool { return d.Write.Empty() })
 }
-
-// Claimed reports whether cagraft still has a claim on the target.
-func Claimed(t *target.Target) bool { return slices.Contains(t.Managers, FieldManager) }
 
 func appendNew(list []string, s string) []string {
 	if slices.Contains(list, s) {

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"cagraft.dev/cagraft/internal/target"
@@ -22,7 +23,7 @@ const (
 func (m *Manager) releaseLeftover(ctx context.Context, t *target.Target) (*target.Target, error) {
 	ctx, cancel := m.withTimeout(context.WithoutCancel(ctx))
 	defer cancel()
-	latest, err := m.release(ctx, t, t.FirstApplier == m.policy.Owner)
+	latest, err := m.release(ctx, written{Target: t, firstApply: t.FirstApplier == m.policy.Owner})
 	if err == nil {
 		log.FromContext(ctx).Info("Released a leftover claim")
 	}
@@ -32,20 +33,20 @@ func (m *Manager) releaseLeftover(ctx context.Context, t *target.Target) (*targe
 // release retries by itself: each moment in a work queue is one in which the
 // claim can block an upgrade. If ours was the target's first apply, the entry
 // that this made for all other fields goes too, or the deployer could remove none.
-func (m *Manager) release(ctx context.Context, t *target.Target, firstApply bool) (*target.Target, error) {
-	managers := []string{m.policy.Owner}
-	if firstApply {
+func (m *Manager) release(ctx context.Context, w written) (*target.Target, error) {
+	t, managers := w.Target, []string{m.policy.Owner}
+	if w.firstApply {
 		managers = append(managers, target.BeforeFirstApply)
 	}
-	for attempt := 1; Claimed(t); attempt++ {
-		released, err := m.patch(ctx, t, releasePatch(t, managers))
+	for attempt := 1; t.Claimed(); attempt++ {
+		released, err := m.patch(ctx, t, append(returnPatch(t.Borrowed, w.borrowed), releasePatch(t, managers)...))
 		if err == nil {
 			t = released
 		} else {
 			t, err = m.diagnose(ctx, t, err)
 		}
 		switch {
-		case !Claimed(t):
+		case !t.Claimed():
 			return t, nil
 		case errors.Is(err, errGone):
 			return t, err
@@ -75,4 +76,18 @@ func releasePatch(t *target.Target, managers []string) []operation {
 		}
 	}
 	return operations
+}
+
+// returnPatch takes our claim out of a deployer's entry, unless that has applied since.
+// before is the entry as it was, which only the process that borrowed it knows.
+func returnPatch(borrowed *target.Borrowed, before *metav1.ManagedFieldsEntry) []operation {
+	if borrowed == nil {
+		return nil
+	}
+	returned := borrowed.Entry
+	returned.FieldsV1 = borrowed.Released
+	if before != nil {
+		returned.Time = before.Time
+	}
+	return []operation{{"test", entryPath(borrowed.Index), borrowed.Entry}, {"replace", entryPath(borrowed.Index), returned}}
 }

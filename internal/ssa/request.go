@@ -7,6 +7,8 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"cagraft.dev/cagraft/internal/target"
 )
@@ -59,4 +61,27 @@ func whyEnded(ctx context.Context, err error) error {
 		return context.Cause(ctx)
 	}
 	return err
+}
+
+// reread returns the whole object, of which a Target keeps only a part, and its
+// Target. It fails if a decision on t would not hold for that version.
+func (m *Manager) reread(ctx context.Context, t *target.Target) (*unstructured.Unstructured, *target.Target, error) {
+	u := t.Kind.New()
+	if err := m.client.Get(ctx, client.ObjectKey{Name: t.Name}, u); err != nil {
+		latest, err := m.diagnose(ctx, t, whyEnded(ctx, err))
+		return nil, latest, err
+	}
+	if u.GetResourceVersion() == t.ResourceVersion {
+		return u, t, nil
+	}
+	latest, err := target.From(u)
+	switch {
+	case err != nil:
+		return nil, t, err
+	case latest.UID != t.UID:
+		return nil, t, errGone
+	case !latest.SameAs(t), latest.Claimed():
+		return nil, latest, errStale
+	}
+	return u, latest, nil
 }

@@ -9,7 +9,7 @@ import (
 // SameAs reports whether two versions of a target differ in nothing that a
 // decision rests on.
 func (t *Target) SameAs(other *Target) bool {
-	return t.SameValuesAs(other) && t.SameShapeAs(other) && t.Marks == other.Marks &&
+	return t.SameValuesAs(other) && t.SameShapeAs(other) && t.Marks == other.Marks && t.Size == other.Size &&
 		slices.EqualFunc(t.Slots, other.Slots, func(a, b Slot) bool {
 			return reflect.DeepEqual(a.Config, b.Config) && sameClaims(a.Claims, b.Claims)
 		})

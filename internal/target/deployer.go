@@ -182,3 +182,10 @@ func (s Slot) DeployedBy(manager string) Slot {
 	}
 	return s
 }
+
+// BlockedBy reports whether a claim of one of the managers would block an upgrade.
+func (t *Target) BlockedBy(managers ...string) bool {
+	return slices.ContainsFunc(t.Slots, func(s Slot) bool {
+		return slices.ContainsFunc(s.Claims, func(c Claim) bool { return c.Blocks && slices.Contains(managers, c.Manager) })
+	})
+}

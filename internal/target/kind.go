@@ -3,6 +3,7 @@
 package target
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 
@@ -34,6 +35,8 @@ type Kind struct {
 	roots [][]string
 	// required are the fields, beside its address, that a slot cannot be without.
 	required [][]string
+	// blocked matches what the API server says to an upgrade that a claim or a bundle blocks.
+	blocked *regexp.Regexp
 	// noSlot is why an object of this kind has no slot.
 	noSlot Skip
 	// refuses tells why a config takes no caBundle, if it does not.
@@ -56,6 +59,7 @@ var (
 		betaConfig: []string{"spec", "conversion", "webhookClientConfig"},
 		roots:      [][]string{{"spec", "conversion"}},
 		required:   [][]string{{"spec", "conversion", "strategy"}, {"spec", "conversion", "webhook", "conversionReviewVersions"}},
+		blocked:    regexp.MustCompile(`spec\.conversion[\w.]*: (Required value|Forbidden)`),
 		noSlot:     Skip{v1alpha1.NoConversionWebhookReason, "it has no conversion webhook"},
 	}
 	Validating = webhookConfiguration("ValidatingWebhookConfiguration")
@@ -66,6 +70,7 @@ var (
 		Resource: v1("apiregistration.k8s.io", "apiservices"),
 		Config:   []string{"spec"},
 		roots:    [][]string{{"spec", "service"}, {"spec", BundleField}},
+		blocked:  regexp.MustCompile(`spec\.service[\w.]*: Required value|may not be true if caBundle is present|local APIServices may not have a caBundle`),
 		refuses:  apiServiceRefuses,
 	}
 
@@ -82,6 +87,7 @@ func webhookConfiguration(name string) *Kind {
 		List:     "webhooks",
 		Config:   []string{"clientConfig"},
 		required: [][]string{{"sideEffects"}, {"admissionReviewVersions"}},
+		blocked:  regexp.MustCompile(`webhooks\[\d+\][\w.]*: Required value`),
 		noSlot:   Skip{v1alpha1.WebhookNotFoundReason, "it has no webhooks"},
 	}
 }

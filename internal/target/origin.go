@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 )
@@ -18,9 +19,12 @@ const (
 )
 
 const (
-	helmName      = "meta.helm.sh/release-name"
-	helmNamespace = "meta.helm.sh/release-namespace"
-	fluxForce     = "kustomize.toolkit.fluxcd.io/force"
+	helmName             = "meta.helm.sh/release-name"
+	helmNamespace        = "meta.helm.sh/release-namespace"
+	helmResourcePolicy   = "helm.sh/resource-policy"
+	helmReleaseName      = "helm.toolkit.fluxcd.io/name"
+	helmReleaseNamespace = "helm.toolkit.fluxcd.io/namespace"
+	fluxForce            = "kustomize.toolkit.fluxcd.io/force"
 )
 
 // Origin is what deploys a target. The zero value is unknown.
@@ -51,7 +55,7 @@ var deployers = []struct {
 		return named(t.Labels, "kustomize.toolkit.fluxcd.io/namespace", "kustomize.toolkit.fluxcd.io/name")
 	}},
 	{HelmRelease, helmReleaseManager, func(t *Target) types.NamespacedName {
-		return named(t.Labels, "helm.toolkit.fluxcd.io/namespace", "helm.toolkit.fluxcd.io/name")
+		return named(t.Labels, helmReleaseNamespace, helmReleaseName)
 	}},
 	{PlainHelm, "helm", func(t *Target) types.NamespacedName { return named(t.Annotations, helmNamespace, helmName) }},
 }
@@ -125,4 +129,22 @@ func (t *Target) AsForced() *Target {
 	forced := *t
 	forced.Annotations = labels.Merge(t.Annotations, labels.Set{fluxForce: "enabled"})
 	return &forced
+}
+
+// HelmReleaseLabels returns those that a HelmRelease puts on all that it deploys.
+func (o Origin) HelmReleaseLabels() labels.Set {
+	return labels.Set{helmReleaseNamespace: o.Namespace, helmReleaseName: o.Name}
+}
+
+// DeletedByUninstall reports whether an object of a HelmRelease goes with its release.
+// Helm annotates only what is in templates/, and takes the resource policy from the
+// chart, so one that anyone else has set does not count.
+func DeletedByUninstall(object metav1.Object) bool {
+	annotations := object.GetAnnotations()
+	keep := strings.EqualFold(strings.TrimSpace(annotations[helmResourcePolicy]), "keep")
+	fromChart := slices.ContainsFunc(object.GetManagedFields(), func(entry metav1.ManagedFieldsEntry) bool {
+		return entry.Manager == helmReleaseManager && Owned(entry).Has(extend(nil, "metadata", "annotations", helmResourcePolicy))
+	})
+	kept := keep && fromChart
+	return annotations[helmName] != "" && !kept
 }

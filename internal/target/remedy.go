@@ -22,6 +22,9 @@ func (t *Target) PlaceholderRemedy() string {
 	return "remove caBundle from the manifest"
 }
 
+// EmptyBundleRemedy is for an APIService that is to turn local or insecure, which its bundle blocks.
+const EmptyBundleRemedy = `put caBundle: "" into its spec in Git, beside insecureSkipTLSVerify or in place of service, or install the admission policy`
+
 // KeptByFlux is the flag with which a change by kubectl outlasts a Kustomization's next reconciliation.
 const KeptByFlux = "--field-manager=flux-client-side-apply"
 

@@ -57,6 +57,10 @@ type Target struct {
 	Managers []string
 	// FirstApplier is the manager whose apply made the entry BeforeFirstApply, if that can be told.
 	FirstApplier string
+	// Borrowed is set from a write under the deployer's name until its release.
+	Borrowed *Borrowed
+	// Size is zero without a slot.
+	Size Size
 }
 
 // Slot is one place that takes a caBundle.
@@ -136,7 +140,13 @@ func From(u *unstructured.Unstructured) (*Target, error) {
 	t.readSlots(u.Object)
 	t.readMarks(annotations[v1alpha1.InjectedByAnnotation])
 	entries := u.GetManagedFields()
+	if t.Kind == CRD && u.GetGenerateName() == "" {
+		if err := t.readBorrowed(entries); err != nil {
+			return nil, err
+		}
+	}
 	t.readClaims(entries, u.Object)
+	t.readSize(u, entries)
 	t.FirstApplier = firstApplier(entries)
 	return t, nil
 }

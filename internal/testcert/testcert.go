@@ -3,13 +3,16 @@
 package testcert
 
 import (
+	"bytes"
 	"crypto/ecdsa"
 	"crypto/elliptic"
 	"crypto/rand"
 	"crypto/tls"
 	"crypto/x509"
 	"crypto/x509/pkix"
+	"encoding/asn1"
 	"encoding/pem"
+	"math/big"
 	"net"
 	"time"
 )
@@ -26,6 +29,30 @@ func NewCA(name string) Cert { return NewCAUntil(name, time.Now().AddDate(1, 0, 
 
 // NewCAUntil returns a CA that expires at the given time.
 func NewCAUntil(name string, notAfter time.Time) Cert { return sign(authority(name, notAfter), nil) }
+
+// NewCAOfSize returns a CA whose PEM has about that many bytes. One with an RSA key of 2,048 bits has 1,100.
+func NewCAOfSize(name string, size int) Cert {
+	const usual = 560
+	template := authority(name, time.Now().AddDate(1, 0, 0))
+	template.ExtraExtensions = []pkix.Extension{{Id: asn1.ObjectIdentifier{2, 999}, Value: make([]byte, max(size-usual, 0)*48/65)}}
+	return sign(template, nil)
+}
+
+// NewOddCA returns a CA of a changed template, which Go need not be able to parse.
+func NewOddCA(name string, change func(*x509.Certificate)) Cert {
+	ca := NewCA(name)
+	template := *ca.Certificate
+	change(&template)
+	ca.Raw = must(x509.CreateCertificate(rand.Reader, &template, &template, ca.key.Public(), ca.key))
+	return ca
+}
+
+// NewCAWithNegativeSerial has no valid signature, since Go will not sign it. Nobody verifies that of a root.
+func NewCAWithNegativeSerial(name string) Cert {
+	ca := NewOddCA(name, func(c *x509.Certificate) { c.SerialNumber = big.NewInt(0x7654_3210) })
+	ca.Raw = bytes.Replace(ca.Raw, []byte{0x76, 0x54, 0x32, 0x10}, []byte{0xf6, 0x54, 0x32, 0x10}, 1)
+	return ca
+}
 
 // Intermediate returns a CA that this one has signed.
 func (c Cert) Intermediate(name string) Cert { return sign(authority(name, c.NotAfter), &c) }

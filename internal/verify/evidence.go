@@ -54,15 +54,6 @@ func (c Chain) verify(roots *x509.CertPool, name string, at time.Time) ([][]*x50
 	return c.leaf().Verify(x509.VerifyOptions{Roots: roots, Intermediates: intermediates, DNSName: name, CurrentTime: at})
 }
 
-// pool is never nil, which would stand for the system's roots.
-func pool(bundles ...string) *x509.CertPool {
-	roots := x509.NewCertPool()
-	for _, pem := range bundles {
-		roots.AppendCertsFromPEM([]byte(pem))
-	}
-	return roots
-}
-
 // Servers is what one probe of an address found.
 type Servers struct {
 	Began time.Time

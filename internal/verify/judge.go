@@ -26,7 +26,7 @@ type Judge struct {
 
 // Verdict holds the best evidence against a slot's bundle.
 func (j Judge) Verdict(slot target.Slot, servers *Servers) Verdict {
-	name, roots := slot.ServerName(), pool(slot.Value())
+	name, roots := slot.ServerName(), bundle.Pool(slot.Value())
 	switch {
 	case name == "":
 		return Verdict{Reason: v1alpha1.NoEvidenceReason, Message: servers.Silence}
@@ -100,7 +100,7 @@ func (j Judge) Needs(slot target.Slot, servers *Servers, current, earlier bundle
 	if len(chains) == 0 {
 		chains, at, user = j.Stored, j.Now, ""
 	}
-	needs, roots := map[string]string{}, pool(current.PEM(), earlier.PEM(), slot.Value())
+	needs, roots := map[string]string{}, bundle.Pool(current.PEM(), earlier.PEM(), slot.Value())
 	for _, chain := range chains {
 		paths, _ := chain.verify(roots, slot.ServerName(), at) // one that fails has nothing to lose
 		var cas []string

@@ -100,7 +100,7 @@ tests:
         eval_time: 1m
         exp_alerts:
           - exp_labels: {severity: critical, name: "bad", force: "true"}
-            exp_annotations: {summary: "An upgrade would make Flux recreate a CRD of bad and delete its objects; run 'cagraft check --fix'."}
+            exp_annotations: {summary: "A blocked upgrade would make Flux delete a CRD of bad with its objects; the OwnershipReleased condition gives the remedy."}
 
   - interval: 1m
     input_series:

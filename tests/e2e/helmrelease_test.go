@@ -4,7 +4,6 @@ package e2e
 
 import (
 	"fmt"
-	"net/http"
 	"strings"
 	"testing"
 
@@ -196,9 +195,7 @@ func TestABlockedHelmReleaseIsWoken(t *testing.T) {
 
 			release.awaitReady()
 			s.Expect(s.Slots(target.CRD)).To(BeEmpty())
-			s.Expect(len(controller.Requests(func(r kit.Request) bool {
-				return r.Method == http.MethodPatch && strings.Contains(r.Path, "helmreleases")
-			}))).To(BeElementOf(1, 2), "at most once for each of the two removals")
+			s.Expect(resets(controller)()).To(HaveLen(1))
 		})
 	}
 }
@@ -206,9 +203,7 @@ func TestABlockedHelmReleaseIsWoken(t *testing.T) {
 func TestCheckWakesEitherDeployerOrPrintsTheCommand(t *testing.T) {
 	for kind, block := range map[string]func(*kit.Scenario) *repo{
 		target.HelmRelease: func(s *kit.Scenario) *repo {
-			release := blockedRelease(s)
-			s.Eventually(release.condition).WithArguments(meta.StalledCondition).Should(HavePrefix("True"))
-			return release
+			return blockedRelease(s).awaitStalled()
 		},
 		target.Kustomization: func(s *kit.Scenario) *repo {
 			return stuck(s, func() { s.Overwrite(target.CRD, "cainjector", s.CA.PEM()) })

@@ -8,7 +8,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/fluxcd/pkg/apis/meta"
 	"github.com/fluxcd/pkg/runtime/conditions"
 	. "github.com/onsi/gomega"
 
@@ -18,36 +17,12 @@ import (
 	"cagraft.dev/cagraft/tests/kit"
 )
 
-// holdRelease runs the controller up to the middle of its window on a target.
-// The function that it returns lets the release through.
-func holdRelease(s *kit.Scenario, kind *target.Kind) func() {
-	valve := kit.NewValve().Shut()
-	s.RunWith(valve.OnRequests(kit.Request.IsRelease))
-	s.Eventually(s.Managers).WithArguments(kind).Should(ContainElement("cagraft"))
-	return valve.Open
-}
-
-func TestAnUpgradeInTheWindowPassesOnRetry(t *testing.T) {
-	s := suite.New(t)
-	git := newRepo(s, "operator", "retryInterval: 1s").push(s.Target(target.Validating)).awaitReady()
-	s.Deploy(s.Source(s.CA.PEM()), s.Injection())
-	release := holdRelease(s, target.Validating)
-	defer release()
-
-	git.push(s.Webhooks(target.Validating, "a")).awaitFailure("Required value")
-	release()
-
-	git.awaitReady()
-	s.Expect(s.Values(target.Validating)).To(ConsistOf(s.CA.PEM()))
-}
-
 // stalledByOurClaim returns a HelmRelease whose upgrade has met the claim of a controller that then crashed.
 func stalledByOurClaim(s *kit.Scenario) *repo {
 	release := newRelease(s, actions(true, noWait)).publish(s.Target(target.CRD)).awaitReady()
 	s.DeployAs("cagraft", s.Injected(target.CRD, s.CA.PEM()))
 	release.publish(s.CRD("")).awaitFailure(blocked)
-	s.Eventually(release.condition).WithArguments(meta.StalledCondition).Should(HavePrefix("True"))
-	return release
+	return release.awaitStalled()
 }
 
 func TestAHelmReleaseThatMetOurOwnClaim(t *testing.T) {

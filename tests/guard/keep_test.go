@@ -196,10 +196,7 @@ func TestTheLargestTargetsAreKept(t *testing.T) {
 	for hooks, certificates := range map[int]int{5: 400, 200: 1} {
 		t.Run(fmt.Sprint(hooks, " webhooks"), func(t *testing.T) {
 			s := newScenario(t)
-			var names []string
-			for i := range hooks {
-				names = append(names, fmt.Sprint("a-name-as-long-as-those-of-real-charts-", i))
-			}
+			names := numbered(hooks)
 			cas := make([]testcert.Cert, certificates)
 			for i := range cas {
 				cas[i] = testcert.NewCA("one of many")

@@ -2,14 +2,12 @@ package integration
 
 import (
 	"fmt"
-	"slices"
 	"testing"
 	"time"
 
 	"github.com/fluxcd/pkg/apis/meta"
 	. "github.com/onsi/gomega"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"cagraft.dev/cagraft/api/v1alpha1"
@@ -31,13 +29,9 @@ func TestNothingChangesUntilTheUserPicksADeployer(t *testing.T) {
 
 	t.Run("in check", func(t *testing.T) {
 		s := twoDeployers(t)
-		// The API server adds an entry for the status, at a time of its own.
-		claims := func() []metav1.ManagedFieldsEntry {
-			return slices.DeleteFunc(s.Live(target.CRD).GetManagedFields(), func(e metav1.ManagedFieldsEntry) bool { return e.Manager == "kube-apiserver" })
-		}
-		before := claims()
+		before := s.Claims(target.CRD)
 		s.Expect(findings(s, 1, "--fix")).To(ContainElement(And(HaveField("State", check.Blocks), HaveField("Message", ContainSubstring(candidates)))))
-		s.Expect(claims()).To(Equal(before))
+		s.Expect(s.Claims(target.CRD)).To(Equal(before))
 
 		s.Expect(findings(s, 0, "--fix", "--deployer="+kit.Deployer)).To(ContainElement(And(HaveField("State", check.Fixed), HaveField("Manager", "old"))))
 		s.Expect(s.Managers(target.CRD)).To(ContainElement("old"), "it keeps all outside the slot")
@@ -88,7 +82,7 @@ func TestAKustomizationThatCannotBeReadMayForce(t *testing.T) {
 	s.Expect(s.Check().Stderr).To(ContainSubstring("note: it is unknown whether Kustomization flux-system/widgets has force: true"))
 
 	controller := s.Run()
-	s.Await("main", v1alpha1.OwnershipReleasedCondition, v1alpha1.ClaimHeldReason, "unknown whether it has force: true")
+	s.Await("main", v1alpha1.OwnershipReleasedCondition, v1alpha1.ClaimHeldReason, "unknown whether Kustomization flux-system/widgets has force: true", "not on this cluster")
 	s.Expect(controller.Metrics()).To(MatchRegexp(`cagraft_crds_at_risk{force="true",.*} 0\ncagraft_crds_at_risk{force="unknown",.*} 1`))
 }
 

@@ -149,7 +149,7 @@ func TestAnInjectorThatTakesItsClaimBack(t *testing.T) {
 		s.Await("main", contested, v1alpha1.InjectorRunningReason, kit.Cainjector, kit.Quoted("takes its claim back"), "kubectl annotate", target.InjectFromSecret+"-")
 		s.Await("main", v1alpha1.OwnershipReleasedCondition, v1alpha1.ClaimHeldReason)
 		s.AwaitReady()
-		s.Consistently(controller.TargetWrites).Should(HaveLen(1), "one try")
+		s.Consistently(controller.TargetWrites).Should(HaveLen(1), "the next try waits")
 
 		s.Kubectl("", "annotate", strings.ToLower(kind.Name), s.Ref(kind).Name, target.InjectFromSecret+"-")
 
@@ -176,4 +176,27 @@ func TestAnInjectorThatWritesAnotherBundleIsNamedWithItsAnnotation(t *testing.T)
 	s.Run()
 
 	s.Await("main", contested, v1alpha1.InjectorRunningReason, target.InjectFromSecret+"-")
+}
+
+func TestTheLastClaimOfAStoppedInjectorGoesWithinAMinute(t *testing.T) {
+	s := suite.New(t)
+	s.Deploy(kit.WithMetadata(s.Target(target.Validating), s.InjectorAnnotation()), s.Source(s.CA.PEM()), s.Injection())
+	stop := s.PlayCainjector(target.Validating)
+	clock := s.UseClock()
+	controller := s.Run()
+	s.Await("main", contested, v1alpha1.InjectorRunningReason)
+	for range 4 { // to the longest pause
+		controller.AwaitQuiet()
+		clock.Advance(29 * time.Second)
+		s.Eventually(controller.TargetWrites).ShouldNot(BeEmpty())
+	}
+	controller.AwaitQuiet()
+	stop()
+	s.Await("main", v1alpha1.OwnershipReleasedCondition, v1alpha1.ClaimHeldReason)
+
+	clock.Advance(29 * time.Second)
+	s.Await("main", v1alpha1.OwnershipReleasedCondition, v1alpha1.ReleasedReason)
+	s.Deploy(kit.WithMetadata(s.Webhooks(target.Validating, "a"), s.InjectorAnnotation()))
+	clock.Advance(30 * time.Second)
+	s.AwaitNo(contested)
 }

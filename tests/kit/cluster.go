@@ -54,7 +54,7 @@ type Cluster struct {
 	processes []*Process
 }
 
-// StartCluster starts a control plane. Each flag is "name=value", for kube-apiserver.
+// StartCluster starts a control plane. Each flag is "name=value", for kube-apiserver, or "etcd:name=value".
 func StartCluster(ctx context.Context, flags ...string) (_ *Cluster, err error) {
 	log.SetLogger(logr.Discard())
 	c := &Cluster{}
@@ -80,6 +80,10 @@ func StartCluster(ctx context.Context, flags ...string) (_ *Cluster, err error) 
 	apiServer.CertDir = c.Dir // or a restart would get new certificates
 	for _, flag := range append([]string{"advertise-address=127.0.0.1", "endpoint-reconciler-type=none"}, flags...) {
 		name, value, _ := strings.Cut(flag, "=")
+		if name, forEtcd := strings.CutPrefix(name, "etcd:"); forEtcd {
+			etcd.Configure().Set(name, value)
+			continue
+		}
 		apiServer.Configure().Set(name, value)
 	}
 	c.env = &envtest.Environment{

@@ -4,10 +4,12 @@ import (
 	"encoding/base64"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -25,12 +27,32 @@ func (s *Scenario) Live(kind *target.Kind) *unstructured.Unstructured {
 	return u
 }
 
-// Slots returns the slots of the app's target of a kind.
-func (s *Scenario) Slots(kind *target.Kind) []target.Slot {
+// Reduced returns the app's target of a kind as the controller sees it.
+func (s *Scenario) Reduced(kind *target.Kind) *target.Target {
 	s.T.Helper()
 	t, err := target.From(s.Live(kind))
 	s.Expect(err).NotTo(gomega.HaveOccurred())
-	return t.Slots
+	return t
+}
+
+// Slots returns the slots of the app's target of a kind.
+func (s *Scenario) Slots(kind *target.Kind) []target.Slot {
+	s.T.Helper()
+	return s.Reduced(kind).Slots
+}
+
+// AwaitWindow waits until cagraft has a claim on each of these targets, under any name.
+func (s *Scenario) AwaitWindow(kinds ...*target.Kind) {
+	s.T.Helper()
+	for _, kind := range kinds {
+		s.Eventually(func() bool { return s.Reduced(kind).Claimed() }).Should(gomega.BeTrue(), kind.Name)
+	}
+}
+
+// Claims returns the managedFields of a target, but for the entry that the API server adds at a time of its own.
+func (s *Scenario) Claims(kind *target.Kind) []metav1.ManagedFieldsEntry {
+	s.T.Helper()
+	return slices.DeleteFunc(s.Live(kind).GetManagedFields(), func(e metav1.ManagedFieldsEntry) bool { return e.Manager == "kube-apiserver" })
 }
 
 // Values returns the caBundle of each slot of the app's target of a kind.
@@ -71,7 +93,7 @@ func (s *Scenario) AwaitBundle(value string, kinds ...*target.Kind) {
 	s.Eventually(func(g gomega.Gomega) {
 		for _, kind := range kinds {
 			g.Expect(s.Values(kind)).To(gomega.HaveEach(value), kind.Name)
-			g.Expect(s.Managers(kind)).NotTo(gomega.ContainElement("cagraft"), kind.Name)
+			g.Expect(s.Reduced(kind).Claimed()).To(gomega.BeFalse(), kind.Name)
 		}
 	}).Should(gomega.Succeed())
 }

@@ -60,7 +60,7 @@ func TestASignalBetweenWriteAndRelease(t *testing.T) {
 			s.Eventually(controller.Requests).WithArguments(kit.Request.IsRelease).Should(HaveLen(4))
 			controller.Kill()
 			then(s)
-			s.Expect(s.TryDeploy(s.CRD(""))).NotTo(Succeed(), "the claim is there")
+			s.AwaitWindow(target.Kinds...)
 
 			s.Run()
 
@@ -73,9 +73,7 @@ func TestASignalBetweenWriteAndRelease(t *testing.T) {
 			valve := kit.NewValve().Shut()
 			defer valve.Open()
 			controller := s.RunWith(valve.OnReplies(kit.Request.IsInjection))
-			for _, kind := range target.Kinds {
-				s.Eventually(s.Managers).WithArguments(kind).Should(ContainElement("cagraft"))
-			}
+			s.AwaitWindow(target.Kinds...)
 			then(s)
 
 			controller.Signal(syscall.SIGTERM)
@@ -110,8 +108,10 @@ func TestACrashOnATargetWithoutManagedFields(t *testing.T) {
 			want:  []string{kit.Deployer},
 		},
 		"keeps what another's first apply made": {
-			before: func(s *kit.Scenario) { s.Deploy(kit.WithMetadata(s.Target(target.CRD), "annotations: {a: b}")) },
-			want:   []string{kit.Deployer, "before-first-apply"},
+			before: func(s *kit.Scenario) {
+				s.DeployAs("other", kit.WithMetadata(s.Header(target.CRD), "annotations: {a: b}"))
+			},
+			want: []string{"other", "before-first-apply"},
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -174,9 +174,7 @@ func TestAWriteWhoseReplyNeverComesIsReleased(t *testing.T) {
 	defer valve.Open()
 	clock := s.UseClock()
 	s.RunWith(valve.OnReplies(kit.Request.IsInjection))
-	for _, kind := range target.Kinds {
-		s.Eventually(s.Managers).WithArguments(kind).Should(ContainElement("cagraft"))
-	}
+	s.AwaitWindow(target.Kinds...)
 
 	clock.Advance(15 * time.Second)
 
@@ -260,7 +258,7 @@ func TestARestartOfTheAPIServer(t *testing.T) {
 	t.Log("it goes down in the window")
 	valve.Shut()
 	want := replaceCA(s)
-	s.Eventually(s.Managers).WithArguments(target.CRD).Should(ContainElement("cagraft"))
+	s.AwaitWindow(target.CRD)
 	s.Expect(s.Cluster.RestartAPIServer(valve.Open)).To(Succeed())
 	s.SetDefaultEventuallyTimeout(90 * time.Second) // informers back off for up to a minute
 

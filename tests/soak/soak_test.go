@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"os"
+	"slices"
 	"testing"
 	"time"
 
@@ -40,15 +41,18 @@ type deployed struct {
 	upgrades, missed int
 }
 
-// next adds, drops, renames or reorders slots, and returns the manifest.
+// path is new with each upgrade, so that an older one shows a lost change.
+func (d *deployed) path() string { return fmt.Sprint("/convert/", d.upgrades) }
+
+// next adds, drops, changes, renames or reorders slots, and returns the manifest.
 func (d *deployed) next(app kit.App, random *rand.Rand) string {
 	if d.kind == target.CRD {
-		if len(d.slots) > 0 {
+		if len(d.slots) > 0 && random.IntN(2) == 0 {
 			d.slots = nil
-			return app.CRD("")
+			return app.CRD([]string{"", "conversion: {strategy: None}"}[random.IntN(2)])
 		}
 		d.slots = []string{""}
-		return app.Target(target.CRD)
+		return app.CRD(app.Conversion(app.ViaService(d.path())))
 	}
 	names := []string{"a", "b", "c", "d", "e"}
 	random.Shuffle(len(names), func(i, j int) { names[i], names[j] = names[j], names[i] })
@@ -65,13 +69,20 @@ func (d *deployed) expectLive(s *kit.Scenario) {
 	var live []string
 	for _, slot := range s.Slots(d.kind) {
 		live = append(live, slot.Name)
+		if d.kind == target.CRD {
+			s.Expect(slot.Config).To(HaveKeyWithValue("service", HaveKeyWithValue("path", d.path())), "a change by the deployer was lost")
+		}
 	}
 	s.Expect(live).To(Equal(d.slots), "a change by the deployer was lost")
 }
 
 func TestSoak(t *testing.T) {
-	const patch, guard = "--server-side-apply=false", "--guard"
-	for _, mode := range []string{"--server-side-apply=true", patch, guard} {
+	const auto, apply, patch, guard = "--server-side-apply=auto", "--server-side-apply=true", "--server-side-apply=false", "--guard"
+	modes := []string{auto, apply, patch}
+	if suite.HasPolicies() {
+		modes = append(modes, guard)
+	}
+	for _, mode := range modes {
 		t.Run(mode, func(t *testing.T) {
 			s, random := suite.New(t), rand.New(rand.NewPCG(*seed, 0))
 			s.SetDefaultEventuallyPollingInterval(10 * time.Millisecond)
@@ -81,13 +92,13 @@ func TestSoak(t *testing.T) {
 				s.UsePolicies("guard")
 			}
 			controller := s.Run(mode)
-			stop := changeSources(s)
+			stop, gaps := changeSources(s), watchGaps(s, target.CRD)
 
 			for range *upgrades {
 				d := targets[random.IntN(len(targets))]
 				d.expectLive(s)
-				manifest := d.next(s.App, random)
 				d.upgrades++
+				manifest := d.next(s.App, random)
 				if err := s.TryDeploy(manifest); err != nil {
 					s.Expect(err).To(MatchError(apierrors.IsInvalid, "IsInvalid"))
 					d.missed++
@@ -99,11 +110,13 @@ func TestSoak(t *testing.T) {
 			changes := stop()
 			for _, d := range targets {
 				d.expectLive(s)
-				fmt.Printf("%s: %s: %d of %d upgrades fell into the window\n", mode, d.kind.Name, d.missed, d.upgrades)
-				if mode == guard || mode == patch && d.kind != target.CRD {
+				fmt.Printf("%s: %s: %d of %d upgrades were rejected\n", mode, d.kind.Name, d.missed, d.upgrades)
+				mayBlock := mode == patch && d.kind == target.CRD || mode == apply && d.kind != target.CRD
+				if !mayBlock {
 					s.Expect(d.missed).To(BeZero())
 				}
 			}
+			fmt.Printf("%s: %s\n", mode, gaps())
 			fmt.Printf("%s: %d source changes; %s\n", mode, changes, kit.ClaimWindow(controller.Metrics()))
 
 			s.Deploy(s.Source(s.CA.PEM()))
@@ -126,5 +139,31 @@ func changeSources(s *kit.Scenario) (stop func() int) {
 	return func() int {
 		halt()
 		return changes
+	}
+}
+
+// watchGaps times each spell in which a slot that had a bundle is without one.
+// The function that it returns ends that, and sums them up.
+func watchGaps(s *kit.Scenario, kind *target.Kind) func() string {
+	var gaps []time.Duration
+	var since time.Time
+	held := false
+	stop := s.React(kind, func(t *target.Target) {
+		empty := len(t.Slots) > 0 && t.Slots[0].Value() == ""
+		switch {
+		case held && empty:
+			since = time.Now()
+		case !empty && !since.IsZero():
+			gaps, since = append(gaps, time.Since(since).Round(time.Millisecond)), time.Time{}
+		}
+		held = len(t.Slots) > 0 && !empty
+	})
+	return func() string {
+		stop()
+		if len(gaps) == 0 {
+			return "no upgrade left a " + kind.Name + " without its bundle"
+		}
+		slices.Sort(gaps)
+		return fmt.Sprintf("%d upgrades left a %s without its bundle, half for up to %s, the longest for %s", len(gaps), kind.Name, gaps[len(gaps)/2], gaps[len(gaps)-1])
 	}
 }

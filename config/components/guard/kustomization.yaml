@@ -8,6 +8,7 @@ resources:
   - crd.yaml
   - apiservice.yaml
   - webhook.yaml
+  - marks.yaml
 patches:
   - target: {kind: Deployment, name: cagraft}
     patch: |

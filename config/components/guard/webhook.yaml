@@ -70,14 +70,35 @@ spec:
       expression: >-
         variables.webhooks.transformList(i, w,
         w.name in variables.kept ? string(w.name) : variables.siblings[i].size() > 0 ? variables.siblings[i][0][0] : '')
-    - name: wrong
+    - name: differing
       expression: >-
         variables.sources.transformList(i, source,
         source != '' && variables.webhooks[i].clientConfig.?caBundle != variables.old[source].?caBundle, i)
+    # What etcd has left after the request. As text it is larger than as stored, and has its bundles in base64.
+    - name: room
+      expression: >-
+        1528 * 1024 - size(bytes('%s'.format([object]))) +
+        variables.webhooks.map(w, size(w.clientConfig.?caBundle.orValue(''))).sum() / 4 -
+        (variables.requestedMarks == '' ? size(variables.oldMarks) : 0)
+    # What each of those would add, with the mark of a new one.
+    - name: growth
+      expression: >-
+        variables.differing.transformMapEntry(n, i, {i:
+        (size(variables.old[variables.sources[i]].caBundle) - size(variables.webhooks[i].clientConfig.?caBundle.orValue(''))) * 3 / 4 +
+        (variables.webhooks[i].name in variables.kept ? 0 : size(variables.webhooks[i].name) + size(variables.siblings[i][0].join(' ')))})
+    # No deploy is refused for a bundle: new webhooks go without theirs first, and then all.
+    - name: allFit
+      expression: size(variables.differing) == 0 || variables.differing.map(i, variables.growth[i]).sum() <= variables.room
+    - name: differingKept
+      expression: variables.differing.filter(i, variables.webhooks[i].name in variables.kept)
+    - name: wrong
+      expression: >-
+        variables.allFit ? variables.differing :
+        variables.differingKept.map(i, variables.growth[i]).sum() <= variables.room ? variables.differingKept : []
     - name: newMarks
       expression: >-
         (variables.marks.filter(m, m[0] in variables.kept) +
-        variables.siblings.transformList(i, marks, marks.size() > 0,
+        variables.siblings.transformList(i, marks, marks.size() > 0 && variables.allFit,
         [string(variables.webhooks[i].name), string(marks[0][1]), string(marks[0][2]), string(marks[0][3])]))
         .map(m, m.join(' ')).join('\n')
     # A request that changes the marks and no bundle is the way out.

@@ -1,0 +1,78 @@
+package status
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"cagraft.dev/cagraft/api/v1alpha1"
+	"cagraft.dev/cagraft/controllers/results"
+	"cagraft.dev/cagraft/internal/flux"
+	"cagraft.dev/cagraft/internal/injection"
+	"cagraft.dev/cagraft/internal/metrics"
+	"cagraft.dev/cagraft/internal/ssa"
+	"cagraft.dev/cagraft/internal/target"
+)
+
+const (
+	// riskTimeout leaves the rest of a sync for the status itself.
+	riskTimeout = 5 * time.Second
+	// riskInterval is how often the deployers of blocked targets are read, which no watch follows.
+	riskInterval = 30 * time.Second
+)
+
+// written is a target, and the slots into which an injection writes a bundle.
+type written struct {
+	target *target.Target
+	plan   ssa.Plan
+}
+
+// assess finds out which blockers put data at risk, and puts those first. It adds our
+// own short claims where they do. It returns when to assess again, if ever.
+func (r *Reconciler) assess(ctx context.Context, key injection.Key, sum *summary) time.Time {
+	ctx, cancel := context.WithTimeout(ctx, riskTimeout)
+	defer cancel()
+	risks := flux.Risks{Client: r.Client, Earlier: r.readings.Get(key)}
+	for _, w := range sum.written {
+		i := slices.IndexFunc(w.plan, func(d ssa.Decision) bool { return !d.Want.Empty() && r.Manager.MayBlock(d.Slot) })
+		if i < 0 || risks.Of(ctx, w.target).Level != flux.DataLoss || r.Manager.DropsClaims(ctx, w.target, w.plan[i]) {
+			continue
+		}
+		sum.Blockers = append(sum.Blockers, results.Blocker{Target: w.target, Reason: v1alpha1.WriteMayBlockReason, Message: w.target.Ref().String() +
+			": in this write mode, each write of cagraft's blocks an upgrade until its release; set --server-side-apply=auto, or install the admission policy"})
+	}
+	for i := range sum.Blockers {
+		b := &sum.Blockers[i]
+		b.Risk = risks.Of(ctx, b.Target)
+		switch b.Risk.Level {
+		case flux.DataLoss:
+			b.Message = "DATA LOSS: " + b.Message + ". And " + b.Risk.Message
+		case flux.UnknownRisk:
+			b.Message += ". And " + b.Risk.Message
+		}
+	}
+	slices.SortFunc(sum.Blockers, func(a, b results.Blocker) int {
+		return cmp.Or(cmp.Compare(b.Risk.Level, a.Risk.Level), cmp.Compare(a.Message, b.Message))
+	})
+	metrics.AtRisk(key.ObjectKey, sum.atRisk(flux.DataLoss), sum.atRisk(flux.UnknownRisk))
+
+	r.readings.Set(key, risks.Readings)
+	if len(risks.Readings) == 0 {
+		return time.Time{}
+	}
+	return r.Clock.Now().Add(riskInterval)
+}
+
+// atRisk counts the CRDs that the blockers put at that level of risk.
+func (sum *summary) atRisk(level flux.Level) int {
+	crds := sets.New[string]()
+	for _, b := range sum.Blockers {
+		if b.Risk.Level == level {
+			crds.Insert(b.Risk.CRDs...)
+		}
+	}
+	return len(crds)
+}

@@ -1,0 +1,154 @@
+package flux
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"cagraft.dev/cagraft/internal/target"
+	"cagraft.dev/cagraft/internal/text"
+)
+
+// Level is how sure it is that a rejected upgrade costs data. A greater one is worse.
+type Level int
+
+// The levels.
+const (
+	NoRisk Level = iota
+	// UnknownRisk is that under a deployer that cannot be read.
+	UnknownRisk
+	DataLoss
+)
+
+// Risk is what a deployer does to CRDs when its upgrade of a target is rejected.
+type Risk struct {
+	Level Level
+	// CRDs are those whose objects are at stake.
+	CRDs []string
+	// Message says what would happen, or why that is unknown.
+	Message string
+}
+
+// Risks reads each deployer once.
+type Risks struct {
+	Client client.Reader
+	// Earlier, if set, stands in for a read that fails where it had found DataLoss.
+	Earlier Readings
+	// Readings are those made so far.
+	Readings Readings
+}
+
+// Readings has what was found out about each deployer.
+type Readings map[target.Origin]reading
+
+type reading struct {
+	// deletes is the field that has the deployer delete CRDs after a rejection, if any.
+	deletes string
+	// applies is set if it has been told to turn to server-side apply.
+	applies bool
+	// crds are those that go with a HelmRelease's release.
+	crds []string
+	err  error
+}
+
+// Of returns the risk of a rejected upgrade of the target.
+func (r *Risks) Of(ctx context.Context, t *target.Target) Risk {
+	switch origin := t.Origin(); {
+	case origin.Kind == target.Kustomization && t.Kind == target.CRD:
+		return r.ofForce(ctx, t)
+	case origin.Kind == target.HelmRelease:
+		return r.ofUninstall(ctx, t)
+	}
+	return Risk{}
+}
+
+// ofForce is for a Kustomization, which recreates only the rejected object.
+func (r *Risks) ofForce(ctx context.Context, t *target.Target) Risk {
+	origin, read := t.Origin(), reading{deletes: "force"}
+	if !t.Forced() {
+		read = r.read(ctx, origin)
+	}
+	switch {
+	case read.err != nil:
+		return Risk{UnknownRisk, []string{t.Name}, fmt.Sprintf(
+			"it is unknown whether %s has force: true, under which a rejected upgrade deletes all objects of a CRD: %v", origin, read.err)}
+	case read.deletes != "":
+		return Risk{DataLoss, []string{t.Name}, fmt.Sprintf("when the upgrade is rejected, %s recreates the CRD by force, which deletes its objects", origin)}
+	}
+	return Risk{}
+}
+
+// ofUninstall is for a HelmRelease, which uninstalls all of its release, whichever object was rejected.
+func (r *Risks) ofUninstall(ctx context.Context, t *target.Target) Risk {
+	origin := t.Origin()
+	read := r.read(ctx, origin)
+	byUpdate := slices.ContainsFunc(t.Slots, func(s target.Slot) bool { return t.HelmWipes(s) != "" })
+	switch {
+	case byUpdate && !read.applies:
+		return Risk{} // no claim gets an Update rejected
+	case read.err != nil:
+		return Risk{UnknownRisk, read.crds, fmt.Sprintf(
+			"it is unknown whether %s answers a rejected upgrade by uninstalling, which deletes its CRDs with their objects: %v", origin, read.err)}
+	case read.deletes != "":
+		return Risk{DataLoss, read.crds, fmt.Sprintf("when the upgrade is rejected, %s uninstalls the release because of its %s, which deletes %s with all objects; "+
+			"turn that remediation off, or have the chart annotate its CRDs with helm.sh/resource-policy: keep", origin, read.deletes, text.List(read.crds))}
+	}
+	return Risk{}
+}
+
+func (r *Risks) read(ctx context.Context, origin target.Origin) reading {
+	if read, known := r.Readings[origin]; known {
+		return read
+	}
+	read := r.readAfresh(ctx, origin)
+	if earlier := r.Earlier[origin]; read.err != nil && !errors.Is(read.err, errElsewhere) && earlier.err == nil && earlier.deletes != "" {
+		read = earlier
+	}
+	if r.Readings == nil {
+		r.Readings = Readings{}
+	}
+	r.Readings[origin] = read
+	return read
+}
+
+var errElsewhere = errors.New("it is not on this cluster")
+
+func (r *Risks) readAfresh(ctx context.Context, origin target.Origin) reading {
+	var read reading
+	deployer, err := Get(ctx, r.Client, origin)
+	switch {
+	case apierrors.IsNotFound(err):
+		read.err = errElsewhere
+	case err != nil:
+		read.err = err
+	case origin.Kind == target.HelmRelease:
+		read.deletes = deployer.uninstalls()
+		read.applies = deployer.text("spec", "upgrade", "serverSideApply") == "enabled"
+	case deployer.flag("spec", "force"):
+		read.deletes = "force"
+	}
+	if origin.Kind != target.HelmRelease || read.deletes == "" && read.err == nil {
+		return read
+	}
+
+	crds := &metav1.PartialObjectMetadataList{}
+	crds.SetGroupVersionKind(target.CRD.GVK().GroupVersion().WithKind(target.CRD.Name + "List"))
+	if err := r.Client.List(ctx, crds, client.MatchingLabels(origin.HelmReleaseLabels())); err != nil {
+		read.err = err
+		return read
+	}
+	for _, crd := range crds.Items {
+		if target.DeletedByUninstall(&crd) {
+			read.crds = append(read.crds, crd.Name)
+		}
+	}
+	if len(read.crds) == 0 {
+		return reading{}
+	}
+	return read
+}

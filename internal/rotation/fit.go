@@ -1,0 +1,82 @@
+package rotation
+
+import (
+	"cmp"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"cagraft.dev/cagraft/internal/bundle"
+)
+
+// Fit returns the bundle of each of an injection's slots in one target. Together
+// they grow to no more than room bytes.
+func (s State) Fit(slots []Slot, room int) []bundle.Bundle {
+	bundles, total := make([]bundle.Bundle, len(slots)), 0
+	for i, slot := range slots {
+		bundles[i] = s.BundleFor(slot, room/len(slots))
+		total += cmp.Or(len(bundles[i].PEM()), len(slot.Value()))
+	}
+	if total <= room {
+		return bundles
+	}
+	// Some slots hold more than their part, and cannot give it up.
+	for i, slot := range slots {
+		if len(bundles[i].PEM()) > len(slot.Value()) {
+			bundles[i] = s.BundleFor(slot, 0)
+		}
+	}
+	return bundles
+}
+
+// BundleFor returns the bundle, and the certificates that were adopted from this
+// very slot and are still in it. Within a limit in bytes, the CAs that its server uses
+// come first, then the current ones, and then the other retired ones. A slot may
+// stay as large as it is for the first two. The result is empty if nothing fits.
+func (s State) BundleFor(slot Slot, limit int) bundle.Bundle {
+	var adopted sets.Set[string]
+	if len(s.adopted) > 0 {
+		adopted = s.fingerprints(slot.mark())
+	}
+	if len(adopted) == 0 && len(s.bundle.PEM()) <= limit {
+		return s.bundle
+	}
+
+	held, _ := bundle.Trusted(slot.Value())
+	inUse, unused := s.retiredFor(slot, held, adopted)
+	size := max(limit, len(slot.Value()))
+	if needed := bundle.New(slices.Concat(s.trust.Current.Certificates(), inUse)...); len(needed.PEM()) <= size {
+		return needed.With(unused, limit)
+	}
+	// A part of the new CAs would take room, and prove nothing.
+	kept := slices.DeleteFunc(slices.Concat(s.trust.Current.Certificates(), unused), func(c bundle.Certificate) bool { return !held.Has(c.Fingerprint) })
+	return bundle.Bundle{}.With(slices.Concat(inUse, kept), size)
+}
+
+// retiredFor returns the retired CAs that a slot may have, those first that are to give way last.
+func (s State) retiredFor(slot Slot, held bundle.Bundle, adopted sets.Set[string]) (inUse, unused []bundle.Certificate) {
+	available := map[string]bundle.Certificate{}
+	for _, c := range slices.Concat(s.bundle.Certificates(), held.Certificates()) {
+		if s.bundle.Has(c.Fingerprint) || adopted.Has(c.Fingerprint) {
+			available[c.Fingerprint] = c
+		}
+	}
+	for _, r := range slices.SortedFunc(slices.Values(s.retired()), bundle.Retired.Compare) {
+		c, found := available[r.Fingerprint]
+		delete(available, r.Fingerprint)
+		switch {
+		case !found:
+		case r.MayBeUsedBy(slot.HostPort()), r.Unprobed() && held.Has(r.Fingerprint):
+			inUse = append(inUse, c)
+		default:
+			unused = append(unused, c)
+		}
+	}
+	return inUse, unused
+}
+
+// CurrentIn reports whether a bundle has each CA that the sources give.
+func (s State) CurrentIn(b bundle.Bundle) bool {
+	return b.PEM() == s.bundle.PEM() ||
+		!slices.ContainsFunc(s.trust.Current.Certificates(), func(c bundle.Certificate) bool { return !b.Has(c.Fingerprint) })
+}

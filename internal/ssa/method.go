@@ -1,0 +1,75 @@
+package ssa
+
+import (
+	"context"
+
+	"cagraft.dev/cagraft/internal/target"
+)
+
+// method is how a value reaches a target.
+type method int
+
+const (
+	// applyAsOwner claims the bundle and each list entry around it, which blocks an upgrade until the release.
+	applyAsOwner method = iota
+	// applyAsDeployer puts the claim into the deployer's own entry, where it blocks nothing.
+	applyAsDeployer
+	// jsonPatch claims the bundle alone. That blocks the upgrade of a CRD, but not that of a webhook configuration.
+	jsonPatch
+)
+
+// circumstances are what the choice of a method depends on, beside the slots.
+type circumstances struct {
+	mode Mode
+	// claimsDropped is set while the admission policy takes our claim out of the request that makes it.
+	claimsDropped bool
+	// busy is set for a target that others update all the time.
+	busy bool
+}
+
+// method chooses a write whose claim blocks no upgrade, wherever the mode leaves one.
+func (p FieldOwnerPolicy) method(slot target.Slot, c circumstances) method {
+	switch {
+	case c.mode == Never, slot.Kind.Extra:
+		return jsonPatch
+	// However busy it is: an upgrade that meets a claim on a CRD can cost its objects.
+	case slot.Kind == target.CRD && slot.Deployer().Applied() && !c.claimsDropped:
+		return applyAsDeployer
+	case c.busy, slot.Kind.List != "" && c.mode == Auto && !c.claimsDropped:
+		return jsonPatch
+	}
+	return applyAsOwner
+}
+
+// blocks reports whether the claim of a write would get an upgrade rejected that passes without it.
+func (how method) blocks(slot target.Slot) bool {
+	switch {
+	case !slot.Deployer().Applied():
+		return false
+	case slot.Kind == target.CRD:
+		return how != applyAsDeployer
+	}
+	return slot.Kind.List != "" && how == applyAsOwner
+}
+
+// MayBlock reports whether the mode leaves only a write that blocks an upgrade
+// of the slot until its release, unless the API server DropsClaims.
+func (m *Manager) MayBlock(slot target.Slot) bool {
+	return m.policy.method(slot, circumstances{mode: m.currentMode()}).blocks(slot)
+}
+
+// choose asks the API server about the admission policy only where that decides.
+func (m *Manager) choose(ctx context.Context, t *target.Target, c change) method {
+	// An apply cannot remove the marks, which it does not own. Only those of many webhooks may be in a bundle's way.
+	dropsMarks := t.Kind.List != "" && t.Marks != "" && c.marks == ""
+	if len(c.values) == 0 || dropsMarks {
+		return jsonPatch
+	}
+	first := c.values[0]
+	without := m.policy.method(first.Slot, circumstances{mode: m.currentMode(), busy: c.pinSlots})
+	with := m.policy.method(first.Slot, circumstances{mode: m.currentMode(), busy: c.pinSlots, claimsDropped: true})
+	if with != without && m.DropsClaims(ctx, t, first) {
+		return with
+	}
+	return without
+}

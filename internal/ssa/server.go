@@ -1,0 +1,83 @@
+package ssa
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"cagraft.dev/cagraft/internal/target"
+)
+
+// policyMemory is how long a reply tells whether the admission policy is in effect.
+// After that a dry run goes before the write, since the policy may have come or gone.
+const policyMemory = 2 * time.Second
+
+// server is what the manager has learnt of the API server, under any policy.
+type server struct {
+	refusesApply atomic.Bool
+	// tooLarge is the smallest size that etcd has refused, or 0.
+	tooLarge atomic.Int64
+
+	mu     sync.Mutex
+	claims map[*target.Kind]claimFate
+}
+
+// claimFate is what last became of a claim of ours.
+type claimFate struct {
+	dropped bool
+	at      time.Time
+}
+
+func (m *Manager) noteClaim(kind *target.Kind, dropped bool) {
+	m.server.mu.Lock()
+	defer m.server.mu.Unlock()
+	m.server.claims[kind] = claimFate{dropped, m.clock.Now()}
+}
+
+func (m *Manager) lastClaim(kind *target.Kind) claimFate {
+	m.server.mu.Lock()
+	defer m.server.mu.Unlock()
+	return m.server.claims[kind]
+}
+
+// Claimless reports whether the last write to a kind made no claim, as under the admission policy.
+func (m *Manager) Claimless(kind *target.Kind) bool { return m.lastClaim(kind).dropped }
+
+// DropsClaims reports whether the API server would drop the claim of a write to the
+// slot. In doubt it would not, since the writes for that case are safe in either.
+func (m *Manager) DropsClaims(ctx context.Context, t *target.Target, d Decision) bool {
+	last := m.lastClaim(t.Kind)
+	switch {
+	case m.clock.Since(last.at) < policyMemory:
+		return last.dropped
+	case len(t.Managers) == 0:
+		return false // a patch makes no claim on such a target, and so would show nothing
+	}
+
+	// Only a change makes a claim.
+	value := d.Want.PEM()
+	if value == d.Slot.Value() {
+		value += "\n"
+	}
+	ctx, cancel := m.withTimeout(ctx)
+	defer cancel()
+	operations, path := pinSlot(t, d.Slot)
+	reply, err := m.patch(ctx, t, append(operations, operation{"add", path + "/" + target.BundleField, encode(value)}), client.DryRunAll)
+	if err != nil || len(reply.Managers) == 0 {
+		return false
+	}
+	m.noteClaim(t.Kind, !slices.Contains(reply.Managers, m.policy.Owner))
+	return m.Claimless(t.Kind)
+}
+
+// currentMode is Never from the moment that Auto has met an API server without server-side apply.
+func (m *Manager) currentMode() Mode {
+	if m.server.refusesApply.Load() {
+		return Never
+	}
+	return m.mode
+}

@@ -1,0 +1,111 @@
+package target
+
+import (
+	"encoding/base64"
+	"encoding/json"
+	"maps"
+	"reflect"
+	"slices"
+
+	admissionregistrationv1 "k8s.io/api/admissionregistration/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"cagraft.dev/cagraft/api/v1alpha1"
+)
+
+const (
+	// sizeStep rounds a size up, so that a small change to a target changes no decision.
+	sizeStep = 4 << 10
+	// bundleOverhead is what the field around a bundle takes, in either encoding.
+	bundleOverhead = 16
+)
+
+// Size is what a target takes without all that cagraft adds: bundles, marks and its own claim.
+type Size struct {
+	// Stored is the size in etcd.
+	Stored int
+	// Annotations is that of their keys and values, which have a limit of their own.
+	Annotations int
+}
+
+// StoredSize returns what so many bytes of PEM take in etcd. Webhook configurations
+// are stored as protobuf, and all other kinds as JSON, with the bundle in base64.
+func (k *Kind) StoredSize(pem int) int {
+	if k.List != "" {
+		return pem
+	}
+	return base64.StdEncoding.EncodedLen(pem)
+}
+
+// PEMSize undoes StoredSize.
+func (k *Kind) PEMSize(stored int) int {
+	if k.List != "" {
+		return stored
+	}
+	return base64.StdEncoding.DecodedLen(stored)
+}
+
+func (t *Target) readSize(u *unstructured.Unstructured, entries []metav1.ManagedFieldsEntry) {
+	if len(t.Slots) == 0 {
+		return
+	}
+	metadata := metav1.ObjectMeta{
+		Name: t.Name, Labels: t.Labels, Annotations: u.GetAnnotations(), Finalizers: u.GetFinalizers(), OwnerReferences: u.GetOwnerReferences(),
+		ManagedFields: slices.DeleteFunc(slices.Clone(entries), func(e metav1.ManagedFieldsEntry) bool { return e.Manager == FieldManager }),
+	}
+	delete(metadata.Annotations, v1alpha1.InjectedByAnnotation)
+	annotations := 0
+	for key, value := range metadata.Annotations {
+		annotations += len(key) + len(value)
+	}
+
+	body := maps.Clone(u.Object)
+	delete(body, "metadata")
+	stored := len(t.Slots) * bundleOverhead
+	if t.Kind.List != "" {
+		stored += metadata.Size() + webhooksSize(body)
+	} else {
+		stored += jsonSize(metadata) + jsonSize(body) - t.Kind.StoredSize(len(t.Slots[0].Value())) - repeatedSchemasSize(body)
+	}
+	t.Size = Size{Stored: roundUp(stored), Annotations: roundUp(annotations)}
+}
+
+func roundUp(size int) int { return (size + sizeStep - 1) / sizeStep * sizeStep }
+
+// webhooksSize leaves their bundles out. A mutating webhook has each field of a validating one.
+func webhooksSize(body map[string]any) int {
+	var configuration admissionregistrationv1.MutatingWebhookConfiguration
+	if runtime.DefaultUnstructuredConverter.FromUnstructured(body, &configuration) != nil {
+		return jsonSize(body) // only a manifest can be malformed
+	}
+	for i := range configuration.Webhooks {
+		configuration.Webhooks[i].ClientConfig.CABundle = nil
+	}
+	return configuration.Size()
+}
+
+// repeatedSchemasSize is what etcd is spared, since a CRD is stored with one schema if all its versions have the same.
+func repeatedSchemasSize(body map[string]any) int {
+	found, _, _ := unstructured.NestedFieldNoCopy(body, "spec", "versions")
+	versions, _ := found.([]any)
+	var first any
+	for i, item := range versions {
+		version, _ := item.(map[string]any)
+		if i == 0 {
+			first = version["schema"]
+		} else if !reflect.DeepEqual(version["schema"], first) {
+			return 0
+		}
+	}
+	if first == nil {
+		return 0
+	}
+	return (len(versions) - 1) * jsonSize(first)
+}
+
+func jsonSize[T any](value T) int {
+	encoded, _ := json.Marshal(value) // it was decoded from JSON
+	return len(encoded)
+}

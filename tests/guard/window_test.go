@@ -1,0 +1,63 @@
+package guard
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	. "github.com/onsi/gomega"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"cagraft.dev/cagraft/api/v1alpha1"
+	"cagraft.dev/cagraft/internal/target"
+	"cagraft.dev/cagraft/internal/testcert"
+	"cagraft.dev/cagraft/tests/kit"
+)
+
+func TestTheWriteFollowsThePolicyAsItComesAndGoes(t *testing.T) {
+	s := newScenario(t)
+	change := func(verb string) { s.Expect(s.Cluster.ChangePolicies(s.Ctx, verb, policies)).To(Succeed()) }
+	clock := s.UseClock()
+	controller := guarded(s, s.Targets())
+	rotate := func() string {
+		controller.Reset()
+		next := testcert.NewCA("next").PEM()
+		s.Deploy(s.Source(next))
+		return next
+	}
+	// A claim that is dropped needs no release.
+	expectOneApplyEach := func() {
+		t.Helper()
+		s.Expect(controller.TargetWrites()).To(And(HaveLen(len(target.Kinds)), HaveEach(And(
+			Satisfy(kit.Request.IsApply), HaveField("Query", HaveKeyWithValue("fieldManager", []string{"cagraft"}))))))
+	}
+	expectOneApplyEach()
+
+	t.Log("it goes")
+	change("delete")
+	defer change("apply")
+	clock.Advance(2 * time.Second)
+	valve := kit.NewValve().Shut()
+	defer valve.Open()
+	controller.Intercept(valve.OnRequests(kit.Request.IsRelease))
+	next := rotate()
+	s.AwaitWindow(target.Kinds...)
+	for _, upgrade := range s.Parse(s.CRD(""), s.Webhooks(target.Validating, "a"), s.Webhooks(target.Mutating)) {
+		s.Expect(s.Cluster.Apply(s.Ctx, client.ApplyConfigurationFromUnstructured(upgrade), client.FieldOwner(kit.Deployer), client.ForceOwnership, client.DryRunAll)).To(Succeed())
+	}
+	valve.Open()
+	s.AwaitBundle(next, target.Kinds...)
+
+	t.Log("it comes between the dry run and the write, which it undoes")
+	clock.Advance(2 * time.Second)
+	controller.Intercept(valve.Shut().OnRequests(kit.Request.IsInjection))
+	next = rotate()
+	s.Eventually(controller.TargetWrites).Should(HaveLen(len(target.Kinds)))
+	change("apply")
+	valve.Open()
+	s.AwaitBundle(next, target.Kinds...)
+	s.Expect(fmt.Sprint(s.Events())).NotTo(ContainSubstring(v1alpha1.InjectionFailedReason))
+
+	s.AwaitBundle(rotate(), target.Kinds...)
+	expectOneApplyEach()
+}
