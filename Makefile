@@ -2,12 +2,20 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo deve
 LDFLAGS := -s -w -X cagraft.dev/cagraft/internal/cli.version=$(VERSION)
 GOLANGCI_LINT ?= $$(hack/conda.sh lint golangci-lint=2.12.2)/golangci-lint
 K8S_VERSIONS ?= 1.21.2 1.22.4 1.25.3 1.29.4 1.31.4 1.34.3 1.36.3
-CLUSTER_TESTS := ./tests/integration ./tests/resilience ./tests/guard ./tests/size
+# The longest packages come first, so that the others run beside them.
+CLUSTER_TESTS := ./tests/integration ./tests/resilience ./tests/guard
+# Each test that runs has a cluster to itself, and mostly waits for that.
+PARALLEL ?= -p 2 -parallel 3
 FUZZTIME ?= 1m
 
-GO_BUILD := CGO_ENABLED=0 go build -trimpath -ldflags '$(LDFLAGS)'
-# Vetting is left to lint, since it analyses every dependency again for each set of flags.
-GO_TEST := go test -vet=off -count=1
+# Every target builds with these, so that no library is compiled twice but for the race detector.
+export CGO_ENABLED := 0
+export GOFLAGS := $(sort $(shell go env GOFLAGS) -trimpath -gcflags=all=-dwarf=false)
+export GOGC ?= 400
+
+BUILD := $(CURDIR)/hack/build.sh
+GO_BUILD := $(BUILD) cagraft -ldflags '$(LDFLAGS)'
+GO_TEST := CAGRAFT_BINARY=$(CURDIR)/bin/cagraft hack/test.sh
 PLATFORMS ?= linux-amd64 linux-arm64 darwin-amd64 darwin-arm64
 # The name in config/default, which belongs to no registry.
 NO_IMAGE := registry.invalid/cagraft:unset
@@ -17,13 +25,16 @@ IMAGE_ARCHS = $(if $(IMAGE),amd64 arm64,$(shell go env GOARCH))
 KUBECTL ?= $$(command -v kubectl || echo $$(hack/control-plane.sh)/kubectl)
 OTHER_MODULES := tests/peer hack/image
 
-.PHONY: help build image publish test-alerts manifests dist bench test-image demo test test-versions test-no-apply test-notifications e2e soak fuzz lint generate verify
+.PHONY: help build control-plane image publish test-alerts manifests dist bench test-image demo test test-long test-versions test-no-apply test-notifications e2e soak fuzz lint generate verify
 
 help: ## List the targets.
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-19s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
 
 build: ## Build bin/cagraft.
 	$(GO_BUILD) -o bin/cagraft .
+
+control-plane:
+	@hack/control-plane.sh >/dev/null
 
 # Go knows better than make when a binary is out of date.
 bin/%/cagraft: FORCE
@@ -50,64 +61,66 @@ dist: $(PLATFORMS:%=bin/%/cagraft) ## Write the binaries, manifests and checksum
 	$(MAKE) -s --no-print-directory manifests GUARD=1 >'$(DIST)/install-guarded.yaml'
 	hack/dist.sh '$(DIST)' '$(VERSION)' $(PLATFORMS)
 
-demo: ## Show cagraft on a local API server. KEEP=1 leaves it running.
-	@go run ./tests/demo $(if $(KEEP),-keep)
+demo: control-plane build ## Show cagraft on a local API server. KEEP=1 leaves it running.
+	@$(BUILD) 'the demo' -o bin/demo ./tests/demo
+	@bin/demo $(if $(KEEP),-keep)
 
-# The longest packages come first, so that the others run beside them.
-test: ## Run the unit and integration tests with the race detector.
-	@hack/control-plane.sh >/dev/null
-	CGO_ENABLED=1 $(GO_TEST) -race -p 3 -timeout 30m $(CLUSTER_TESTS) ./... $(TESTFLAGS)
+test: control-plane build ## Run the unit tests, and those on a real API server.
+	$(GO_TEST) $(PARALLEL) -timeout 20m $(CLUSTER_TESTS) ./... $(TESTFLAGS)
+
+test-long: control-plane ## Run those and the long ones, with the race detector. Needs a C compiler.
+	CGO_ENABLED=1 $(GO_BUILD) -race -o bin/cagraft-race .
+	CGO_ENABLED=1 CAGRAFT_BINARY=$(CURDIR)/bin/cagraft-race \
+		hack/test.sh -race -tags long -p 2 -parallel 2 -timeout 45m $(CLUSTER_TESTS) ./... $(TESTFLAGS)
 
 test-versions: test-no-apply ## Run the integration tests on each Kubernetes version. Needs micromamba.
 	for version in $(K8S_VERSIONS); do \
 		echo "Kubernetes $$version"; \
 		KUBEBUILDER_ASSETS= K8S_VERSION=$$version hack/control-plane.sh >/dev/null && \
-		KUBEBUILDER_ASSETS= K8S_VERSION=$$version $(GO_TEST) -timeout 30m $(CLUSTER_TESTS) || exit; \
+		KUBEBUILDER_ASSETS= K8S_VERSION=$$version $(GO_TEST) $(PARALLEL) -tags long -timeout 30m $(CLUSTER_TESTS) ./tests/size || exit; \
 	done
 
-test-no-apply: ## Test on Kubernetes 1.22.4 with server-side apply turned off. Needs micromamba.
+test-no-apply: build ## Test on Kubernetes 1.22.4 with server-side apply turned off. Needs micromamba.
 	KUBEBUILDER_ASSETS= K8S_VERSION=1.22.4 $(GO_TEST) -tags e2e ./tests/noapply
 
 test-image: ## Build the image for both architectures, and as a tarball, and run it. Needs Linux.
 	go -C hack/image test -count=1 -timeout 30m .
 
-bench: build bin/cainjector ## Measure cagraft beside cainjector. WRITE=1 updates the docs. Needs Linux.
-	@hack/control-plane.sh >/dev/null
-	go run ./tests/bench $(if $(WRITE),-write) $(BENCHFLAGS)
+bench: control-plane build bin/cainjector ## Measure cagraft beside cainjector. WRITE=1 updates the docs. Needs Linux.
+	@$(BUILD) 'the benchmark' -o bin/bench ./tests/bench
+	GOGC=100 bin/bench $(if $(WRITE),-write) $(BENCHFLAGS)
 
-soak: ## Race 1,000 upgrades against source changes, in each write mode and with the guard.
+soak: control-plane build ## Race 1,000 upgrades against source changes, in each write mode and with the guard.
 	$(GO_TEST) -tags e2e -timeout 30m -v ./tests/soak $(TESTFLAGS)
 
 fuzz: ## Fuzz the bundle parser and the managedFields editor.
 	go test ./internal/bundle -run '^$$' -fuzz FuzzParse -fuzztime $(FUZZTIME) -fuzzminimizetime 20x
 	go test ./internal/ssa -run '^$$' -fuzz FuzzEviction -fuzztime $(FUZZTIME) -fuzzminimizetime 20x
 
-e2e: bin/kustomize-controller bin/helm-controller bin/cainjector bin/crane ## Run the tests under the real Flux, Helm and cainjector. Needs micromamba.
-	@hack/control-plane.sh >/dev/null
+e2e: control-plane build bin/kustomize-controller bin/helm-controller bin/cainjector bin/crane ## Run the tests under the real Flux, Helm and cainjector. Needs micromamba.
 	@hack/conda.sh helm kubernetes-helm=4.2.0 >/dev/null
 	@hack/conda.sh flux flux=2.8.8 >/dev/null
-	$(GO_TEST) -tags e2e -timeout 45m ./tests/e2e $(TESTFLAGS)
+	$(GO_TEST) -tags e2e -parallel 3 -timeout 45m ./tests/e2e $(TESTFLAGS)
 
 test-alerts: ## Test the alert rules with promtool, which it fetches on Debian and Ubuntu.
 	hack/promtool.sh test rules tests/alerts/*.yaml
 
-test-notifications: bin/notification-controller ## Send events through the real notification-controller.
-	@hack/control-plane.sh >/dev/null
+test-notifications: control-plane build bin/notification-controller ## Send events through the real notification-controller.
 	$(GO_TEST) -tags e2e ./tests/notifications
 
 bin/%-controller: tests/e2e/tools/go.mod
-	go -C tests/e2e/tools build -o $(CURDIR)/$@ github.com/fluxcd/$*-controller
+	cd tests/e2e/tools && $(BUILD) $*-controller -o $(CURDIR)/$@ github.com/fluxcd/$*-controller
 
 bin/crane: hack/image/go.mod
-	go -C hack/image build -o $(CURDIR)/$@ github.com/google/go-containerregistry/cmd/crane
+	cd hack/image && $(BUILD) crane -o $(CURDIR)/$@ github.com/google/go-containerregistry/cmd/crane
 
 bin/cainjector: tests/peer/go.mod tests/peer/main.go
-	go -C tests/peer build -o $(CURDIR)/$@ .
+	cd tests/peer && $(BUILD) cainjector -o $(CURDIR)/$@ .
 
 # A cache shared with another checkout replays that checkout's paths, which the exclusions do not match.
 lint: export GOLANGCI_LINT_CACHE := $(CURDIR)/bin/lint-cache
 lint: ## Run go vet, golangci-lint and actionlint. Needs micromamba.
-	go vet -tags e2e ./...
+	go vet -tags e2e,long ./...
 	lint=$(GOLANGCI_LINT) && "$$lint" run && for module in $(OTHER_MODULES); do (cd $$module && "$$lint" run) || exit; done
 	"$$(hack/conda.sh actionlint actionlint)/actionlint" .github/workflows/*.yaml
 

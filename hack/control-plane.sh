@@ -27,12 +27,13 @@ fi
 dir=$root/bin/k8s-$version
 inputs=$(cat "$module/go.mod" "$0" | cksum)
 if [ "$(cat "$dir/.inputs" 2>/dev/null)" != "$inputs" ]; then
-  echo "Building Kubernetes $version from source. The first time, this takes several minutes." >&2
+  echo "Building Kubernetes $version from source, once. KUBEBUILDER_ASSETS skips this." >&2
   mkdir -p "$dir"
   IFS=. read -r major minor _ <<<"$version"
   stamp="-X k8s.io/component-base/version"
   # No flag but the linker's, so that the build cache is shared with the tests and the demo.
-  go -C "$module" build -o "$dir/" -ldflags "-s -w $stamp.gitVersion=v$version $stamp.gitMajor=$major $stamp.gitMinor=$minor" tool >&2
+  (cd "$module" && "$root/hack/build.sh" "Kubernetes (about 2,400 packages)" -o "$dir/" \
+    -ldflags "-s -w $stamp.gitVersion=v$version $stamp.gitMajor=$major $stamp.gitMinor=$minor" tool) >&2
   if [ "$version" = "$default" ]; then
     mv "$dir/server" "$dir/etcd" # Go names it after its package
   else

@@ -118,6 +118,12 @@ type AdoptedCertificate struct {
 	// +kubebuilder:validation:items:MaxLength=12
 	// +listType=atomic
 	Slots []string `json:"slots"`
+
+	// PEM is the certificate, for a slot that is emptied. Those of all adopted
+	// certificates take up to 256 KiB, and any further ones go without.
+	// +kubebuilder:validation:MaxLength=262144
+	// +optional
+	PEM string `json:"pem,omitempty"`
 }
 
 // CertificateStatus describes one certificate of a bundle.

@@ -64,9 +64,14 @@ affinity: {}
 topologySpreadConstraints: []
 priorityClassName: ""
 
-# Merged over contexts that meet the restricted Pod Security level, and name no user.
-podSecurityContext: {}
-securityContext: {}
+# These meet the restricted Pod Security level, and name no user.
+podSecurityContext:
+  runAsNonRoot: true
+  seccompProfile: {type: RuntimeDefault}
+securityContext:
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities: {drop: [ALL]}
 # Of the Deployment. The labels also go on the PodDisruptionBudget and the PodMonitor.
 labels: {}
 annotations: {}

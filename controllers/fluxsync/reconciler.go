@@ -15,9 +15,11 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
+	"cagraft.dev/cagraft/controllers/queue"
 	"cagraft.dev/cagraft/internal/flux"
-	"cagraft.dev/cagraft/internal/injection"
+	"cagraft.dev/cagraft/internal/ownership"
 	"cagraft.dev/cagraft/internal/ssa"
+	"cagraft.dev/cagraft/internal/state"
 	"cagraft.dev/cagraft/internal/target"
 )
 
@@ -30,13 +32,14 @@ const (
 
 // Reconciler knows which targets of each deployer have been freed.
 type Reconciler struct {
-	Client     client.Client
-	Manager    *ssa.Manager
-	Clock      clock.PassiveClock
-	Injections injection.Reader
+	State   *state.State
+	Client  client.Client
+	Manager *ssa.Manager
+	Clock   clock.PassiveClock
 
+	queue queue.Queue[ownership.Origin]
 	mu    sync.Mutex
-	freed map[target.Origin]freed
+	freed map[ownership.Origin]freed
 }
 
 // freed are the targets of one deployer that have lost a blocking claim, and when the last did.
@@ -45,24 +48,24 @@ type freed struct {
 	at      time.Time
 }
 
-// Freed notes that a blocking claim is gone from a target.
-func (r *Reconciler) Freed(t *target.Target) {
+// note records that a blocking claim is gone from a target.
+func (r *Reconciler) note(t *target.Target) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.freed == nil {
-		r.freed = map[target.Origin]freed{}
+		r.freed = map[ownership.Origin]freed{}
 	}
 	r.freed[t.Origin()] = freed{sets.New(t.Ref()).Union(r.freed[t.Origin()].targets), r.Clock.Now()}
 }
 
-func (r *Reconciler) get(origin target.Origin) freed {
+func (r *Reconciler) get(origin ownership.Origin) freed {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return r.freed[origin]
 }
 
 // forget keeps what has been freed since.
-func (r *Reconciler) forget(origin target.Origin, handled freed) {
+func (r *Reconciler) forget(origin ownership.Origin, handled freed) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.freed[origin].at.Equal(handled.at) {
@@ -72,7 +75,7 @@ func (r *Reconciler) forget(origin target.Origin, handled freed) {
 
 // Reconcile asks one deployer to reconcile. It tries again after an error that
 // may pass, since a stalled HelmRelease never would by itself.
-func (r *Reconciler) Reconcile(ctx context.Context, origin target.Origin) (reconcile.Result, error) {
+func (r *Reconciler) Reconcile(ctx context.Context, origin ownership.Origin) (reconcile.Result, error) {
 	freed := r.get(origin)
 	if freed.at.IsZero() {
 		return reconcile.Result{}, nil
@@ -102,7 +105,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, origin target.Origin) (recon
 
 // wake asks once for each attempt, or a chart whose hook makes the claim would be retried for ever.
 func (r *Reconciler) wake(ctx context.Context, deployer flux.Deployer, freed sets.Set[target.Ref]) error {
-	blocked := deployer.Blocked()
+	blocked := deployer.Blocked(r.State.Kinds)
 	if !freed.HasAny(blocked...) {
 		return nil
 	}
@@ -111,7 +114,7 @@ func (r *Reconciler) wake(ctx context.Context, deployer flux.Deployer, freed set
 			return nil // that eviction will bring us back
 		}
 	}
-	asked, err := deployer.Wake(ctx, r.Client, deployer.Attempt())
+	asked, err := deployer.Wake(ctx, r.Client, deployer.Attempt(blocked))
 	if asked {
 		log.FromContext(ctx).Info("Asked the failing " + deployer.Kind + " to reconcile")
 	}
@@ -120,7 +123,7 @@ func (r *Reconciler) wake(ctx context.Context, deployer flux.Deployer, freed set
 
 // awaitsEviction reports whether a target has a claim that is to go, and blocks until then.
 func (r *Reconciler) awaitsEviction(ctx context.Context, ref target.Ref) bool {
-	t, winners := r.Injections.Target(ref)
+	t, winners := r.State.Target(ref)
 	if t == nil {
 		return false
 	}

@@ -10,10 +10,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
-	"cagraft.dev/cagraft/controllers/results"
-	"cagraft.dev/cagraft/internal/injection"
+	"cagraft.dev/cagraft/controllers/queue"
 	"cagraft.dev/cagraft/internal/metrics"
 	"cagraft.dev/cagraft/internal/ssa"
+	"cagraft.dev/cagraft/internal/state"
 	"cagraft.dev/cagraft/internal/target"
 )
 
@@ -26,38 +26,32 @@ const (
 
 // Reconciler owns the state of the guard.
 type Reconciler struct {
+	State        *state.State
 	Manager      *ssa.Manager
-	Injections   injection.Reader
 	Installation string
 
-	// Changed is told when the state of any kind has changed.
-	Changed func()
-
-	guards   results.Store[*target.Kind, results.Guard]
-	attempts results.Store[*target.Kind, attempts]
+	queue    queue.Queue[*target.Kind]
+	attempts state.Map[*target.Kind, attempts]
 }
 
-// attempts are the probes since the last one that found the guard in effect.
+// attempts are the dry runs since the last one that found the guard in effect.
 type attempts struct {
 	pause  time.Duration
 	failed bool
 }
 
-// Guards returns what the reconciler publishes.
-func (r *Reconciler) Guards() results.Guards { return &r.guards }
-
 // Reconcile tries the guard on one marked slot of a kind.
 func (r *Reconciler) Reconcile(ctx context.Context, kind *target.Kind) (reconcile.Result, error) {
 	t, slot := r.sample(kind)
 	if t == nil {
-		r.publish(ctx, kind, results.Guard{})
+		r.publish(ctx, kind, state.Guard{})
 		r.attempts.Delete(kind)
 		// A mark that came just now may have found the old state, and enqueued nothing.
 		return reconcile.Result{RequeueAfter: interval}, nil
 	}
 
 	// Only a slot that nothing guards can have lost its bundle.
-	guard, earlier := results.Guard{Probed: true}, r.attempts.Get(kind)
+	guard, earlier := state.Guard{Tried: true}, r.attempts.Get(kind)
 	var err error
 	if slot.Value() != "" {
 		guard.InEffect, err = r.Manager.KeepsBundle(ctx, t, slot)
@@ -66,7 +60,8 @@ func (r *Reconciler) Reconcile(ctx context.Context, kind *target.Kind) (reconcil
 		guard.Failure = "a dry run on " + t.Ref().String() + " failed: " + err.Error()
 	}
 	// One error may be a race with a change to the target, and a further one is no news.
-	if err == nil || earlier.failed && r.guards.Get(kind).Failure == "" {
+	secondError := earlier.failed && r.State.Guards.Get(kind).Failure == ""
+	if err == nil || secondError {
 		r.publish(ctx, kind, guard)
 	}
 	if guard.InEffect {
@@ -80,29 +75,31 @@ func (r *Reconciler) Reconcile(ctx context.Context, kind *target.Kind) (reconcil
 
 // sample returns any slot that has our mark, and if there is one, also a bundle.
 func (r *Reconciler) sample(kind *target.Kind) (found *target.Target, slot target.Slot) {
-	for _, t := range r.Injections.Targets() {
+	for _, t := range r.State.Targets() {
 		for _, s := range t.Slots {
-			if t.Kind == kind && slices.ContainsFunc(s.Marks, func(m target.Mark) bool { return m.Installation() == r.Installation }) {
-				if found, slot = t, s; s.Value() != "" {
-					return found, slot
-				}
+			marked := slices.ContainsFunc(s.Marks, func(m target.Mark) bool { return m.Installation() == r.Installation })
+			if t.Kind != kind || !marked {
+				continue
 			}
+			if s.Value() != "" {
+				return t, s
+			}
+			found, slot = t, s
 		}
 	}
 	return found, slot
 }
 
-func (r *Reconciler) publish(ctx context.Context, kind *target.Kind, guard results.Guard) {
-	if guard == r.guards.Get(kind) {
+func (r *Reconciler) publish(ctx context.Context, kind *target.Kind, guard state.Guard) {
+	if guard == r.State.Guards.Get(kind) {
 		return
 	}
-	r.guards.Set(kind, guard)
-	metrics.GuardFailing(kind, guard.Probed && !guard.InEffect)
+	metrics.GuardFailing(kind, guard.Tried && !guard.InEffect)
 	switch {
 	case guard.InEffect:
 		log.FromContext(ctx).Info("The guard is in effect")
-	case guard.Probed:
+	case guard.Tried:
 		log.FromContext(ctx).Info("The guard is not seen to be in effect; install config/components/guard, or drop --guard", "failure", guard.Failure)
 	}
-	r.Changed()
+	r.State.Guards.Set(kind, guard)
 }

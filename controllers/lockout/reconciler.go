@@ -13,30 +13,30 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"cagraft.dev/cagraft/api/v1alpha1"
-	"cagraft.dev/cagraft/controllers/results"
-	"cagraft.dev/cagraft/internal/events"
-	"cagraft.dev/cagraft/internal/injection"
+	"cagraft.dev/cagraft/controllers/queue"
 	"cagraft.dev/cagraft/internal/kube"
 	"cagraft.dev/cagraft/internal/ssa"
+	"cagraft.dev/cagraft/internal/state"
 	"cagraft.dev/cagraft/internal/target"
 )
 
 // Reconciler has no state, and runs on every replica. That is as safe as
 // running without leader election.
 type Reconciler struct {
-	Manager    *ssa.Manager
-	Recorder   *events.Recorder
-	Injections injection.Reader
+	State    *state.State
+	Manager  *ssa.Manager
+	Recorder *kube.Recorder
 	// Resolve reads an injection's sources. It returns nil if the spec has changed.
-	Resolve     func(context.Context, *injection.Injection) (*results.Bundle, error)
-	Annotations injection.Annotations
+	Resolve func(context.Context, *state.Injection) (*state.Bundle, error)
+
+	queue queue.Queue[string]
 }
 
 // Reconcile repairs the slots of that name, which is all that the API server's
 // error tells. It tries once: the next refusal of the Lease enqueues it again.
 func (r *Reconciler) Reconcile(ctx context.Context, webhook string) (reconcile.Result, error) {
 	var errs []error
-	for _, t := range r.Injections.Targets() {
+	for _, t := range r.State.Targets() {
 		if t.Kind.List != "" && slices.ContainsFunc(t.Slots, func(s target.Slot) bool { return s.Name == webhook }) {
 			errs = append(errs, r.repair(ctx, t.Ref(), webhook))
 		}
@@ -48,11 +48,8 @@ func (r *Reconciler) Reconcile(ctx context.Context, webhook string) (reconcile.R
 }
 
 func (r *Reconciler) repair(ctx context.Context, ref target.Ref, webhook string) error {
-	t, winners := r.Injections.Target(ref)
+	t, winners := r.State.Target(ref)
 	in := winners[webhook]
-	if (in == nil || in.Sourceless) && t != nil && r.Annotations.Serves(t.Reference()) {
-		in = injection.FromAnnotation(t.Reference()) // only the leader has those
-	}
 	if in == nil || in.Suspended || in.Sourceless {
 		return nil
 	}
@@ -64,7 +61,7 @@ func (r *Reconciler) repair(ctx context.Context, ref target.Ref, webhook string)
 		return fmt.Errorf("there is no bundle for %s: %w", ref, bundle.Err)
 	}
 
-	a := in.Assign(t, nil) // it has won this one
+	a := in.Assign(t, winners)
 	a.Won = slices.DeleteFunc(a.Won, func(s target.Slot) bool { return s.Name != webhook })
 	return r.Manager.With(in.Ownership).Sync(ctx, t, ssa.Goal{
 		// A later version would need a later reading of the sources.
@@ -72,9 +69,9 @@ func (r *Reconciler) repair(ctx context.Context, ref target.Ref, webhook string)
 		Desired: func(*target.Target) []ssa.Desired { return bundle.Desired(in, a) },
 		Allow:   func(_ *target.Target, plan ssa.Plan) bool { return plan.Writes() },
 		Done: func(ssa.Step) {
-			event := events.Event{Type: corev1.EventTypeWarning, Reason: v1alpha1.RepairedReason, Message: fmt.Sprintf(
+			event := kube.Event{Type: corev1.EventTypeWarning, Reason: v1alpha1.RepairedReason, Message: fmt.Sprintf(
 				"Injected webhook %q of %s without holding the Lease, which it was refusing; exempt cagraft's namespace from that webhook", webhook, ref)}
-			if in.Key.Kind == injection.Annotation {
+			if in.Key.Kind == state.Annotation {
 				r.Recorder.Record(ctx, t.Kind.GVK(), t, event)
 			} else {
 				r.Recorder.Record(ctx, kube.CAInjection, &metav1.ObjectMeta{Namespace: in.Key.Namespace, Name: in.Key.Name, UID: in.Version.UID}, event)

@@ -7,25 +7,33 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"cagraft.dev/cagraft/api/v1alpha1"
-	"cagraft.dev/cagraft/controllers/results"
 	"cagraft.dev/cagraft/internal/bundle"
-	"cagraft.dev/cagraft/internal/injection"
+	"cagraft.dev/cagraft/internal/flux"
+	"cagraft.dev/cagraft/internal/ownership"
 	"cagraft.dev/cagraft/internal/ssa"
+	"cagraft.dev/cagraft/internal/state"
 	"cagraft.dev/cagraft/internal/target"
 	"cagraft.dev/cagraft/internal/text"
 )
 
+// Blocker is a claim that would block an upgrade.
+type Blocker struct {
+	Target          *target.Target
+	Reason, Message string
+	Risk            flux.Risk
+}
+
 // blockers passes over our own claim while the write that made it is under way,
 // which it is unless that has failed. Repairs that are held back have a window too.
-func (s snapshot) blockers(sh share) []results.Blocker {
+func (s snapshot) blockers(sh share) []Blocker {
 	underWay := sh.pending || sh.write.Failure.Err == nil
-	var found []results.Blocker
+	var found []Blocker
 	for _, d := range sh.plan {
 		for _, claim := range d.Slot.Claims {
-			if !claim.Blocks || underWay && claim.Manager == ssa.FieldManager {
+			if !claim.Blocks || underWay && claim.Manager == ownership.FieldManager {
 				continue
 			}
-			found = append(found, results.Blocker{Target: sh.Target, Reason: v1alpha1.ClaimHeldReason, Message: fmt.Sprintf("%s: field manager %q would block an upgrade that removes %s; %s",
+			found = append(found, Blocker{Target: sh.Target, Reason: v1alpha1.ClaimHeldReason, Message: fmt.Sprintf("%s: field manager %q would block an upgrade that removes %s; %s",
 				sh.Target.Ref(), claim.Manager, d.Slot.Describe(), s.remedy(d.Slot, claim))})
 		}
 	}
@@ -45,17 +53,18 @@ func summarizeSuspended(s snapshot) summary {
 	return sum
 }
 
-func (s snapshot) remedy(slot target.Slot, claim target.Claim) string {
-	switch candidates := slot.Candidates(); {
+func (s snapshot) remedy(slot target.Slot, claim ownership.Claim) string {
+	candidates := slot.Candidates()
+	switch {
 	case claim.AwaitsFlux:
-		return target.AwaitsFluxRemedy
-	case s.injection.Key.Kind == injection.Annotation:
+		return ownership.AwaitsFluxRemedy
+	case s.injection.Key.Kind == state.Annotation:
 		return "run 'cagraft check'"
 	case slices.Contains(candidates, claim.Manager):
 		return "it cannot be told which of " + text.List(candidates) + " deploys it, so add all but that one to spec.fieldOwnership.takeOverFrom"
 	case s.injection.Suspended:
 		return "resume the CAInjection with that manager in spec.fieldOwnership.takeOverFrom, or run 'cagraft check --fix'"
-	case claim.Manager == ssa.FieldManager || slices.Contains(s.injection.Ownership.TakeOverFrom, claim.Manager):
+	case claim.Manager == ownership.FieldManager || slices.Contains(s.injection.Ownership.TakeOverFrom, claim.Manager):
 		return "its claim is not removed yet; see the other conditions for why"
 	}
 	return "add it to spec.fieldOwnership.takeOverFrom"

@@ -11,7 +11,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"cagraft.dev/cagraft/api/v1alpha1"
-	"cagraft.dev/cagraft/controllers/results"
+	"cagraft.dev/cagraft/internal/deadline"
+	"cagraft.dev/cagraft/internal/state"
 	"cagraft.dev/cagraft/internal/text"
 )
 
@@ -25,7 +26,7 @@ func compute(obj *v1alpha1.CAInjection, s snapshot, sum summary) time.Time {
 		obj.Status.Bundle = s.bundle.State.Status() // the retiring CAs must be saved
 		return s.now.Add(progressAfter)
 	}
-	next := results.Earliest(setContested(obj, s, sum), setVerified(obj, s, sum))
+	next := deadline.Earliest(setContested(obj, s, sum), setVerified(obj, s, sum))
 	sum.sortTargets()
 	setStatus(obj, sum)
 	return next
@@ -34,8 +35,14 @@ func compute(obj *v1alpha1.CAInjection, s snapshot, sum summary) time.Time {
 // onlyCatchingUp reports whether writes are pending only because the sources
 // change faster than they land. Ready does not flap for that.
 func onlyCatchingUp(obj *v1alpha1.CAInjection, sum summary) bool {
-	return sum.pending > 0 && sum.stuck == 0 && sum.totals.Failed == 0 && sum.sourceErr == nil && conditions.IsReady(obj) &&
-		obj.Status.ObservedGeneration == obj.Generation && (sum.Bundle.Request == "" || sum.Bundle.Request == obj.Status.LastHandledReconcileAt)
+	healthy := sum.stuck == 0 && sum.totals.Failed == 0 && sum.sourceErr == nil
+	return sum.pending > 0 && healthy && conditions.IsReady(obj) && answered(obj, sum.Bundle)
+}
+
+// answered reports whether the stored status is of the current spec, and of any request to reconcile.
+func answered(obj *v1alpha1.CAInjection, b *state.Bundle) bool {
+	requested := b.Request != "" && b.Request != obj.Status.LastHandledReconcileAt
+	return obj.Status.ObservedGeneration == obj.Generation && !requested
 }
 
 // readiness is the Ready condition, from which Reconciling and Stalled follow.

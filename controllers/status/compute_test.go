@@ -17,16 +17,16 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"cagraft.dev/cagraft/api/v1alpha1"
-	"cagraft.dev/cagraft/controllers/results"
 	"cagraft.dev/cagraft/internal/bundle"
 	"cagraft.dev/cagraft/internal/drift"
-	"cagraft.dev/cagraft/internal/injection"
+	"cagraft.dev/cagraft/internal/ownership"
 	"cagraft.dev/cagraft/internal/rotation"
 	"cagraft.dev/cagraft/internal/source"
 	"cagraft.dev/cagraft/internal/ssa"
+	"cagraft.dev/cagraft/internal/state"
 	"cagraft.dev/cagraft/internal/target"
-	"cagraft.dev/cagraft/internal/testcert"
 	"cagraft.dev/cagraft/internal/verify"
+	"cagraft.dev/cagraft/tests/testcert"
 )
 
 var ca = testcert.NewCA("ca").PEM()
@@ -40,8 +40,8 @@ type world struct {
 	// The CRD holds value for a Service in namespace, and claimedBy owns that.
 	value, namespace, claimedBy string
 	noTarget                    bool
-	winners                     injection.Winners
-	write                       results.Write
+	winners                     state.Winners
+	write                       state.Write
 }
 
 func newWorld(t *testing.T) *world {
@@ -50,12 +50,12 @@ func newWorld(t *testing.T) *world {
 	w := &world{value: ca, namespace: "team", obj: &v1alpha1.CAInjection{
 		ObjectMeta: metav1.ObjectMeta{Namespace: "team", Name: "main", Generation: 1}, Spec: v1alpha1.DefaultSpec(),
 	}}
-	w.servers = &results.Store[target.Address, *verify.Servers]{}
+	w.servers = &state.Map[target.Address, *verify.Servers]{}
 	w.obj.Spec.Sources = []v1alpha1.Source{{Inline: ca}}
 	w.obj.Spec.Targets = []v1alpha1.TargetSelector{{Name: "widgets"}}
 	w.now = time.Now()
 	w.started = w.now
-	w.bundle = &results.Bundle{Revision: "1", State: rotation.State{}.Next(rotation.Input{Current: trusted, Now: w.now})}
+	w.bundle = &state.Bundle{Revision: "1", State: rotation.State{}.Next(rotation.Input{Current: trusted, Now: w.now})}
 	w.compute(t)
 	return w
 }
@@ -71,11 +71,11 @@ metadata: {name: widgets}`, w.namespace, base64.StdEncoding.EncodeToString([]byt
 		u.SetManagedFields([]metav1.ManagedFieldsEntry{{Manager: w.claimedBy,
 			FieldsV1: metav1.NewFieldsV1(`{"f:spec":{"f:conversion":{"f:webhook":{"f:clientConfig":{"f:caBundle":{}}}}}}`)}})
 	}
-	crd, err := target.From(u)
+	crd, err := target.BuiltIn.From(u)
 	NewWithT(t).Expect(err).NotTo(HaveOccurred())
 
-	w.injection = injection.Compile(w.obj, nil)
-	w.targets = func(yield func(injection.Assignment, results.Write) bool) {
+	w.injection = state.Compile(w.obj, nil)
+	w.targets = func(yield func(state.Assignment, state.Write) bool) {
 		if !w.noTarget {
 			yield(w.injection.Assign(crd, w.winners), w.write)
 		}
@@ -101,10 +101,10 @@ func TestCompute(t *testing.T) {
 		progressing = "Ready=Unknown/Progressing Reconciling=True/Progressing"
 	)
 	retrying := func(reason string) string { return "Ready=False/" + reason + " Reconciling=True/ProgressingWithRetry" }
-	refused := results.Failure{Err: errors.New("refused"), Revision: "1"}
+	refused := state.Failure{Err: errors.New("refused"), Revision: "1"}
 	selfSigned := func(w *world, names ...string) {
 		w.obj.Spec.Sources = []v1alpha1.Source{{SelfSigned: &v1alpha1.SelfSignedSource{SecretName: "tls"}}}
-		w.certificate = results.Certificate{Version: injection.VersionOf(w.obj), Names: names}
+		w.certificate = state.Certificate{Version: state.VersionOf(w.obj), Names: names}
 	}
 
 	for name, test := range map[string]struct {
@@ -125,7 +125,7 @@ func TestCompute(t *testing.T) {
 			func(w *world) {
 				crd := &target.Target{Kind: target.CRD}
 				settled := ssa.Decision{Want: w.bundle.State.Bundle()}
-				overwritten := ssa.Decision{Want: settled.Want, Write: settled.Want, Slot: target.Slot{Claims: []target.Claim{{Manager: "git", Bundle: true, Deployer: true}}}}
+				overwritten := ssa.Decision{Want: settled.Want, Write: settled.Want, Slot: target.Slot{Owners: ownership.Owners{Claims: []ownership.Claim{{Manager: "git", Bundle: true, Deployer: true}}}}}
 				for _, d := range []ssa.Decision{settled, overwritten} {
 					w.write.Drift = w.write.Drift.Observe(drift.Observation{Target: crd, Plan: ssa.Plan{d}, Now: w.now})
 				}
@@ -138,7 +138,7 @@ func TestCompute(t *testing.T) {
 		"the slot is another tenant's": {func(w *world) { w.namespace = "other" }, retrying("AccessDenied"), "--trusted-namespaces"},
 		"the slot went to another": {
 			func(w *world) {
-				w.winners = injection.Winners{"": injection.Compile(&v1alpha1.CAInjection{ObjectMeta: metav1.ObjectMeta{Namespace: "team", Name: "older"}}, nil)}
+				w.winners = state.Winners{"": state.Compile(&v1alpha1.CAInjection{ObjectMeta: metav1.ObjectMeta{Namespace: "team", Name: "older"}}, nil)}
 			}, retrying("Conflict"), "CAInjection team/older"},
 		"it yields": {
 			func(w *world) {
@@ -159,7 +159,7 @@ func TestCompute(t *testing.T) {
 			retrying("SourceNotFound"), "gone. The targets keep the last good bundle"},
 		"only a new spec can help": {
 			func(w *world) {
-				w.bundle = &results.Bundle{Err: &source.Error{Reason: "InvalidSpec", Err: errors.New("wrong"), Permanent: true}}
+				w.bundle = &state.Bundle{Err: &source.Error{Reason: "InvalidSpec", Err: errors.New("wrong"), Permanent: true}}
 			}, "Ready=False/InvalidSpec Stalled=True/InvalidSpec", "wrong"},
 		"the serving certificate has the name":   {func(w *world) { selfSigned(w, "hook.team.svc") }, ready, ""},
 		"the serving certificate lacks the name": {func(w *world) { selfSigned(w, "old.team.svc") }, progressing, "Issuing"},

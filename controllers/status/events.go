@@ -7,18 +7,18 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"cagraft.dev/cagraft/api/v1alpha1"
-	"cagraft.dev/cagraft/internal/events"
+	"cagraft.dev/cagraft/internal/kube"
 )
 
 // eventsFor returns an event for what a status update changed, and for nothing else.
-func eventsFor(before, after *v1alpha1.CAInjection, warnings []string) []events.Event {
-	var all []events.Event
+func eventsFor(before, after *v1alpha1.CAInjection, warnings []string) []kube.Event {
+	var all []kube.Event
 	add := func(eventType, reason, message string) {
-		all = append(all, events.Event{Type: eventType, Reason: reason, Message: message})
+		all = append(all, kube.Event{Type: eventType, Reason: reason, Message: message})
 	}
 	changed := func(conditionType string) *metav1.Condition {
 		old, current := conditions.Get(before, conditionType), conditions.Get(after, conditionType)
-		if current == nil || old != nil && old.Status == current.Status && old.Reason == current.Reason && old.Message == current.Message {
+		if current == nil || old != nil && saysTheSame(old, current) {
 			return nil
 		}
 		return current
@@ -61,4 +61,8 @@ func digestOf(status *v1alpha1.BundleStatus) string {
 		return ""
 	}
 	return status.Digest
+}
+
+func saysTheSame(a, b *metav1.Condition) bool {
+	return a.Status == b.Status && a.Reason == b.Reason && a.Message == b.Message
 }

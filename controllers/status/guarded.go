@@ -28,9 +28,10 @@ func setGuarded(obj *v1alpha1.CAInjection, s snapshot, sum summary) {
 	var missing []string
 	var failure string
 	for _, kind := range target.BuiltIn {
-		switch guard := s.guards[kind]; {
+		guard := s.guards[kind]
+		switch {
 		case !sum.markedKinds.Has(kind), guard.InEffect:
-		case !guard.Probed:
+		case !guard.Tried:
 			failure = cmp.Or(failure, "no dry run has been answered yet")
 		case guard.Failure != "":
 			failure = guard.Failure
@@ -58,10 +59,10 @@ func setGuarded(obj *v1alpha1.CAInjection, s snapshot, sum summary) {
 	}
 }
 
-// awaitsProbe reports whether the first probe of a kind is still to answer.
-func (s snapshot) awaitsProbe(sum summary) bool {
+// awaitsDryRun reports whether the first dry run of a kind is still to answer.
+func (s snapshot) awaitsDryRun(sum summary) bool {
 	for kind := range sum.markedKinds {
-		if !s.guards[kind].Probed {
+		if !s.guards[kind].Tried {
 			return true
 		}
 	}

@@ -8,14 +8,13 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"cagraft.dev/cagraft/api/v1alpha1"
-	"cagraft.dev/cagraft/controllers/results"
-	"cagraft.dev/cagraft/internal/injection"
+	"cagraft.dev/cagraft/internal/state"
 	"cagraft.dev/cagraft/internal/target"
 )
 
 func TestGuarded(t *testing.T) {
-	type guards = map[*target.Kind]results.Guard
-	works, missing, refused := results.Guard{Probed: true, InEffect: true}, results.Guard{Probed: true}, results.Guard{Probed: true, Failure: "no"}
+	type guards = map[*target.Kind]state.Guard
+	works, missing, refused := state.Guard{Tried: true, InEffect: true}, state.Guard{Tried: true}, state.Guard{Tried: true, Failure: "no"}
 	both := sets.New(target.CRD, target.Mutating)
 
 	for name, test := range map[string]struct {
@@ -32,7 +31,7 @@ func TestGuarded(t *testing.T) {
 		"one target lacks its mark":  {guards: guards{target.CRD: works, target.Mutating: works}, sum: summary{markedKinds: both, unmarked: 1}, want: v1alpha1.NotMarkedReason},
 		"it yields":                  {guards: guards{}, sum: summary{unmarked: 1}, policy: v1alpha1.Yield, want: v1alpha1.NotMarkedReason},
 	} {
-		obj, in := &v1alpha1.CAInjection{}, &injection.Injection{Ownership: v1alpha1.FieldOwnership{OnConflict: test.policy}}
+		obj, in := &v1alpha1.CAInjection{}, &state.Injection{Ownership: v1alpha1.FieldOwnership{OnConflict: test.policy}}
 		setGuarded(obj, snapshot{injection: in, guards: test.guards}, test.sum)
 		NewWithT(t).Expect(conditions.GetReason(obj, v1alpha1.GuardedCondition)).To(Equal(test.want), name)
 	}

@@ -4,8 +4,8 @@ import (
 	"time"
 
 	"cagraft.dev/cagraft/internal/digest"
-	"cagraft.dev/cagraft/internal/informer"
-	"cagraft.dev/cagraft/internal/injection"
+	"cagraft.dev/cagraft/internal/kube"
+	"cagraft.dev/cagraft/internal/state"
 )
 
 const (
@@ -30,8 +30,8 @@ type tracked struct {
 	sawConflict bool
 }
 
-// Delay is how long after a change to its sources or targets an injection is to be reported on.
-func (r *Reconciler) Delay(key injection.Key) time.Duration {
+// delay is how long after a change to its sources or targets an injection is to be reported on.
+func (r *Reconciler) delay(key state.Key) time.Duration {
 	since := r.tracked.Get(key).waitingSince
 	if since.IsZero() {
 		return minDelay
@@ -41,11 +41,11 @@ func (r *Reconciler) Delay(key injection.Key) time.Duration {
 	return max(minDelay, min(r.Clock.Since(since), progressAfter)/5)
 }
 
-// Unexpected reports whether someone else has changed a status, and if so, after
+// unexpected reports whether someone else has changed a status, and if so, after
 // how long to look at it. Without a leader, one that is whole is taken for
 // another replica's, which may know better.
-func (r *Reconciler) Unexpected(old, current *informer.CAInjection) (delay time.Duration, unexpected bool) {
-	known := r.tracked.Get(injection.KeyOf(current))
+func (r *Reconciler) unexpected(old, current *kube.CachedInjection) (delay time.Duration, unexpected bool) {
+	known := r.tracked.Get(state.KeyOf(current))
 	switch {
 	case current.StatusDigest == old.StatusDigest, current.StatusDigest == known.status:
 		return 0, false

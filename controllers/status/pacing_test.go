@@ -8,18 +8,18 @@ import (
 	clocktesting "k8s.io/utils/clock/testing"
 
 	"cagraft.dev/cagraft/internal/digest"
-	"cagraft.dev/cagraft/internal/informer"
-	"cagraft.dev/cagraft/internal/injection"
+	"cagraft.dev/cagraft/internal/kube"
+	"cagraft.dev/cagraft/internal/state"
 )
 
 func TestWhenAChangedStatusIsLookedAt(t *testing.T) {
 	const never = time.Duration(-1)
-	status := func(text string, reported, hasBundle bool) *informer.CAInjection {
-		return &informer.CAInjection{StatusDigest: digest.Of(text), Reported: reported, HasBundle: hasBundle}
+	status := func(text string, reported, hasBundle bool) *kube.CachedInjection {
+		return &kube.CachedInjection{StatusDigest: digest.Of(text), Reported: reported, HasBundle: hasBundle}
 	}
 	old, edited := status("old", true, true), status("edited", true, true)
 	for name, test := range map[string]struct {
-		current      *informer.CAInjection
+		current      *kube.CachedInjection
 		leader       bool
 		correctedAgo time.Duration
 		want         time.Duration
@@ -33,8 +33,8 @@ func TestWhenAChangedStatusIsLookedAt(t *testing.T) {
 		"without the bundle that was": {status("edited", true, false), false, 0, minDelay},
 	} {
 		r := Reconciler{Clock: clocktesting.NewFakeClock(time.Now()), LeaderElection: test.leader}
-		r.tracked.Set(injection.KeyOf(old), tracked{status: digest.Of("ours"), corrected: r.Clock.Now().Add(-test.correctedAgo)})
-		delay, unexpected := r.Unexpected(old, test.current)
+		r.tracked.Set(state.KeyOf(old), tracked{status: digest.Of("ours"), corrected: r.Clock.Now().Add(-test.correctedAgo)})
+		delay, unexpected := r.unexpected(old, test.current)
 		if !unexpected {
 			delay = never
 		}

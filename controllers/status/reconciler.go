@@ -7,72 +7,56 @@ import (
 	"context"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
-	"cagraft.dev/cagraft/controllers/results"
-	"cagraft.dev/cagraft/internal/events"
+	"cagraft.dev/cagraft/controllers/queue"
 	"cagraft.dev/cagraft/internal/flux"
-	"cagraft.dev/cagraft/internal/injection"
+	"cagraft.dev/cagraft/internal/kube"
 	"cagraft.dev/cagraft/internal/metrics"
 	"cagraft.dev/cagraft/internal/ssa"
+	"cagraft.dev/cagraft/internal/state"
 	"cagraft.dev/cagraft/internal/target"
 	"cagraft.dev/cagraft/internal/verify"
 )
 
 // +kubebuilder:rbac:roleName=cagraft-sources,groups=cagraft.dev,resources=cainjections/status,verbs=patch
 
-// Reconciler owns the statuses, and the events about CAInjections.
+// Reconciler owns the statuses, and the events about injections.
 type Reconciler struct {
-	Client       client.Client
-	Manager      *ssa.Manager
-	Clock        clock.PassiveClock
-	Recorder     *events.Recorder
-	Injections   injection.Reader
-	Bundles      results.Bundles
-	Writes       results.Writes
-	Certificates results.Certificates
-	Servers      results.Servers
-	Watches      results.Watches
-	// Guards is nil without --guard.
-	Guards results.Guards
-	// Started is when the process began to see overwrites.
-	Started time.Time
+	State    *state.State
+	Client   client.Client
+	Manager  *ssa.Manager
+	Clock    clock.PassiveClock
+	Recorder *kube.Recorder
+	Workers  int
+	Guard    bool
 	// LeaderElection is set if no other replica writes statuses.
 	LeaderElection bool
 
-	// Summarized is told each annotation that has a new summary.
-	Summarized func(injection.Key)
-	// Reread asks for a later reading of an injection's sources.
-	Reread func(injection.Key)
-	// Reprobe asks for a later look at a server to which calls fail.
-	Reprobe func(injection.Key, target.Address)
-
-	tracked   results.Store[injection.Key, tracked]
-	summaries results.Store[injection.Key, *results.Summary]
-	readings  results.Store[injection.Key, flux.Readings]
-	queued    events.Aggregator[injection.Key]
-}
-
-// Summaries returns what the reconciler publishes.
-func (r *Reconciler) Summaries() results.Summaries { return &r.summaries }
-
-// QueueEvent keeps an event until the injection's next status, and joins it
-// with those that differ only in their subject.
-func (r *Reconciler) QueueEvent(key injection.Key, e events.Event, subject string) {
-	r.queued.Add(key, e, subject)
+	queue queue.Queue[state.Key]
+	// started is when the process began to see overwrites.
+	started  time.Time
+	tracked  state.Map[state.Key, tracked]
+	readings state.Map[state.Key, flux.Readings]
+	// reported has the problems that were last sent for each annotation.
+	reported state.Map[state.Key, sets.Set[problem]]
 }
 
 // Reconcile reports on one injection.
-func (r *Reconciler) Reconcile(ctx context.Context, key injection.Key) (reconcile.Result, error) {
-	in := r.Injections.Get(key)
+func (r *Reconciler) Reconcile(ctx context.Context, key state.Key) (reconcile.Result, error) {
+	in := r.State.Get(key)
 	if in == nil {
 		r.tracked.Delete(key)
-		r.summaries.Delete(key)
+		r.reported.Delete(key)
 		r.readings.Delete(key)
-		r.queued.Take(key)
+		r.State.Events.Take(key)
 		metrics.Forget(key.ObjectKey)
+		if key.Kind == state.Annotation {
+			metrics.Annotation(key.Name, 0, 0)
+		}
 		return reconcile.Result{}, nil
 	}
 
@@ -91,56 +75,52 @@ func (r *Reconciler) Reconcile(ctx context.Context, key injection.Key) (reconcil
 	sum, finished := summarize(s, end.After(s.now))
 	if !finished {
 		r.tracked.Set(key, known)
-		return results.RequeueAt(r.Clock, end), nil
+		return queue.RequeueAt(r.Clock, end), nil
 	}
 
 	for address := range sum.doubted() {
-		r.Reprobe(key, address)
+		r.State.Reprobes.Publish(state.Caller{Key: key, Address: address})
 	}
 	sum.reassess = r.assess(ctx, key, &sum)
-	if key.Kind == injection.Annotation {
-		r.summaries.Set(key, &sum.Summary)
+	if key.Kind == state.Annotation {
+		r.reportOnTargets(ctx, key, sum)
 		r.tracked.Delete(key)
-		r.queued.Take(key)
-		r.Summarized(key)
-		return results.RequeueAt(r.Clock, sum.reassess), nil
+		r.State.Events.Take(key)
+		return queue.RequeueAt(r.Clock, sum.reassess), nil
 	}
 	return r.update(ctx, s, sum)
 }
 
-func (r *Reconciler) snapshot(in *injection.Injection) snapshot {
-	var guards map[*target.Kind]results.Guard
-	if r.Guards != nil {
-		guards = map[*target.Kind]results.Guard{}
+func (r *Reconciler) snapshot(in *state.Injection) snapshot {
+	var guards map[*target.Kind]state.Guard
+	if r.Guard {
+		guards = map[*target.Kind]state.Guard{}
 		for _, kind := range target.BuiltIn {
-			guards[kind] = r.Guards.Get(kind)
+			guards[kind] = r.State.Guards.Get(kind)
 		}
 	}
-	watches := watchStates{}
-	for _, kind := range target.ExtraKinds() {
-		watches[kind] = r.Watches.Get(kind)
-	}
 	return snapshot{
-		watches:   watches,
+		kinds:     r.State.Kinds,
+		watches:   r.State.WatchStates(),
 		guards:    guards,
-		servers:   r.Servers,
-		called:    verify.Called(r.Injections.Targets),
+		servers:   &r.State.Servers,
+		called:    verify.Called(r.State.Targets),
 		injection: in,
-		bundle:    r.Bundles.Get(in.Key).For(in),
-		targets: func(yield func(injection.Assignment, results.Write) bool) {
-			for a := range r.Injections.Assignments(in) {
-				if !yield(a, r.Writes.Get(a.Target.Ref())[in.Key]) {
+		bundle:    r.State.Bundles.Get(in.Key).For(in),
+		targets: func(yield func(state.Assignment, state.Write) bool) {
+			for a := range r.State.Assignments(in) {
+				if !yield(a, r.State.Writes.Get(a.Target.Ref())[in.Key]) {
 					return
 				}
 			}
 		},
-		missing: in.Selector.Missing(func(ref target.Ref) *target.Target {
-			t, _ := r.Injections.Target(ref)
+		missing: in.Selector.Missing(r.State.Kinds, func(ref target.Ref) *target.Target {
+			t, _ := r.State.Target(ref)
 			return t
 		}),
-		certificate: r.Certificates.Get(in.Key),
+		certificate: r.State.Certificates.Get(in.Key),
 		sawConflict: r.tracked.Get(in.Key).sawConflict,
-		started:     r.Started,
+		started:     r.started,
 		now:         r.Clock.Now(),
 	}
 }

@@ -9,11 +9,10 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"cagraft.dev/cagraft/api/v1alpha1"
-	"cagraft.dev/cagraft/controllers/results"
 	"cagraft.dev/cagraft/internal/flux"
-	"cagraft.dev/cagraft/internal/injection"
 	"cagraft.dev/cagraft/internal/metrics"
 	"cagraft.dev/cagraft/internal/ssa"
+	"cagraft.dev/cagraft/internal/state"
 	"cagraft.dev/cagraft/internal/target"
 )
 
@@ -32,7 +31,7 @@ type written struct {
 
 // assess finds out which blockers put data at risk, and puts those first. It adds our
 // own short claims where they do. It returns when to assess again, if ever.
-func (r *Reconciler) assess(ctx context.Context, key injection.Key, sum *summary) time.Time {
+func (r *Reconciler) assess(ctx context.Context, key state.Key, sum *summary) time.Time {
 	ctx, cancel := context.WithTimeout(ctx, riskTimeout)
 	defer cancel()
 	risks := flux.Risks{Client: r.Client, Earlier: r.readings.Get(key)}
@@ -41,7 +40,7 @@ func (r *Reconciler) assess(ctx context.Context, key injection.Key, sum *summary
 		if i < 0 || risks.Of(ctx, w.target).Level != flux.DataLoss || r.Manager.DropsClaims(ctx, w.target, w.plan[i]) {
 			continue
 		}
-		sum.Blockers = append(sum.Blockers, results.Blocker{Target: w.target, Reason: v1alpha1.WriteMayBlockReason, Message: w.target.Ref().String() +
+		sum.Blockers = append(sum.Blockers, Blocker{Target: w.target, Reason: v1alpha1.WriteMayBlockReason, Message: w.target.Ref().String() +
 			": in this write mode, each write of cagraft's blocks an upgrade until its release; set --server-side-apply=auto, or install the admission policy"})
 	}
 	for i := range sum.Blockers {
@@ -54,7 +53,7 @@ func (r *Reconciler) assess(ctx context.Context, key injection.Key, sum *summary
 			b.Message += ". And " + b.Risk.Message
 		}
 	}
-	slices.SortFunc(sum.Blockers, func(a, b results.Blocker) int {
+	slices.SortFunc(sum.Blockers, func(a, b Blocker) int {
 		return cmp.Or(cmp.Compare(b.Risk.Level, a.Risk.Level), cmp.Compare(a.Message, b.Message))
 	})
 	metrics.AtRisk(key.ObjectKey, sum.atRisk(flux.DataLoss), sum.atRisk(flux.UnknownRisk))

@@ -7,28 +7,28 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"cagraft.dev/cagraft/api/v1alpha1"
-	"cagraft.dev/cagraft/controllers/results"
-	"cagraft.dev/cagraft/internal/injection"
 	"cagraft.dev/cagraft/internal/issuer"
 	"cagraft.dev/cagraft/internal/source"
 	"cagraft.dev/cagraft/internal/ssa"
+	"cagraft.dev/cagraft/internal/state"
 	"cagraft.dev/cagraft/internal/target"
+	"cagraft.dev/cagraft/internal/verify"
 )
 
 // snapshot is all that a status follows from.
 type snapshot struct {
-	injection *injection.Injection
-	bundle    *results.Bundle
+	injection *state.Injection
+	bundle    *state.Bundle
 	// targets is a sequence, so that the search for a pending one can end early.
-	targets iter.Seq2[injection.Assignment, results.Write]
+	targets iter.Seq2[state.Assignment, state.Write]
 	// missing are the exact names that no target has, and the kinds that are unknown.
 	missing     []v1alpha1.TargetSelector
-	certificate results.Certificate
+	certificate state.Certificate
 	// guards is nil without --guard.
-	guards  map[*target.Kind]results.Guard
-	servers results.Servers
-	// watches has the extra kinds.
-	watches watchStates
+	guards  map[*target.Kind]state.Guard
+	servers *state.Map[target.Address, *verify.Servers]
+	kinds   target.Kinds
+	watches state.WatchStates
 	// called yields the server name of every slot in the cluster.
 	called iter.Seq[string]
 
@@ -39,9 +39,9 @@ type snapshot struct {
 
 // share is one target of a snapshot, with what is still to do to it.
 type share struct {
-	injection.Assignment
+	state.Assignment
 
-	write     results.Write
+	write     state.Write
 	plan      ssa.Plan
 	contested bool
 	// At most one of these is set.
@@ -52,9 +52,10 @@ type share struct {
 func (s snapshot) shares() iter.Seq[share] {
 	return func(yield func(share) bool) {
 		for a, write := range s.targets {
-			if s.injection.Key.Kind == injection.Annotation {
+			if s.injection.Key.Kind == state.Annotation {
 				// It gives way to a CAInjection in silence.
-				if a.Lost = nil; len(a.Won) == 0 {
+				a.Lost = nil
+				if len(a.Won) == 0 {
 					continue
 				}
 			}

@@ -10,10 +10,10 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"cagraft.dev/cagraft/api/v1alpha1"
-	"cagraft.dev/cagraft/controllers/results"
 	"cagraft.dev/cagraft/internal/drift"
 	"cagraft.dev/cagraft/internal/source"
 	"cagraft.dev/cagraft/internal/ssa"
+	"cagraft.dev/cagraft/internal/state"
 	"cagraft.dev/cagraft/internal/target"
 	"cagraft.dev/cagraft/internal/text"
 	"cagraft.dev/cagraft/internal/verify"
@@ -21,7 +21,13 @@ import (
 
 // summary is the state of all targets of one injection.
 type summary struct {
-	results.Summary
+	Bundle *state.Bundle
+	// Targets has those whose outcome is known.
+	Targets   []v1alpha1.TargetStatus
+	Conflicts []drift.Conflict
+	Blockers  []Blocker
+	Calls     []Call
+	Warnings  []string
 
 	totals v1alpha1.TargetTotals
 	// pending counts the targets that are yet to write, and stuck those of them
@@ -56,8 +62,8 @@ type summary struct {
 // summarize gives up at the first thing that is still to write, if the caller
 // would only wait for it.
 func summarize(s snapshot, wouldWait bool) (sum summary, finished bool) {
-	sum = summary{Summary: results.Summary{Bundle: s.bundle}, sourceErr: s.sourceError(), markedKinds: sets.New[*target.Kind]()}
-	if loading, _ := results.Unseen(s.watches, s.injection.Selector); wouldWait && loading {
+	sum = summary{Bundle: s.bundle, sourceErr: s.sourceError(), markedKinds: sets.New[*target.Kind]()}
+	if loading, _ := s.watches.Unseen(s.injection.Selector); wouldWait && loading {
 		return summary{}, false
 	}
 	crowded := 0
@@ -65,13 +71,14 @@ func summarize(s snapshot, wouldWait bool) (sum summary, finished bool) {
 		if sh.pending && wouldWait {
 			return summary{}, false
 		}
-		if sum.withheld = sum.withheld || sh.Withheld; sh.Empty() {
+		sum.withheld = sum.withheld || sh.Withheld
+		if sh.Empty() {
 			continue
 		}
 		t := sh.Target
 		sum.matched = sum.matched || len(sh.Slots) > 0 || sh.Skip != nil && s.injection.Selector.Names(t)
 		for _, slot := range sh.Won {
-			sum.Calls = append(sum.Calls, results.Call{Target: t, Slot: slot})
+			sum.Calls = append(sum.Calls, Call{Target: t, Slot: slot})
 		}
 		if slices.ContainsFunc(sh.plan, func(d ssa.Decision) bool {
 			return !d.Want.Empty() && !d.NoRoomForBundle && len(d.Want.PEM()) < len(s.bundle.State.Bundle().PEM())
@@ -89,7 +96,7 @@ func summarize(s snapshot, wouldWait bool) (sum summary, finished bool) {
 		sum.served += min(len(sh.plan), 1)
 		switch {
 		case s.guards == nil || len(sh.plan) == 0 || s.injection.Sourceless:
-		case t.Kind.Extra:
+		case t.Kind.Unguarded:
 			sum.unguardable++
 		case slices.ContainsFunc(sh.plan, func(d ssa.Decision) bool { return d.NoRoomForMark }):
 			sum.unmarkable++
@@ -103,11 +110,15 @@ func summarize(s snapshot, wouldWait bool) (sum summary, finished bool) {
 		}
 		if !sh.pending {
 			sum.add(t.Kind.Name, t.Name, s.outcome(sh))
-		} else if sum.pending++; s.now.Sub(sh.write.InSync) >= progressAfter {
+			continue
+		}
+		sum.pending++
+		if s.now.Sub(sh.write.InSync) >= progressAfter {
 			sum.stuck++
 		}
 	}
-	if sum.issuing = s.issuing(); wouldWait && (sum.issuing || s.awaitsProbe(sum)) {
+	sum.issuing = s.issuing()
+	if wouldWait && (sum.issuing || s.awaitsDryRun(sum)) {
 		return summary{}, false
 	}
 	sum.Warnings = slices.Clone(s.bundle.Warnings)
@@ -129,9 +140,15 @@ func summarize(s snapshot, wouldWait bool) (sum summary, finished bool) {
 // sortTargets puts problems first.
 func (sum *summary) sortTargets() {
 	rank := func(row v1alpha1.TargetStatus) int {
-		return slices.Index([]bool{
-			row.State == v1alpha1.TargetFailed, verify.Status(row.Verified) == metav1.ConditionFalse, row.State == v1alpha1.TargetSkipped, true,
-		}, true)
+		switch {
+		case row.State == v1alpha1.TargetFailed:
+			return 0
+		case verify.Status(row.Verified) == metav1.ConditionFalse:
+			return 1
+		case row.State == v1alpha1.TargetSkipped:
+			return 2
+		}
+		return 3
 	}
 	slices.SortFunc(sum.Targets, func(a, b v1alpha1.TargetStatus) int {
 		return cmp.Or(cmp.Compare(rank(a), rank(b)), cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Name, b.Name))

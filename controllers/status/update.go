@@ -12,11 +12,11 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"cagraft.dev/cagraft/api/v1alpha1"
-	"cagraft.dev/cagraft/controllers/results"
+	"cagraft.dev/cagraft/controllers/queue"
 	"cagraft.dev/cagraft/internal/digest"
 	"cagraft.dev/cagraft/internal/kube"
 	"cagraft.dev/cagraft/internal/metrics"
-	"cagraft.dev/cagraft/internal/ssa"
+	"cagraft.dev/cagraft/internal/ownership"
 )
 
 // update stores the status of a CAInjection, and records the events for it.
@@ -29,13 +29,14 @@ func (r *Reconciler) update(ctx context.Context, s snapshot, sum summary) (recon
 	after := before.DeepCopy()
 	var next time.Time
 	var warnings []string
-	switch stored := digest.Of(before.Status.Bundle); {
+	stored := digest.Of(before.Status.Bundle)
+	switch {
 	case s.injection.Suspended:
 		setOwnershipReleased(after, sum)
 		setSuspended(after)
 		metrics.Slots(key.ObjectKey, nil, 0)
 	case stored != s.bundle.Stored && stored != digest.Of(s.bundle.State.Status()):
-		r.Reread(key) // another replica may know newer sources
+		r.State.Rereads.Publish(key) // another replica may know newer sources
 		return reconcile.Result{}, nil
 	default:
 		next, warnings = compute(after, s, sum), sum.Warnings
@@ -43,9 +44,10 @@ func (r *Reconciler) update(ctx context.Context, s snapshot, sum summary) (recon
 	}
 	metrics.Status(after)
 
-	switch err := r.patch(ctx, s, before, after); {
+	err = r.patch(ctx, s, before, after)
+	switch {
 	case apierrors.IsConflict(err):
-		return results.RequeueAt(r.Clock, s.now), nil
+		return queue.RequeueAt(r.Clock, s.now), nil
 	case apierrors.IsNotFound(err):
 		return reconcile.Result{}, nil
 	case err != nil:
@@ -56,10 +58,10 @@ func (r *Reconciler) update(ctx context.Context, s snapshot, sum summary) (recon
 	known.sawConflict = len(sum.Conflicts) > 0 || known.sawConflict && conditions.Has(after, v1alpha1.ContestedCondition)
 	r.tracked.Set(key, known)
 
-	for _, e := range slices.Concat(eventsFor(before, after, warnings), r.queued.Take(key)) {
+	for _, e := range slices.Concat(eventsFor(before, after, warnings), r.State.Events.Take(key)) {
 		r.Recorder.Record(ctx, kube.CAInjection, after, e)
 	}
-	return results.RequeueAt(r.Clock, next, sum.reassess), nil
+	return queue.RequeueAt(r.Clock, next, sum.reassess), nil
 }
 
 // patch is one request, so that Ready is never seen beside an older generation
@@ -79,7 +81,7 @@ func (r *Reconciler) patch(ctx context.Context, s snapshot, before, after *v1alp
 		return nil
 	}
 	locked := client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{})
-	err := r.Client.Status().Patch(ctx, after, locked, client.FieldOwner(ssa.FieldManager))
+	err := r.Client.Status().Patch(ctx, after, locked, client.FieldOwner(ownership.FieldManager))
 	if err != nil {
 		r.tracked.Set(key, earlier)
 	}

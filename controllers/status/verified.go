@@ -5,20 +5,37 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"cagraft.dev/cagraft/api/v1alpha1"
-	"cagraft.dev/cagraft/controllers/results"
+	"cagraft.dev/cagraft/internal/deadline"
 	"cagraft.dev/cagraft/internal/target"
 	"cagraft.dev/cagraft/internal/text"
 	"cagraft.dev/cagraft/internal/verify"
 )
 
+// Call is a served slot, and whether its calls pass.
+type Call struct {
+	Target *target.Target
+	Slot   target.Slot
+	verify.Verdict
+}
+
+// Describe gives the verdict, without naming the target.
+func (c Call) Describe() string {
+	slot := "it"
+	if c.Slot.Name != "" {
+		slot = "webhook " + strconv.Quote(c.Slot.Name)
+	}
+	return slot + " calls " + c.Slot.HostPort() + ", and " + c.Message
+}
+
 // judge gives each call its verdict. One that awaits its probe has no reason.
-func (s snapshot) judge(calls []results.Call) {
+func (s snapshot) judge(calls []Call) {
 	names := sets.New[string]()
 	for _, c := range calls {
 		names.Insert(c.Slot.ServerName())
@@ -29,7 +46,8 @@ func (s snapshot) judge(calls []results.Call) {
 		v, known := verdicts[c.Slot.Call()]
 		if servers := s.servers.Get(c.Slot.Address); !known && servers != nil {
 			// The server may have changed along with the sources.
-			if v = judge.Verdict(c.Slot, servers); v.Fails() && !s.bundle.Precedes(servers) {
+			v = judge.Verdict(c.Slot, servers)
+			if v.Fails() && !s.bundle.Precedes(servers) {
 				v = verify.Verdict{}
 			}
 			verdicts[c.Slot.Call()] = v
@@ -40,7 +58,7 @@ func (s snapshot) judge(calls []results.Call) {
 
 // standIn gives each call that awaits its probe the stored verdict, if that is of
 // the same spec and bundle. So a restart changes no status.
-func standIn(calls []results.Call, obj *v1alpha1.CAInjection, digest string) {
+func standIn(calls []Call, obj *v1alpha1.CAInjection, digest string) {
 	stored := map[string]verify.Verdict{}
 	if obj.Status.ObservedGeneration == obj.Generation && digestOf(obj.Status.Bundle) == digest {
 		for _, server := range obj.Status.Servers {
@@ -59,11 +77,11 @@ func standIn(calls []results.Call, obj *v1alpha1.CAInjection, digest string) {
 func setVerified(obj *v1alpha1.CAInjection, s snapshot, sum summary) (next time.Time) {
 	calls := sum.Calls
 	standIn(calls, obj, digestOf(s.bundle.State.Status()))
-	slices.SortFunc(calls, func(a, b results.Call) int {
+	slices.SortFunc(calls, func(a, b Call) int {
 		return cmp.Or(verify.Compare(a.Reason, b.Reason), a.Target.Ref().Compare(b.Target.Ref()), cmp.Compare(a.Slot.Index, b.Slot.Index))
 	})
 
-	servers, rows, alike := map[target.Address]v1alpha1.ServerStatus{}, map[target.Ref]results.Call{}, 0
+	servers, rows, alike := map[target.Address]v1alpha1.ServerStatus{}, map[target.Ref]Call{}, 0
 	for _, c := range slices.Backward(calls) { // the worst comes last
 		servers[c.Slot.Address] = v1alpha1.ServerStatus{
 			Address: text.Line(c.Slot.HostPort(), v1alpha1.MaxAddressLength), Reason: c.Reason,
@@ -74,7 +92,7 @@ func setVerified(obj *v1alpha1.CAInjection, s snapshot, sum summary) (next time.
 			alike++
 		}
 		if end := c.NotAfter.Add(time.Second); c.Reason == v1alpha1.CertificateTrustedReason && end.After(s.now) {
-			next = results.Earliest(next, end)
+			next = deadline.Earliest(next, end)
 		}
 	}
 	listed := slices.SortedFunc(maps.Values(servers), func(a, b v1alpha1.ServerStatus) int {
@@ -82,15 +100,17 @@ func setVerified(obj *v1alpha1.CAInjection, s snapshot, sum summary) (next time.
 	})
 	obj.Status.Servers = listed[:min(len(listed), v1alpha1.MaxListedTargets)]
 	for i, row := range sum.Targets {
-		c := rows[target.Ref{Kind: target.KindNamed(row.Kind), Name: row.Name}]
-		if sum.Targets[i].Verified = c.Reason; c.Fails() && row.Message == "" {
+		c := rows[target.Ref{Kind: s.kinds.Named(row.Kind), Name: row.Name}]
+		sum.Targets[i].Verified = c.Reason
+		if c.Fails() && row.Message == "" {
 			sum.Targets[i].Message = text.Line(c.Describe(), v1alpha1.MaxMessageLength)
 		}
 	}
 
 	reason, message := v1alpha1.NoEvidenceReason, "It serves no slot"
 	if len(calls) > 0 {
-		switch reason = calls[0].Reason; reason {
+		reason = calls[0].Reason
+		switch reason {
 		case v1alpha1.ServersTrustedReason:
 			message = fmt.Sprintf("The certificate of each server that answered is trusted, for %s", text.Count(len(calls), "slot"))
 		case v1alpha1.CertificateTrustedReason:

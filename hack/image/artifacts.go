@@ -92,7 +92,8 @@ func pushArtifact(tag name.Tag, files map[string][]byte, mediaType types.MediaTy
 	var zipped bytes.Buffer
 	writer := gzip.NewWriter(&zipped)
 	_, err = writer.Write(archive)
-	if err = errors.Join(err, writer.Close()); err != nil {
+	err = errors.Join(err, writer.Close())
+	if err != nil {
 		return err
 	}
 	content := static.NewLayer(zipped.Bytes(), mediaType)

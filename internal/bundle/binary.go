@@ -1,6 +1,7 @@
 package bundle
 
 import (
+	"bytes"
 	"encoding/asn1"
 	"errors"
 	"slices"
@@ -38,7 +39,8 @@ func (p *Parsed) addBinary(data []byte) error {
 		if length == 0 || !p.addCertificate(data[:length]) && !p.addPKCS7(data[:length]) {
 			return errMalformed
 		}
-		if data = data[length:]; len(data) == 0 {
+		data = data[length:]
+		if len(data) == 0 {
 			return nil
 		}
 	}
@@ -107,15 +109,19 @@ type berScanner struct{ indefiniteItems int }
 
 func (s *berScanner) length(data []byte, depth int) int {
 	const constructed, longForm, highTag = 0x20, 0x80, 0x1f
+	if len(data) < 2 || depth > maxDepth {
+		return 0
+	}
 	// That reader takes an end marker for an item where one is due, and so would nest deeper than we see.
-	if len(data) < 2 || depth > maxDepth || data[0]&highTag == highTag || data[0] == 0 {
+	if tag := data[0]; tag&highTag == highTag || tag == 0 {
 		return 0
 	}
 	start, end, indefinite := 2, 2+int(data[1]), data[1] == longForm
 	if indefinite {
 		end = len(data)
 	} else if data[1] > longForm {
-		if start += int(data[1] - longForm); start > min(len(data), 5) {
+		start += int(data[1] - longForm)
+		if start > min(len(data), 5) {
 			return 0
 		}
 		end = 0
@@ -128,7 +134,8 @@ func (s *berScanner) length(data []byte, depth int) int {
 		return 0
 	}
 	for data[0]&constructed != 0 && start < end {
-		if indefinite && start > 2 && start+2 <= end && data[start] == 0 && data[start+1] == 0 {
+		atEndMarker := start > 2 && bytes.HasPrefix(data[start:end], []byte{0, 0})
+		if indefinite && atEndMarker {
 			return start + 2
 		}
 		if indefinite {

@@ -10,7 +10,7 @@ import (
 
 	. "github.com/onsi/gomega"
 
-	"cagraft.dev/cagraft/internal/testcert"
+	"cagraft.dev/cagraft/tests/testcert"
 )
 
 func fixture(tb testing.TB, name string) string {

@@ -27,8 +27,7 @@ type Certificate struct {
 	Fingerprint string // SHA-256, in hexadecimal
 	Subject     string
 	NotAfter    time.Time
-
-	pem string
+	PEM         string
 }
 
 func parseCertificate(der []byte) (Certificate, error) {
@@ -44,7 +43,7 @@ func newCertificate(c *x509.Certificate) Certificate {
 		Fingerprint: Fingerprint(c),
 		Subject:     c.Subject.String(),
 		NotAfter:    c.NotAfter,
-		pem:         string(pem.EncodeToMemory(&pem.Block{Type: certificateLabel, Bytes: c.Raw})),
+		PEM:         string(pem.EncodeToMemory(&pem.Block{Type: certificateLabel, Bytes: c.Raw})),
 	}
 }
 
@@ -76,7 +75,7 @@ func New(certs ...Certificate) Bundle {
 	var encoded strings.Builder
 	for _, fingerprint := range slices.Sorted(maps.Keys(distinct)) {
 		b.certs = append(b.certs, distinct[fingerprint])
-		encoded.WriteString(distinct[fingerprint].pem)
+		encoded.WriteString(distinct[fingerprint].PEM)
 	}
 	if b.Empty() {
 		return b
@@ -85,7 +84,7 @@ func New(certs ...Certificate) Bundle {
 	b.pem = b.shared.Value()
 	rest := b.pem
 	for i, c := range b.certs {
-		b.certs[i].pem, rest = rest[:len(c.pem)], rest[len(c.pem):]
+		b.certs[i].PEM, rest = rest[:len(c.PEM)], rest[len(c.PEM):]
 	}
 	return b
 }
@@ -96,17 +95,24 @@ func (b Bundle) Empty() bool { return len(b.certs) == 0 }
 // Certificates returns the certificates in the order of PEM.
 func (b Bundle) Certificates() []Certificate { return slices.Clone(b.certs) }
 
-// Has reports whether the certificate with that fingerprint is in the bundle.
-func (b Bundle) Has(fingerprint string) bool {
-	_, found := slices.BinarySearchFunc(b.certs, fingerprint, func(c Certificate, f string) int { return strings.Compare(c.Fingerprint, f) })
-	return found
+// Get returns the certificate with that fingerprint, or the zero value.
+func (b Bundle) Get(fingerprint string) Certificate {
+	i, found := slices.BinarySearchFunc(b.certs, fingerprint, func(c Certificate, f string) int { return strings.Compare(c.Fingerprint, f) })
+	if !found {
+		return Certificate{}
+	}
+	return b.certs[i]
 }
+
+// Has reports whether the certificate with that fingerprint is in the bundle.
+func (b Bundle) Has(fingerprint string) bool { return b.Get(fingerprint).PEM != "" }
 
 // With returns the bundle with as many of the further certificates as fit into limit bytes.
 func (b Bundle) With(further []Certificate, limit int) Bundle {
 	all, size := b.Certificates(), len(b.pem)
 	for _, c := range further {
-		if size += len(c.pem); size <= min(limit, MaxSize) {
+		size += len(c.PEM)
+		if size <= min(limit, MaxSize) {
 			all = append(all, c)
 		}
 	}

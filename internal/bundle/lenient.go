@@ -7,19 +7,20 @@ import (
 	"sync/atomic"
 )
 
-// lenient is process-wide, as the GODEBUG setting that goes with it is.
+// lenient is process-wide, as a GODEBUG setting is.
 var lenient atomic.Bool
 
 // nonCritical are the extensions that Go refuses if they are marked critical, as DER:
 // the authority's key identifier, the subject's, and the authority's information access.
 var nonCritical = []string{"\x06\x03\x55\x1d\x23", "\x06\x03\x55\x1d\x0e", "\x06\x08\x2b\x06\x01\x05\x05\x07\x01\x01"}
 
-// ParseLeniently has this process take the certificates that Go refuses since 1.23,
-// and that an API server built before that trusts.
-func ParseLeniently() error {
-	lenient.Store(true)
+// TakeNegativeSerials has this process parse such certificates, as Go did by default before 1.23.
+func TakeNegativeSerials() error {
 	return os.Setenv("GODEBUG", os.Getenv("GODEBUG")+",x509negativeserial=1")
 }
+
+// TakeCriticalExtensions has this process parse CAs that mark one of the nonCritical so, as Go did before 1.23.
+func TakeCriticalExtensions() { lenient.Store(true) }
 
 func parseX509(der []byte) (*x509.Certificate, error) {
 	parsed, err := x509.ParseCertificate(der)

@@ -69,7 +69,8 @@ func Merge(inputs []Input, now time.Time) (Bundle, []string, error) {
 func CheckSize(inputs []Input) error {
 	size := 0
 	for _, in := range inputs {
-		if size += len(in.Data); size > MaxInput {
+		size += len(in.Data)
+		if size > MaxInput {
 			return fmt.Errorf("%s takes the sources past %d KiB in all; %s", in.Name, MaxInput>>10, sizeRemedy)
 		}
 	}

@@ -12,7 +12,7 @@ import (
 
 	. "github.com/onsi/gomega"
 
-	"cagraft.dev/cagraft/internal/testcert"
+	"cagraft.dev/cagraft/tests/testcert"
 )
 
 var (

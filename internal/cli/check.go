@@ -11,9 +11,9 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/utils/clock"
 
-	"cagraft.dev/cagraft/internal/check"
-	"cagraft.dev/cagraft/internal/manifest"
-	"cagraft.dev/cagraft/internal/output"
+	"cagraft.dev/cagraft/internal/cli/check"
+	"cagraft.dev/cagraft/internal/cli/manifest"
+	"cagraft.dev/cagraft/internal/cli/output"
 	"cagraft.dev/cagraft/internal/ssa"
 	"cagraft.dev/cagraft/internal/target"
 )
@@ -68,25 +68,27 @@ func (o *checkOptions) complete() (err error) {
 	if o.live && len(o.files) == 0 {
 		return errors.New("--live tries manifests on the cluster; name them with -f, or drop it")
 	}
-	if o.Selector, err = labels.Parse(o.selector); err != nil {
+	o.Selector, err = labels.Parse(o.selector)
+	if err != nil {
 		return fmt.Errorf("correct --selector: %w", err)
 	}
-	o.Kinds, err = parseKinds(o.kinds)
+	o.Kinds, err = parseKinds(o.cluster.kinds.Kinds, o.kinds)
 	return err
 }
 
-func parseKinds(names []string) ([]*target.Kind, error) {
+// parseKinds returns those of the table that --kind names, or else all.
+func parseKinds(table target.Kinds, names []string) (target.Kinds, error) {
 	if len(names) == 0 {
-		return target.Kinds, nil
+		return table, nil
 	}
-	var kinds []*target.Kind
+	var kinds target.Kinds
 	for _, name := range names {
-		i := slices.IndexFunc(target.Kinds, func(k *target.Kind) bool { return k.AnswersTo(name) })
-		if i < 0 {
+		kind := table.Meant(name)
+		if kind == nil {
 			return nil, fmt.Errorf("--kind is %q; use crd, validating, mutating, apiservice, or one that --extra-kind adds", name)
 		}
-		if !slices.Contains(kinds, target.Kinds[i]) {
-			kinds = append(kinds, target.Kinds[i])
+		if !slices.Contains(kinds, kind) {
+			kinds = append(kinds, kind)
 		}
 	}
 	return kinds, nil
@@ -104,7 +106,7 @@ func (o *checkOptions) check(cmd *cobra.Command) (check.Report, error) {
 	if len(o.files) == 0 {
 		return checker.Run(cmd.Context()), nil
 	}
-	manifests, err := manifest.Load(o.files, cmd.InOrStdin())
+	manifests, err := manifest.Load(o.cluster.kinds.Kinds, o.files, cmd.InOrStdin())
 	if err != nil {
 		return check.Report{}, err
 	}

@@ -15,26 +15,30 @@ import (
 	"cagraft.dev/cagraft/internal/kube"
 )
 
-// clusterFlags are kubectl's connection flags.
+// clusterFlags are kubectl's connection flags, and --extra-kind.
 type clusterFlags struct {
 	*genericclioptions.ConfigFlags
 
 	// namespaced adds --namespace, which means nothing to a command for targets alone.
 	namespaced bool
+	kinds      kindsFlag
 }
 
 func (f *clusterFlags) bind(flags *pflag.FlagSet) {
 	f.ConfigFlags = genericclioptions.NewConfigFlags(false)
-	if f.CacheDir = nil; !f.namespaced {
+	f.CacheDir = nil
+	if !f.namespaced {
 		f.Namespace = nil
 	}
 	f.AddFlags(flags)
+	f.kinds.bind(flags)
 }
 
 func (f *clusterFlags) connect(ctx context.Context) (client.Client, error) {
 	log.SetLogger(logr.Discard())
 	loader := f.ToRawKubeConfigLoader()
-	switch raw, err := loader.RawConfig(); {
+	raw, err := loader.RawConfig()
+	switch {
 	case err != nil:
 		return nil, noCluster(err)
 	case len(raw.Clusters) == 0 && *f.APIServer == "" && os.Getenv("KUBERNETES_SERVICE_HOST") == "":
@@ -50,7 +54,7 @@ func (f *clusterFlags) connect(ctx context.Context) (client.Client, error) {
 	config.UserAgent = userAgent()
 	config.QPS = -1                              // one request at a time is limit enough
 	_ = kube.MatchCertificateParser(ctx, config) // the command's own requests tell of a broken connection
-	return kube.NewClient(config)
+	return kube.NewClient(config, f.kinds.Kinds)
 }
 
 func noCluster(err error) error {

@@ -6,8 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"cagraft.dev/cagraft/internal/explain"
-	"cagraft.dev/cagraft/internal/output"
+	"cagraft.dev/cagraft/internal/cli/explain"
+	"cagraft.dev/cagraft/internal/cli/output"
 )
 
 func newExplainCommand() *cobra.Command {
@@ -35,7 +35,7 @@ It needs only a kubeconfig, and says what it may not read.`,
 			if err != nil {
 				return err
 			}
-			report, err := explain.Explain(cmd.Context(), c, namespace, args[0])
+			report, err := explain.Explain(cmd.Context(), c, cluster.kinds.Kinds, namespace, args[0])
 			defer printLines(cmd, "note:", report.Notes)
 			if err != nil {
 				return err

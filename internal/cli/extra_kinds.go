@@ -6,20 +6,22 @@ import (
 	"cagraft.dev/cagraft/internal/target"
 )
 
-// extraKindFlag adds each of its values to the table of kinds.
-type extraKindFlag struct{}
+// kindsFlag is the table of kinds, to which each --extra-kind adds.
+type kindsFlag struct{ target.Kinds }
 
-func bindExtraKinds(flags *pflag.FlagSet) {
-	flags.Var(extraKindFlag{}, "extra-kind", "A further cluster-scoped kind of target, and the path to its caBundle. May be repeated.")
+func (f *kindsFlag) bind(flags *pflag.FlagSet) {
+	f.Kinds = target.BuiltIn
+	flags.Var(f, "extra-kind", "A further cluster-scoped kind of target, and the path to its caBundle. May be repeated.")
 }
 
-func (extraKindFlag) String() string { return "" }
-func (extraKindFlag) Type() string   { return target.ExtraKindForm }
+func (*kindsFlag) String() string { return "" }
+func (*kindsFlag) Type() string   { return target.ExtraKindForm }
 
-func (extraKindFlag) Set(value string) error {
+func (f *kindsFlag) Set(value string) error {
 	kind, err := target.ParseKind(value)
 	if err != nil {
 		return err
 	}
-	return target.AddKind(kind)
+	f.Kinds, err = f.With(kind)
+	return err
 }

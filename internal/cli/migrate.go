@@ -8,13 +8,13 @@ import (
 
 	"github.com/spf13/cobra"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
 
-	"cagraft.dev/cagraft/internal/manifest"
-	"cagraft.dev/cagraft/internal/migrate"
+	"cagraft.dev/cagraft/internal/cli/manifest"
+	"cagraft.dev/cagraft/internal/cli/migrate"
+	"cagraft.dev/cagraft/internal/kube"
 	"cagraft.dev/cagraft/internal/source"
 	"cagraft.dev/cagraft/internal/target"
 )
@@ -86,7 +86,7 @@ func (o *migrateOptions) run(cmd *cobra.Command) error {
 }
 
 func (o *migrateOptions) readFiles(cmd *cobra.Command) ([]*target.Target, error) {
-	manifests, err := manifest.Load(o.files, cmd.InOrStdin())
+	manifests, err := manifest.Load(o.cluster.kinds.Kinds, o.files, cmd.InOrStdin())
 	var targets []*target.Target
 	for _, m := range manifests.Targets {
 		targets = append(targets, m.Target)
@@ -101,8 +101,7 @@ func (o *migrateOptions) readCluster(cmd *cobra.Command) ([]*target.Target, erro
 		return nil, err
 	}
 	o.Allows = func(ctx context.Context, key client.ObjectKey) (bool, error) {
-		secret := &metav1.PartialObjectMetadata{}
-		secret.SetGroupVersionKind(source.Secret.GroupVersionKind)
+		secret := kube.Secret.Metadata()
 		err := c.Get(ctx, key, secret)
 		// One that is still to come is taken to.
 		return err != nil || source.AllowsInjection(secret), client.IgnoreNotFound(err)
@@ -111,10 +110,10 @@ func (o *migrateOptions) readCluster(cmd *cobra.Command) ([]*target.Target, erro
 	progress := progressLine(os.Stderr)
 	defer progress("")
 	var targets []*target.Target
-	for _, kind := range target.Kinds {
+	for _, kind := range o.cluster.kinds.Kinds {
 		progress("Reading " + kind.Resource.Resource)
-		err := target.Each(cmd.Context(), c, kind, labels.Everything(), func(t *target.Target) { targets = append(targets, t) })
-		if kind.Extra && apierrors.IsNotFound(err) {
+		err := kube.EachTarget(cmd.Context(), c, kind, labels.Everything(), func(t *target.Target) { targets = append(targets, t) })
+		if kind.Optional && apierrors.IsNotFound(err) {
 			o.notes = append(o.notes, kind.Name+": its CRD "+kind.CRD().Name+" is not installed")
 		} else if err != nil {
 			return nil, fmt.Errorf("cannot list %s: %w", kind.Resource.Resource, err)

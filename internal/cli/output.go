@@ -7,7 +7,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"cagraft.dev/cagraft/internal/output"
+	"cagraft.dev/cagraft/internal/cli/output"
 	"cagraft.dev/cagraft/internal/text"
 )
 

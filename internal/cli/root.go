@@ -11,8 +11,8 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/utils/clock"
 
-	"cagraft.dev/cagraft/internal/output"
-	"cagraft.dev/cagraft/internal/probe"
+	"cagraft.dev/cagraft/controllers/servers"
+	"cagraft.dev/cagraft/internal/cli/output"
 	"cagraft.dev/cagraft/internal/ssa"
 	"cagraft.dev/cagraft/internal/target"
 	"cagraft.dev/cagraft/internal/text"
@@ -33,7 +33,7 @@ func (c exitCode) Error() string { return fmt.Sprintf("exit code %d", int(c)) }
 type Environment struct {
 	Clock clock.WithTickerAndDelayedExecution
 	// Dial is for probes.
-	Dial probe.DialFunc
+	Dial servers.DialFunc
 }
 
 // Execute runs the command line in argv, and returns the exit code.
@@ -81,10 +81,8 @@ func newRoot(env Environment) *cobra.Command {
 	})
 	root.AddCommand(newRunCommand(env), newCheckCommand(), newExplainCommand(), newMigrateCommand(), newVersionCommand())
 	for _, cmd := range root.Commands() {
-		if cmd.Flags().Lookup("kubeconfig") != nil {
-			bindExtraKinds(cmd.Flags())
-		}
-		if cmd.ValidArgsFunction = cobra.NoFileCompletions; cmd.Args == nil {
+		cmd.ValidArgsFunction = cobra.NoFileCompletions
+		if cmd.Args == nil {
 			cmd.Args = onlyFlags
 		}
 		for flag, choices := range flagChoices() {
@@ -118,7 +116,7 @@ func onlyFlags(cmd *cobra.Command, args []string) error {
 
 func flagChoices() map[string][]string {
 	var kinds []string
-	for _, kind := range target.Kinds {
+	for _, kind := range target.BuiltIn {
 		kinds = append(kinds, kind.Short)
 	}
 	return map[string][]string{

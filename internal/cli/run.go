@@ -7,6 +7,7 @@ import (
 	"math/rand"
 	"net/http"
 	"os"
+	"slices"
 	"time"
 
 	fluxcontroller "github.com/fluxcd/pkg/runtime/controller"
@@ -22,9 +23,8 @@ import (
 
 	"cagraft.dev/cagraft/api/v1alpha1"
 	"cagraft.dev/cagraft/controllers"
-	"cagraft.dev/cagraft/internal/events"
-	"cagraft.dev/cagraft/internal/informer"
 	"cagraft.dev/cagraft/internal/kube"
+	"cagraft.dev/cagraft/internal/ownership"
 	"cagraft.dev/cagraft/internal/ssa"
 )
 
@@ -51,17 +51,17 @@ func (o *runOptions) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	dog := watchdog{health: &informer.Health{}, timeout: o.cacheSyncTimeout}
-	options, err := o.managerOptions(namespace, dog.health)
+	dog := kube.Watchdog{Health: &kube.Health{}, Timeout: o.cacheSyncTimeout}
+	options, err := o.managerOptions(namespace, dog.Health)
 	if err != nil {
 		return err
 	}
-	access := o.elect(&options, config, namespace)
-	direct, err := kube.NewClient(config)
+	access := kube.Elect(&options, config, client.ObjectKey{Namespace: namespace, Name: o.perShard(leaseName)}, o.election)
+	direct, err := kube.NewClient(config, o.kinds.Kinds)
 	if err != nil {
 		return err
 	}
-	if err := kube.Preflight(ctx, direct, o.watchedNamespace(namespace)); err != nil {
+	if err := kube.Preflight(ctx, direct, o.watchedNamespace(namespace), o.resources()); err != nil {
 		return err
 	}
 	if err := kube.MatchCertificateParser(ctx, config); err != nil {
@@ -76,30 +76,33 @@ func (o *runOptions) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	dog.synced, access.webhookFailed = hooks.Synced, hooks.LeaseRefused
+	dog.Synced, access.WebhookFailed = hooks.Synced, hooks.LeaseRefused
 
 	probes.SetupChecks(mgr, log)
-	if err := errors.Join(mgr.AddReadyzCheck("caches", dog.ready), mgr.AddReadyzCheck("leader-election", access.ready)); err != nil {
+	if err := errors.Join(mgr.AddReadyzCheck("caches", dog.Ready), mgr.AddReadyzCheck("leader-election", access.Ready)); err != nil {
 		return err
 	}
 
 	log.Info("Starting cagraft", "version", currentVersion(), "namespace", namespace, "leaderElection", o.election.Enable, "serverSideApply", o.mode, "guard", o.guard)
-	return dog.supervise(ctx, mgr.Start)
+	return dog.Supervise(ctx, mgr.Start)
 }
 
 func (o *runOptions) setUp(ctx context.Context, mgr ctrl.Manager, direct client.Client, namespace string, namespaces map[string]cache.Config) (controllers.Hooks, error) {
-	recorder, err := events.NewRecorder(mgr, ssa.FieldManager, o.eventsAddr)
+	recorder, err := kube.NewRecorder(mgr, ownership.FieldManager, o.eventsAddr)
 	if err != nil {
 		return controllers.Hooks{}, err
 	}
 	config := mgr.GetConfig()
 	o.annotations.Namespace = o.watchedNamespace(namespace)
 	return controllers.Setup(ctx, mgr, controllers.Options{
-		Client:   direct,
-		Manager:  ssa.NewManager(direct, o.mode, o.Clock),
-		Recorder: recorder,
-		NewCache: func(options cache.Options) (cache.Cache, error) {
-			options.Scheme, options.Mapper, options.DefaultNamespaces = kube.Scheme(), kube.Mapper(), namespaces
+		Kinds:     o.kinds.Kinds,
+		Resources: o.resources(),
+		Client:    direct,
+		Manager:   ssa.NewManager(direct, o.mode, o.Clock),
+		Recorder:  recorder,
+		NewCache: func(health *kube.Health) (cache.Cache, error) {
+			options := kube.CacheOptions(o.kinds.Kinds, health)
+			options.Scheme, options.Mapper, options.DefaultNamespaces = kube.Scheme(), kube.Mapper(o.kinds.Kinds), namespaces
 			return cache.New(config, options)
 		},
 		APIServerCA: func() ([]byte, error) {
@@ -121,6 +124,14 @@ func (o *runOptions) setUp(ctx context.Context, mgr ctrl.Manager, direct client.
 	})
 }
 
+// resources returns those that are watched from the start.
+func (o *runOptions) resources() []*kube.Resource {
+	if len(o.probeNetworks) == 0 {
+		return kube.SourceResources
+	}
+	return slices.Concat(kube.SourceResources, kube.ServerResources)
+}
+
 // watchedNamespace is empty for all namespaces.
 func (o *runOptions) watchedNamespace(own string) string {
 	if o.watch.AllNamespaces {
@@ -129,12 +140,12 @@ func (o *runOptions) watchedNamespace(own string) string {
 	return own
 }
 
-func (o *runOptions) managerOptions(namespace string, health *informer.Health) (ctrl.Options, error) {
+func (o *runOptions) managerOptions(namespace string, health *kube.Health) (ctrl.Options, error) {
 	shard, err := fluxcontroller.GetWatchSelector(o.watch)
 	if err != nil {
 		return ctrl.Options{}, fmt.Errorf("correct --watch-label-selector: %w", err)
 	}
-	caches := informer.CacheOptions(health)
+	caches := kube.CacheOptions(o.kinds.Kinds, health)
 	caches.ByObject = map[client.Object]cache.ByObject{&v1alpha1.CAInjection{}: {Label: shard}}
 	if watched := o.watchedNamespace(namespace); watched != "" {
 		caches.DefaultNamespaces = map[string]cache.Config{watched: {}}
@@ -142,7 +153,7 @@ func (o *runOptions) managerOptions(namespace string, health *informer.Health) (
 
 	return ctrl.Options{
 		Scheme:                  kube.Scheme(),
-		MapperProvider:          func(*rest.Config, *http.Client) (meta.RESTMapper, error) { return kube.Mapper(), nil },
+		MapperProvider:          func(*rest.Config, *http.Client) (meta.RESTMapper, error) { return kube.Mapper(o.kinds.Kinds), nil },
 		Cache:                   caches,
 		Metrics:                 metricsserver.Options{BindAddress: o.metricsAddr},
 		HealthProbeBindAddress:  o.healthAddr,

@@ -18,9 +18,9 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 	elector "k8s.io/client-go/tools/leaderelection"
 
-	"cagraft.dev/cagraft/internal/injection"
-	"cagraft.dev/cagraft/internal/probe"
+	"cagraft.dev/cagraft/controllers/servers"
 	"cagraft.dev/cagraft/internal/ssa"
+	"cagraft.dev/cagraft/internal/state"
 )
 
 var (
@@ -33,13 +33,14 @@ type runOptions struct {
 	Environment
 
 	kubeconfig        string
+	kinds             kindsFlag
 	metricsAddr       string
 	healthAddr        string
 	eventsAddr        string
 	concurrent        int
 	trustedNamespaces []string
-	annotations       injection.Annotations
-	probeNetworks     probe.Networks
+	annotations       state.Annotations
+	probeNetworks     servers.Networks
 	guard             bool
 	mode              ssa.Mode
 	cacheSyncTimeout  time.Duration
@@ -64,10 +65,11 @@ func (o *runOptions) bind(flags *pflag.FlagSet) {
 	flags.StringSliceVar(&o.annotations.IgnoredNamespaces, "ignore-namespaces", nil, "The namespaces whose sources no annotation may use.")
 	flags.DurationVar(&o.annotations.Overlap, "annotation-overlap", math.MaxInt64, "How long the replaced CA of an annotation stays.")
 	flags.Lookup("annotation-overlap").DefValue = "until it expires"
-	o.probeNetworks = probe.Everywhere()
+	o.probeNetworks = servers.Everywhere()
 	flags.Var(&o.probeNetworks, "probe-networks", "Where webhook servers may be dialled for a TLS handshake. Link-local networks count only if listed; empty turns probes off.")
 	flags.BoolVar(&o.guard, "guard", false, "Mark the injected slots, so that the guard's admission policy keeps their bundles.")
 	bindMode(flags, &o.mode)
+	o.kinds.bind(flags)
 
 	o.client.BindFlags(flags)
 	o.jitter.BindFlags(flags)

@@ -4,7 +4,7 @@ import (
 	"fmt"
 
 	"cagraft.dev/cagraft/api/v1alpha1"
-	"cagraft.dev/cagraft/internal/ssa"
+	"cagraft.dev/cagraft/internal/ownership"
 	"cagraft.dev/cagraft/internal/target"
 )
 
@@ -25,7 +25,7 @@ type conflictingManager struct {
 func writerOf(t *target.Target, slot target.Slot) conflictingManager {
 	for _, claim := range slot.Claims {
 		// By name, since helm-controller corrects drift by an Update beside its Apply.
-		if claim.Bundle && claim.Manager != ssa.FieldManager {
+		if claim.Bundle && claim.Manager != ownership.FieldManager {
 			return conflictingManager{name: claim.Manager, deployer: slot.MayBeDeployer(claim.Manager)}
 		}
 	}
@@ -49,7 +49,8 @@ func (d Tracker) Conflict(t *target.Target) Conflict {
 	conflict := func(reason, format string, args ...any) Conflict {
 		return Conflict{t.Ref(), reason, t.Ref().String() + ": " + fmt.Sprintf(format, args...)}
 	}
-	switch m := d.conflicting; {
+	m := d.conflicting
+	switch {
 	case m.injects:
 		reason := v1alpha1.OverwrittenReason
 		if m.annotated {

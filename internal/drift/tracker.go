@@ -10,7 +10,6 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"cagraft.dev/cagraft/internal/injection"
 	"cagraft.dev/cagraft/internal/ssa"
 	"cagraft.dev/cagraft/internal/target"
 )
@@ -51,7 +50,8 @@ type Tracker struct {
 
 // Epoch changes whenever all drift is to be forgotten.
 type Epoch struct {
-	Injection injection.Version
+	Injection  types.UID
+	Generation int64
 	// Request is the value of Flux's reconcile annotation.
 	Request string
 	Target  types.UID
@@ -96,7 +96,8 @@ func (d Tracker) Observe(o Observation) Tracker {
 		if decision.Mark == "" && len(slot.Marks) > 0 || unmarked {
 			marked.Insert(slot.Name)
 		}
-		valuesDue, metadataDue = valuesDue || overwritten, metadataDue || returned >= 0 || unmarked
+		valuesDue = valuesDue || overwritten
+		metadataDue = metadataDue || returned >= 0 || unmarked
 		if !overwritten && returned < 0 || d.drifted {
 			continue
 		}
@@ -150,7 +151,8 @@ func (d Tracker) Stepped(step ssa.Step, now time.Time) Tracker {
 			d.marked.Insert(decision.Slot.Name)
 		}
 		for _, manager := range decision.Evict {
-			switch e := (eviction{decision.Slot.Name, manager}); {
+			e := eviction{decision.Slot.Name, manager}
+			switch {
 			case step.Evicted && !slices.Contains(d.evicted, e):
 				d.evicted = append(d.evicted, e)
 			case step.Wrote && !d.conflicting.annotated:
@@ -185,7 +187,8 @@ func (d Tracker) onlyRepairs(plan ssa.Plan) bool {
 
 // onlyEvictsInjector reports whether the plan only removes a claim that is likely to come back.
 func (d Tracker) onlyEvictsInjector(plan ssa.Plan) bool {
-	return d.conflicting.annotated && !plan.Writes() && len(plan.Marks()) == 0 && slices.Equal(plan.Evicted(), []string{d.conflicting.name})
+	onlyEvicts := !plan.Writes() && len(plan.Marks()) == 0
+	return d.conflicting.annotated && onlyEvicts && slices.Equal(plan.Evicted(), []string{d.conflicting.name})
 }
 
 // NotBefore is the earliest time for a plan. Only repairs ever wait.

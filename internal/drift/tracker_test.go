@@ -9,9 +9,10 @@ import (
 
 	"cagraft.dev/cagraft/api/v1alpha1"
 	"cagraft.dev/cagraft/internal/bundle"
+	"cagraft.dev/cagraft/internal/ownership"
 	"cagraft.dev/cagraft/internal/ssa"
 	"cagraft.dev/cagraft/internal/target"
-	"cagraft.dev/cagraft/internal/testcert"
+	"cagraft.dev/cagraft/tests/testcert"
 )
 
 // slot is one slot under a tracker, with a clock of its own.
@@ -38,9 +39,9 @@ func (d *slot) see(decision ssa.Decision) ssa.Plan {
 }
 
 // overwrite lets time pass, overwrites the slot, and returns how long the repair waited.
-func (d *slot) overwrite(after time.Duration, claims ...target.Claim) time.Duration {
+func (d *slot) overwrite(after time.Duration, claims ...ownership.Claim) time.Duration {
 	d.now = d.now.Add(after)
-	decision := ssa.Decision{Slot: target.Slot{Claims: claims}, Write: d.want}
+	decision := ssa.Decision{Slot: target.Slot{Owners: ownership.Owners{Claims: claims}}, Write: d.want}
 	plan := d.see(decision)
 	wait := max(d.NotBefore(plan).Sub(d.now), 0)
 	d.now = d.now.Add(wait)
@@ -74,7 +75,7 @@ func TestTheThirdOverwriteWithinAnHourIsAConflict(t *testing.T) {
 
 func TestTheDeployersFirstOverwriteIsAConflict(t *testing.T) {
 	g, d := NewWithT(t), newSlot()
-	g.Expect(d.overwrite(0, target.Claim{Manager: "git", Bundle: true, Deployer: true})).To(BeZero())
+	g.Expect(d.overwrite(0, ownership.Claim{Manager: "git", Bundle: true, Deployer: true})).To(BeZero())
 	g.Expect(d.contested()).To(BeTrue())
 
 	d.overwrite(time.Minute)
@@ -83,7 +84,7 @@ func TestTheDeployersFirstOverwriteIsAConflict(t *testing.T) {
 }
 
 func TestANewSpecOrARequestEndsAConflict(t *testing.T) {
-	for _, change := range []func(*Epoch){func(e *Epoch) { e.Injection.Generation++ }, func(e *Epoch) { e.Request = "now" }} {
+	for _, change := range []func(*Epoch){func(e *Epoch) { e.Generation++ }, func(e *Epoch) { e.Request = "now" }} {
 		g, d := NewWithT(t), newSlot()
 		for range 8 {
 			d.overwrite(0)

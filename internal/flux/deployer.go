@@ -18,6 +18,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"cagraft.dev/cagraft/internal/digest"
+	"cagraft.dev/cagraft/internal/ownership"
 	"cagraft.dev/cagraft/internal/target"
 )
 
@@ -31,27 +32,27 @@ type Kind struct {
 	requests []string
 }
 
-// Kinds has them by the kind of a target.Origin.
+// Kinds has them by the kind of a ownership.Origin.
 var Kinds = map[string]*Kind{
-	target.Kustomization: {
-		schema.GroupVersionKind{Group: "kustomize.toolkit.fluxcd.io", Version: "v1", Kind: target.Kustomization},
+	ownership.Kustomization: {
+		schema.GroupVersionKind{Group: "kustomize.toolkit.fluxcd.io", Version: "v1", Kind: ownership.Kustomization},
 		[]string{meta.ReconcileRequestAnnotation},
 	},
 	// One that has used up its retries stays stalled until their count is reset.
-	target.HelmRelease: {
-		schema.GroupVersionKind{Group: "helm.toolkit.fluxcd.io", Version: "v2", Kind: target.HelmRelease},
+	ownership.HelmRelease: {
+		schema.GroupVersionKind{Group: "helm.toolkit.fluxcd.io", Version: "v2", Kind: ownership.HelmRelease},
 		[]string{meta.ReconcileRequestAnnotation, "reconcile.fluxcd.io/resetAt"},
 	},
 }
 
 // Deployer is a Kustomization or a HelmRelease.
 type Deployer struct {
-	target.Origin
+	ownership.Origin
 	object *unstructured.Unstructured
 }
 
 // Get reads a deployer of one of the Kinds.
-func Get(ctx context.Context, c client.Reader, origin target.Origin) (Deployer, error) {
+func Get(ctx context.Context, c client.Reader, origin ownership.Origin) (Deployer, error) {
 	u := &unstructured.Unstructured{}
 	u.SetGroupVersionKind(Kinds[origin.Kind].GroupVersionKind)
 	err := c.Get(ctx, origin.NamespacedName, u)
@@ -65,20 +66,20 @@ func (d Deployer) Progressing() bool {
 }
 
 // Blocked returns the targets over which its last attempt failed as a blocked upgrade does.
-func (d Deployer) Blocked() []target.Ref {
+func (d Deployer) Blocked(kinds target.Kinds) []target.Ref {
 	status := conditions.UnstructuredGetter(d.object)
 	if d.flag("spec", "suspend") || !conditions.IsFalse(status, meta.ReadyCondition) {
 		return nil
 	}
 	// After a rollback, only Released has the error of a HelmRelease.
-	return target.BlockedIn(conditions.GetMessage(status, meta.ReadyCondition) + "\n" + conditions.GetMessage(status, "Released"))
+	return kinds.BlockedIn(conditions.GetMessage(status, meta.ReadyCondition) + "\n" + conditions.GetMessage(status, "Released"))
 }
 
 // Attempt is a token for what it last tried, and for what blocked that.
-func (d Deployer) Attempt() string {
+func (d Deployer) Attempt(blocked []target.Ref) string {
 	attempt := []string{
 		d.text("status", "lastAttemptedRevision"), d.text("status", "lastAttemptedRevisionDigest"),
-		d.text("status", "lastAttemptedConfigDigest"), fmt.Sprint(d.object.GetGeneration(), d.Blocked()),
+		d.text("status", "lastAttemptedConfigDigest"), fmt.Sprint(d.object.GetGeneration(), blocked),
 	}
 	return fmt.Sprintf("cagraft-%.8x", digest.Of(attempt))
 }
@@ -109,7 +110,7 @@ func (d Deployer) text(path ...string) string {
 }
 
 // WakeCommand is Wake for a person with kubectl.
-func WakeCommand(origin target.Origin) string {
+func WakeCommand(origin ownership.Origin) string {
 	kind, token := Kinds[origin.Kind], time.Now().Unix()
 	words := []string{"kubectl annotate --overwrite", target.KeptByFlux, "-n", origin.Namespace, strings.ToLower(kind.Kind) + "." + kind.Group, origin.Name}
 	for _, key := range kind.requests {

@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"cagraft.dev/cagraft/internal/ownership"
 	"cagraft.dev/cagraft/internal/target"
 	"cagraft.dev/cagraft/internal/text"
 )
@@ -44,7 +45,7 @@ type Risks struct {
 }
 
 // Readings has what was found out about each deployer.
-type Readings map[target.Origin]reading
+type Readings map[ownership.Origin]reading
 
 type reading struct {
 	// deletes is the field that has the deployer delete CRDs after a rejection, if any.
@@ -58,10 +59,11 @@ type reading struct {
 
 // Of returns the risk of a rejected upgrade of the target.
 func (r *Risks) Of(ctx context.Context, t *target.Target) Risk {
-	switch origin := t.Origin(); {
-	case origin.Kind == target.Kustomization && t.Kind == target.CRD:
+	origin := t.Origin()
+	switch {
+	case origin.Kind == ownership.Kustomization && t.Kind == target.CRD:
 		return r.ofForce(ctx, t)
-	case origin.Kind == target.HelmRelease:
+	case origin.Kind == ownership.HelmRelease:
 		return r.ofUninstall(ctx, t)
 	}
 	return Risk{}
@@ -101,12 +103,15 @@ func (r *Risks) ofUninstall(ctx context.Context, t *target.Target) Risk {
 	return Risk{}
 }
 
-func (r *Risks) read(ctx context.Context, origin target.Origin) reading {
+func (r *Risks) read(ctx context.Context, origin ownership.Origin) reading {
 	if read, known := r.Readings[origin]; known {
 		return read
 	}
 	read := r.readAfresh(ctx, origin)
-	if earlier := r.Earlier[origin]; read.err != nil && !errors.Is(read.err, errElsewhere) && earlier.err == nil && earlier.deletes != "" {
+	earlier := r.Earlier[origin]
+	failed := read.err != nil && !errors.Is(read.err, errElsewhere)
+	foundDataLoss := earlier.err == nil && earlier.deletes != ""
+	if failed && foundDataLoss {
 		read = earlier
 	}
 	if r.Readings == nil {
@@ -118,7 +123,7 @@ func (r *Risks) read(ctx context.Context, origin target.Origin) reading {
 
 var errElsewhere = errors.New("it is not on this cluster")
 
-func (r *Risks) readAfresh(ctx context.Context, origin target.Origin) reading {
+func (r *Risks) readAfresh(ctx context.Context, origin ownership.Origin) reading {
 	var read reading
 	deployer, err := Get(ctx, r.Client, origin)
 	switch {
@@ -126,13 +131,13 @@ func (r *Risks) readAfresh(ctx context.Context, origin target.Origin) reading {
 		read.err = errElsewhere
 	case err != nil:
 		read.err = err
-	case origin.Kind == target.HelmRelease:
+	case origin.Kind == ownership.HelmRelease:
 		read.deletes = deployer.uninstalls()
 		read.applies = deployer.text("spec", "upgrade", "serverSideApply") == "enabled"
 	case deployer.flag("spec", "force"):
 		read.deletes = "force"
 	}
-	if origin.Kind != target.HelmRelease || read.deletes == "" && read.err == nil {
+	if origin.Kind != ownership.HelmRelease || read.deletes == "" && read.err == nil {
 		return read
 	}
 
@@ -143,7 +148,7 @@ func (r *Risks) readAfresh(ctx context.Context, origin target.Origin) reading {
 		return read
 	}
 	for _, crd := range crds.Items {
-		if target.DeletedByUninstall(&crd) {
+		if ownership.DeletedByUninstall(&crd) {
 			read.crds = append(read.crds, crd.Name)
 		}
 	}

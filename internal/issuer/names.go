@@ -5,6 +5,8 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/sets"
+
+	"cagraft.dev/cagraft/internal/deadline"
 )
 
 // nameGrace is how long a name stays after its last slot has gone.
@@ -24,7 +26,7 @@ type SlotNames map[string]time.Time
 
 // Next takes the names that slots call now. A nil receiver stands for a process
 // that knows only the certificate. It also returns when the next name is to go, if ever.
-func (n SlotNames) Next(called, certified []string, now time.Time) (next SlotNames, deadline time.Time) {
+func (n SlotNames) Next(called, certified []string, now time.Time) (next SlotNames, nameGoes time.Time) {
 	next = SlotNames{}
 	if n == nil {
 		n = SlotNames{}
@@ -38,13 +40,12 @@ func (n SlotNames) Next(called, certified []string, now time.Time) (next SlotNam
 			since = now
 		}
 		if end := since.Add(nameGrace); !present.Has(name) && end.After(now) {
-			if next[name] = since; deadline.IsZero() || end.Before(deadline) {
-				deadline = end
-			}
+			next[name] = since
+			nameGoes = deadline.Earliest(nameGoes, end)
 		}
 	}
 	for name := range present {
 		next[name] = time.Time{}
 	}
-	return next, deadline
+	return next, nameGoes
 }

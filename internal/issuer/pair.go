@@ -32,7 +32,8 @@ type pair struct {
 func issue(names []string, lifetime time.Duration, now time.Time) (*pair, error) {
 	caKey, caErr := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
-	if err = errors.Join(caErr, err); err != nil {
+	err = errors.Join(caErr, err)
+	if err != nil {
 		return nil, err
 	}
 
@@ -46,7 +47,8 @@ func issue(names []string, lifetime time.Duration, now time.Time) (*pair, error)
 	if err != nil {
 		return nil, err
 	}
-	if ca, err = x509.ParseCertificate(caDER); err != nil { // for its key id
+	ca, err = x509.ParseCertificate(caDER)
+	if err != nil { // for its key id
 		return nil, err
 	}
 	dnsNames, ips := split(names)

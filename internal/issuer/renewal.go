@@ -41,7 +41,8 @@ func NewRequest(spec *v1alpha1.SelfSignedSource, serverNames []string) Request {
 	names := sets.New[string]()
 	for _, name := range slices.Concat(serverNames, spec.DNSNames) {
 		// A URL may have a host that no certificate can name.
-		if name = Canonical(name); !strings.ContainsFunc(name, func(r rune) bool { return r > unicode.MaxASCII }) {
+		name = Canonical(name)
+		if !strings.ContainsFunc(name, func(r rune) bool { return r > unicode.MaxASCII }) {
 			names.Insert(name)
 		}
 	}
@@ -74,7 +75,8 @@ func (c *Contents) Advance(want Request, progress Progress, now time.Time) (step
 	misplaced := c.emptied || c.keys != want.Keys
 	c.keys = want.Keys
 	if c.serving == nil { // nothing to protect, but the slots may trust the next pair already
-		if c.serving, c.staged = c.staged, nil; c.serving == nil {
+		c.serving, c.staged = c.staged, nil
+		if c.serving == nil {
 			c.serving, err = issue(want.Names, want.Lifetime, now)
 		}
 		return Issued, next, err
@@ -85,7 +87,8 @@ func (c *Contents) Advance(want Request, progress Progress, now time.Time) (step
 
 	renewAt := c.serving.leaf.NotAfter.Add(-want.RenewBefore)
 	due := !c.serving.suits(want) || !now.Before(renewAt)
-	switch unwanted := c.staged != nil && (!due || !c.staged.suits(want)); {
+	unwanted := c.staged != nil && (!due || !c.staged.suits(want))
+	switch {
 	case unwanted && now.Before(c.stagedAt.Add(stagedFor)):
 		return Wait, c.stagedAt.Add(stagedFor), nil
 	case unwanted && !due:
@@ -99,7 +102,8 @@ func (c *Contents) Advance(want Request, progress Progress, now time.Time) (step
 		return Staged, next, err
 	}
 
-	if step, next = c.switchTime(progress); now.Before(next) {
+	step, next = c.switchTime(progress)
+	if now.Before(next) {
 		return Wait, next, nil
 	}
 	c.serving, c.staged = c.staged, nil

@@ -38,7 +38,8 @@ type Contents struct {
 // Read inspects the Secret of the CAInjection named owner. It fails if the
 // Secret is someone else's, and holds anything.
 func Read(secret *corev1.Secret, owner string, now time.Time) (Contents, error) {
-	switch actual := secret.Annotations[OwnerAnnotation]; {
+	actual := secret.Annotations[OwnerAnnotation]
+	switch {
 	case actual == owner:
 	case actual == "" && fillable(secret):
 		return Contents{}, nil
@@ -52,7 +53,8 @@ func Read(secret *corev1.Secret, owner string, now time.Time) (Contents, error) 
 		return parsePair(secret.Data[keys[0]], secret.Data[keys[1]], secret.Data[keys[2]], now)
 	}
 	c := Contents{keys: parseKeys(secret.Annotations[keysAnnotation])}
-	if c.serving = read(c.keys); c.serving == nil {
+	c.serving = read(c.keys)
+	if c.serving == nil {
 		c.serving, c.emptied = read(c.keys.with(sparePrefix)), true
 	}
 	if at, err := time.Parse(time.RFC3339, secret.Annotations[stagedAnnotation]); err == nil {
@@ -120,7 +122,8 @@ func (c Contents) Names() []string {
 func (c Contents) WriteTo(secret *corev1.Secret, owner string) {
 	if secret.UID == "" {
 		metav1.SetMetaDataLabel(&secret.ObjectMeta, ManagedByLabel, ManagedBy)
-		if secret.Type = corev1.SecretTypeOpaque; c.keys[0] == defaultKeys[0] && c.keys[1] == defaultKeys[1] {
+		secret.Type = corev1.SecretTypeOpaque
+		if c.keys[0] == defaultKeys[0] && c.keys[1] == defaultKeys[1] {
 			secret.Type = corev1.SecretTypeTLS
 		}
 	}
@@ -150,7 +153,8 @@ func (c Contents) WriteTo(secret *corev1.Secret, owner string) {
 	}
 
 	metav1.SetMetaDataAnnotation(&secret.ObjectMeta, OwnerAnnotation, owner)
-	if secret.Annotations[keysAnnotation] = c.keys.String(); c.keys == defaultKeys {
+	secret.Annotations[keysAnnotation] = c.keys.String()
+	if c.keys == defaultKeys {
 		delete(secret.Annotations, keysAnnotation)
 	}
 	delete(secret.Annotations, stagedAnnotation)

@@ -1,8 +1,9 @@
-// Package kube connects to the API server without discovery, which an
-// APIService that lacks its bundle can break.
+// Package kube has the clients, informers, events and leader election. None of it uses
+// discovery, which an APIService that lacks its bundle can break.
 package kube
 
 import (
+	"slices"
 	"strings"
 
 	certificatesv1 "k8s.io/api/certificates/v1"
@@ -17,8 +18,6 @@ import (
 
 	"cagraft.dev/cagraft/api/v1alpha1"
 	"cagraft.dev/cagraft/internal/flux"
-	"cagraft.dev/cagraft/internal/probe"
-	"cagraft.dev/cagraft/internal/source"
 	"cagraft.dev/cagraft/internal/target"
 )
 
@@ -42,22 +41,20 @@ func Scheme() *runtime.Scheme {
 }
 
 // Mapper knows every kind that cagraft touches.
-func Mapper() meta.RESTMapper {
+func Mapper(kinds target.Kinds) meta.RESTMapper {
 	mapper := meta.NewDefaultRESTMapper(nil)
-	for _, kind := range []schema.GroupVersionKind{CAInjection, probe.Service, probe.EndpointSlice} {
-		mapper.Add(kind, meta.RESTScopeNamespace)
-	}
+	mapper.Add(CAInjection, meta.RESTScopeNamespace)
 	for _, kind := range flux.Kinds {
 		mapper.Add(kind.GroupVersionKind, meta.RESTScopeNamespace)
 	}
-	for _, resource := range source.Resources() {
+	for _, resource := range slices.Concat(SourceResources, OptionalResources, ServerResources) {
 		scope := meta.RESTScopeNamespace
 		if resource.ClusterScoped {
 			scope = meta.RESTScopeRoot
 		}
 		mapper.Add(resource.GroupVersionKind, scope)
 	}
-	for _, kind := range target.Kinds {
+	for _, kind := range kinds {
 		mapper.AddSpecific(kind.GVK(), kind.Resource, kind.GVK().GroupVersion().WithResource(strings.ToLower(kind.Name)), meta.RESTScopeRoot)
 	}
 	for _, kind := range AdmissionPolicies {
@@ -67,6 +64,6 @@ func Mapper() meta.RESTMapper {
 }
 
 // NewClient returns a client without a cache.
-func NewClient(config *rest.Config) (client.WithWatch, error) {
-	return client.NewWithWatch(config, client.Options{Scheme: Scheme(), Mapper: Mapper()})
+func NewClient(config *rest.Config, kinds target.Kinds) (client.WithWatch, error) {
+	return client.NewWithWatch(config, client.Options{Scheme: Scheme(), Mapper: Mapper(kinds)})
 }

@@ -11,7 +11,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"cagraft.dev/cagraft/internal/source"
 	"cagraft.dev/cagraft/internal/target"
 )
 
@@ -20,22 +19,21 @@ const preflightTimeout = 30 * time.Second
 // Preflight tries each watch of the controller, in one namespace or in all,
 // and names whatever is missing. An informer would only retry in silence. It
 // asks for no access review, because a broken webhook could refuse that.
-func Preflight(ctx context.Context, c client.WithWatch, namespace string) error {
+func Preflight(ctx context.Context, c client.WithWatch, namespace string, resources []*Resource) error {
 	ctx, cancel := context.WithTimeout(ctx, preflightTimeout)
 	defer cancel()
 
 	kinds := []schema.GroupVersionKind{CAInjection}
-	for _, resource := range source.Resources() {
-		if !resource.Optional {
-			kinds = append(kinds, resource.GroupVersionKind)
-		}
+	for _, resource := range resources {
+		kinds = append(kinds, resource.GroupVersionKind)
 	}
 	for _, kind := range target.BuiltIn {
 		kinds = append(kinds, kind.GVK())
 	}
 	var errs []error
 	for _, gvk := range kinds {
-		switch err := tryWatch(ctx, c, gvk, namespace); {
+		err := tryWatch(ctx, c, gvk, namespace)
+		switch {
 		case err == nil:
 		case apierrors.IsNotFound(err) && gvk == CAInjection:
 			errs = append(errs, errors.New("the CRD cainjections.cagraft.dev is not installed; run 'kubectl apply -k config/crd'"))

@@ -3,6 +3,8 @@ package kube
 import (
 	"context"
 	"fmt"
+	goversion "go/version"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/util/version"
 	"k8s.io/client-go/discovery"
@@ -12,7 +14,7 @@ import (
 )
 
 // MatchCertificateParser has this process take the certificates that the API server does.
-// Those before 1.32 were built with a Go that refuses fewer.
+// Those before 1.32 refuse fewer.
 func MatchCertificateParser(ctx context.Context, config *rest.Config) error {
 	ctx, cancel := context.WithTimeout(ctx, preflightTimeout)
 	defer cancel()
@@ -28,5 +30,10 @@ func MatchCertificateParser(ctx context.Context, config *rest.Config) error {
 	if err != nil || running.AtLeast(version.MajorMinor(1, 32)) {
 		return err
 	}
-	return bundle.ParseLeniently()
+	// A later patch release keeps its defaults, but may be built with a later Go.
+	toolchain, _, _ := strings.Cut(info.GoVersion, " ")
+	if goversion.Compare(toolchain, "go1.23") < 0 {
+		bundle.TakeCriticalExtensions()
+	}
+	return bundle.TakeNegativeSerials()
 }

@@ -61,7 +61,7 @@ var (
 
 func init() {
 	// A counter that appears with its first repair would hide that from increase().
-	for _, kind := range target.Kinds {
+	for _, kind := range target.BuiltIn {
 		repairs.WithLabelValues(kind.Name)
 		guardFailing.WithLabelValues(kind.Name)
 	}

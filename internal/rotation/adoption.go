@@ -1,7 +1,9 @@
 package rotation
 
 import (
+	"cmp"
 	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
@@ -9,8 +11,8 @@ import (
 	"cagraft.dev/cagraft/internal/bundle"
 )
 
-// maxMarks bounds the pairs of certificate and slot, and with them the status.
-const maxMarks = 8192
+// maxPairs bounds the pairs of certificate and slot, and with them the status.
+const maxPairs = 8192
 
 // adoption is what the slots held when they were first won.
 type adoption struct {
@@ -20,10 +22,9 @@ type adoption struct {
 	adopted []adopted
 }
 
-// adopted is a certificate of which only the description is known, since its
-// bytes stay in the slots.
+// adopted is a certificate that was found in slots. It may lack its PEM, which is then only in those.
 type adopted struct {
-	bundle.Retired
+	Retired
 
 	slots sets.Set[string]
 }
@@ -38,44 +39,79 @@ func (a adoption) adopt(in Input, ours bundle.Bundle) adoption {
 	}
 
 	// New slots get entries of their own, so as not to prolong the earlier ones.
-	entries, marks := map[string]int{}, next.marks()
+	entries, pairs := map[string]int{}, next.pairs()
 	for _, slot := range in.Slots {
 		if in.Known.Has(slot) || in.Current.HeldBy(slot.Value()) || ours.HeldBy(slot.Value()) {
 			continue
 		}
 		held, _ := bundle.Trusted(slot.Value())
-		mark := slot.mark()
-		earlier := a.fingerprints(mark)
+		hash := slot.hash()
+		earlier := a.fingerprints(hash)
 		for _, c := range held.Certificates() {
 			i, known := entries[c.Fingerprint]
-			if in.Current.Has(c.Fingerprint) || ours.Has(c.Fingerprint) || c.Expired(in.Now) || earlier.Has(c.Fingerprint) ||
-				marks == maxMarks || !known && len(next.adopted) == v1alpha1.MaxAdopted {
+			trusted := in.Current.Has(c.Fingerprint) || ours.Has(c.Fingerprint) || earlier.Has(c.Fingerprint)
+			full := pairs == maxPairs || !known && len(next.adopted) == v1alpha1.MaxAdopted
+			if trusted || full || c.Expired(in.Now) {
 				continue
 			}
 			if !known {
 				i = len(next.adopted)
 				entries[c.Fingerprint] = i
-				next.adopted = append(next.adopted, adopted{bundle.Retire(c, in.Now), sets.New[string]()})
+				next.adopted = append(next.adopted, adopted{Retire(c, in.Now), sets.New[string]()})
 			}
-			next.adopted[i].slots.Insert(mark)
-			marks++
+			next.adopted[i].slots.Insert(hash)
+			pairs++
 		}
 	}
 	return next
 }
 
+// keepBytes gives each entry its PEM while all of those fit the status, and takes it from the others.
+func (a adoption) keepBytes(slots []Slot) adoption {
+	a.adopted = slices.Clone(a.adopted)
+	var held bundle.Bundle
+	if slices.ContainsFunc(a.adopted, func(entry adopted) bool { return entry.PEM == "" }) {
+		held = heldBy(slots)
+	}
+	room := bundle.MaxSize
+	for i, entry := range a.adopted {
+		pem := cmp.Or(entry.PEM, strings.Clone(held.Get(entry.Fingerprint).PEM))
+		if len(pem) > room {
+			pem = ""
+		}
+		a.adopted[i].PEM = pem
+		room -= len(pem)
+	}
+	return a
+}
+
+// heldBy returns all that the slots hold.
+func heldBy(slots []Slot) bundle.Bundle {
+	values := sets.New[string]()
+	for _, slot := range slots {
+		values.Insert(slot.Value())
+	}
+	var all []bundle.Certificate
+	for value := range values {
+		held, _ := bundle.Trusted(value)
+		all = append(all, held.Certificates()...)
+	}
+	return bundle.New(all...)
+}
+
 // withdraw drops what has had its time, or is in the bundle anyway.
-func (a adoption) withdraw(in Input, use *bundle.Use, own bundle.Bundle) adoption {
+func (a adoption) withdraw(in Input, use *Use, own bundle.Bundle) adoption {
 	next := adoption{selection: a.selection}
 	for _, entry := range a.adopted {
-		if entry.Retired = use.Apply(entry.Retired, in.Now); entry.Lasts(in.Overlap, in.Now) && !own.Has(entry.Fingerprint) {
+		entry.Retired = use.Apply(entry.Retired, in.Now)
+		if entry.Lasts(in.Overlap, in.Now) && !own.Has(entry.Fingerprint) {
 			next.adopted = append(next.adopted, entry)
 		}
 	}
 	return next
 }
 
-func (a adoption) marks() int {
+func (a adoption) pairs() int {
 	n := 0
 	for _, entry := range a.adopted {
 		n += len(entry.slots)
@@ -84,14 +120,14 @@ func (a adoption) marks() int {
 }
 
 // fingerprints returns what was adopted from one slot.
-func (a adoption) fingerprints(mark string) sets.Set[string] {
+func (a adoption) fingerprints(hash string) sets.Set[string] {
 	found := sets.New[string]()
 	for _, entry := range a.adopted {
-		if entry.slots.Has(mark) {
+		if entry.slots.Has(hash) {
 			found.Insert(entry.Fingerprint)
 		}
 	}
 	return found
 }
 
-func (a adoption) full() bool { return len(a.adopted) >= v1alpha1.MaxAdopted || a.marks() >= maxMarks }
+func (a adoption) full() bool { return len(a.adopted) >= v1alpha1.MaxAdopted || a.pairs() >= maxPairs }

@@ -30,13 +30,13 @@ func (s State) Fit(slots []Slot, room int) []bundle.Bundle {
 }
 
 // BundleFor returns the bundle, and the certificates that were adopted from this
-// very slot and are still in it. Within a limit in bytes, the CAs that its server uses
+// very slot, unless other ones have replaced them. Within a limit in bytes, the CAs that its server uses
 // come first, then the current ones, and then the other retired ones. A slot may
 // stay as large as it is for the first two. The result is empty if nothing fits.
 func (s State) BundleFor(slot Slot, limit int) bundle.Bundle {
 	var adopted sets.Set[string]
 	if len(s.adopted) > 0 {
-		adopted = s.fingerprints(slot.mark())
+		adopted = s.fingerprints(slot.hash())
 	}
 	if len(adopted) == 0 && len(s.bundle.PEM()) <= limit {
 		return s.bundle
@@ -61,7 +61,13 @@ func (s State) retiredFor(slot Slot, held bundle.Bundle, adopted sets.Set[string
 			available[c.Fingerprint] = c
 		}
 	}
-	for _, r := range slices.SortedFunc(slices.Values(s.retired()), bundle.Retired.Compare) {
+	// A deploy may have emptied the slot, and its server has not changed for that.
+	for _, entry := range s.adopted {
+		if held.Empty() && entry.PEM != "" && adopted.Has(entry.Fingerprint) {
+			available[entry.Fingerprint] = entry.Certificate
+		}
+	}
+	for _, r := range slices.SortedFunc(slices.Values(s.retired()), Retired.Compare) {
 		c, found := available[r.Fingerprint]
 		delete(available, r.Fingerprint)
 		switch {

@@ -16,8 +16,8 @@ type Slot struct {
 	target.Slot
 }
 
-// mark stands for the slot in the status, where its full name would not fit.
-func (s Slot) mark() string {
+// hash stands for the slot in the status, where its full name would not fit.
+func (s Slot) hash() string {
 	sum := sha256.Sum256([]byte(s.Kind.Name + "/" + s.Target.Name + "/" + s.Name))
 	return base64.RawURLEncoding.EncodeToString(sum[:9])
 }

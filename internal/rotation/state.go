@@ -12,12 +12,13 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"cagraft.dev/cagraft/internal/bundle"
+	"cagraft.dev/cagraft/internal/deadline"
 	"cagraft.dev/cagraft/internal/text"
 )
 
 // State is the bundle of a CAInjection with its past. The zero value has none.
 type State struct {
-	trust  bundle.Trust
+	trust  Trust
 	bundle bundle.Bundle
 	adoption
 	// issued has the fingerprints of the current CAs that came from a selfSigned source.
@@ -41,7 +42,7 @@ type Input struct {
 	Slots []Slot
 	Known SlotSet
 	// Use, if set, tells which CAs are still needed beside the current ones.
-	Use func(current bundle.Bundle) *bundle.Use
+	Use func(current bundle.Bundle) *Use
 	Now time.Time
 }
 
@@ -61,7 +62,7 @@ func (s State) Next(in Input) State {
 func (s State) Refused() bool { return s.refused }
 
 // Unprobed reports whether it is still to be seen who uses a retired CA.
-func (s State) Unprobed() bool { return slices.ContainsFunc(s.retired(), bundle.Retired.Unprobed) }
+func (s State) Unprobed() bool { return slices.ContainsFunc(s.retired(), Retired.Unprobed) }
 
 func (s State) next(in Input) State {
 	var kept sets.Set[string]
@@ -81,13 +82,14 @@ func (s State) next(in Input) State {
 		}
 	}
 	next.adoption = s.adopt(in, s.bundle)
-	var use *bundle.Use
-	if in.Use != nil && in.Overlap > 0 && (s.bundle.PEM() != in.Current.PEM() || len(next.adopted) > 0) {
+	var use *Use
+	anyRetired := s.bundle.PEM() != in.Current.PEM() || len(next.adopted) > 0
+	if anyRetired && in.Use != nil && in.Overlap > 0 {
 		use = in.Use(in.Current)
 	}
 	next.trust = s.trust.Rotate(in.Current, in.Overlap, use, in.Now)
 	next.bundle = next.trust.Bundle()
-	next.adoption = next.withdraw(in, use, next.bundle)
+	next.adoption = next.withdraw(in, use, next.bundle).keepBytes(in.Slots)
 	if next.Identity() != s.Identity() {
 		next.changed = in.Now.Truncate(time.Microsecond)
 	}
@@ -96,9 +98,8 @@ func (s State) next(in Input) State {
 
 // Newer picks between the state in memory, which outlives a refused status
 // update, and the stored one, which outlives a restart and is shared by replicas.
-// Of two that are as old, the stored one has lost the fields that an older CRD lacks.
 func Newer(remembered, stored State) State {
-	if !remembered.changed.Before(stored.changed) && remembered.Identity() != stored.Identity() || stored.bundle.Empty() {
+	if remembered.changed.After(stored.changed) || stored.bundle.Empty() {
 		return remembered
 	}
 	return stored
@@ -113,7 +114,7 @@ func (s State) Retiring() bool { return len(s.trust.Retiring) > 0 }
 // Waiting reports whether a change of a server may change the state.
 func (s State) Waiting() bool { return s.Retiring() || len(s.adopted) > 0 || s.refused }
 
-func (s State) retired() []bundle.Retired {
+func (s State) retired() []Retired {
 	all := slices.Clone(s.trust.Retiring)
 	for _, a := range s.adopted {
 		all = append(all, a.Retired)
@@ -122,8 +123,8 @@ func (s State) retired() []bundle.Retired {
 }
 
 // HeldBack returns the CAs that stay past their overlap, since they are in use.
-func (s State) HeldBack(now time.Time) []bundle.Retired {
-	return slices.DeleteFunc(s.retired(), func(r bundle.Retired) bool { return len(r.UsedBy) == 0 || now.Before(r.Until(s.overlap)) })
+func (s State) HeldBack(now time.Time) []Retired {
+	return slices.DeleteFunc(s.retired(), func(r Retired) bool { return len(r.UsedBy) == 0 || now.Before(r.Until(s.overlap)) })
 }
 
 // Warnings returns what the user should know of this state.
@@ -152,16 +153,20 @@ func (s State) Identity() string {
 
 // Deadline is when time alone next changes the state, or zero if it never does.
 func (s State) Deadline(now time.Time) time.Time {
-	var deadline time.Time
-	consider := func(at time.Time) {
-		if !at.Before(now) && (deadline.IsZero() || at.Before(deadline)) {
-			deadline = at
+	changes := []time.Time{s.trust.Current.NearestExpiry()}
+	for _, r := range s.retired() {
+		changes = append(changes, r.Until(s.overlap), r.NotAfter)
+	}
+	// A certificate is still valid at its last moment, so one of just now counts.
+	return deadline.Next(now.Add(-time.Nanosecond), changes...)
+}
+
+// RetiringUntil is when the overlap of the last retiring CA ends, or zero if there is none.
+func (s State) RetiringUntil() (last time.Time) {
+	for _, r := range s.trust.Retiring {
+		if r.Until(s.overlap).After(last) {
+			last = r.Until(s.overlap)
 		}
 	}
-	consider(s.trust.Current.NearestExpiry())
-	for _, r := range s.retired() {
-		consider(r.Until(s.overlap))
-		consider(r.NotAfter)
-	}
-	return deadline
+	return last
 }

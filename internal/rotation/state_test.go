@@ -17,7 +17,7 @@ import (
 	"cagraft.dev/cagraft/api/v1alpha1"
 	"cagraft.dev/cagraft/internal/bundle"
 	"cagraft.dev/cagraft/internal/target"
-	"cagraft.dev/cagraft/internal/testcert"
+	"cagraft.dev/cagraft/tests/testcert"
 )
 
 func bundleOf(pems ...string) bundle.Bundle {
@@ -31,7 +31,7 @@ func slot(t *testing.T, name string, pems ...string) Slot {
 	u.Object["spec"] = map[string]any{"service": map[string]any{}, "caBundle": base64.StdEncoding.EncodeToString([]byte(strings.Join(pems, "")))}
 	u.SetName(name)
 	u.SetUID(types.UID(name))
-	parsed, err := target.From(u)
+	parsed, err := target.BuiltIn.From(u)
 	NewWithT(t).Expect(err).NotTo(HaveOccurred())
 	return Slot{parsed, parsed.Slots[0]}
 }
@@ -104,29 +104,29 @@ func TestAdoptionIsBounded(t *testing.T) {
 }
 
 // serverNeeds is the evidence of one server, which needs that CA or is silent.
-func serverNeeds(ca string, silent bool) func(bundle.Bundle) *bundle.Use {
+func serverNeeds(ca string, silent bool) func(bundle.Bundle) *Use {
 	server := sets.New("server")
-	use := &bundle.Use{Users: map[string]sets.Set[string]{}, Answered: server}
+	use := &Use{Users: map[string]sets.Set[string]{}, Answered: server}
 	for _, c := range bundleOf(ca).Certificates() {
 		use.Users[c.Fingerprint] = server
 	}
 	if silent {
-		use = &bundle.Use{Silent: server}
+		use = &Use{Silent: server}
 	}
-	return func(bundle.Bundle) *bundle.Use { return use }
+	return func(bundle.Bundle) *Use { return use }
 }
 
 func TestACAStaysWhileItIsInUse(t *testing.T) {
 	now := time.Now()
 	oldCA := testcert.NewCAUntil("old", now.Add(1000*time.Hour))
 	old, ours := oldCA.PEM(), testcert.NewCA("ours").PEM()
-	evidence := func(use bundle.Use) func(bundle.Bundle) *bundle.Use {
-		return func(bundle.Bundle) *bundle.Use { return &use }
+	evidence := func(use Use) func(bundle.Bundle) *Use {
+		return func(bundle.Bundle) *Use { return &use }
 	}
-	inSecret := evidence(bundle.Use{Users: map[string]sets.Set[string]{bundle.Fingerprint(oldCA.Certificate): sets.New("Secret tls")}})
+	inSecret := evidence(Use{Users: map[string]sets.Set[string]{bundle.Fingerprint(oldCA.Certificate): sets.New("Secret tls")}})
 	needed, moved, silent := serverNeeds(old, false), serverNeeds("", false), serverNeeds("", true)
 	for name, test := range map[string]struct {
-		first, later   func(bundle.Bundle) *bundle.Use
+		first, later   func(bundle.Bundle) *Use
 		after, overlap time.Duration
 		stays          bool
 	}{
@@ -135,7 +135,7 @@ func TestACAStaysWhileItIsInUse(t *testing.T) {
 		"it has moved within the hour":   {needed, moved, time.Minute, time.Hour, true},
 		"its user misses a probe":        {needed, silent, 2 * time.Hour, time.Hour, true},
 		"there never was evidence":       {silent, silent, 2 * time.Hour, time.Hour, false},
-		"the first probe is under way":   {silent, evidence(bundle.Use{Unprobed: true}), 2 * time.Hour, time.Hour, true},
+		"the first probe is under way":   {silent, evidence(Use{Unprobed: true}), 2 * time.Hour, time.Hour, true},
 		"its Secret is renewed just now": {inSecret, silent, 2 * time.Hour, time.Hour, true},
 		"it has expired":                 {needed, needed, 1001 * time.Hour, time.Hour, false},
 		"the overlap is set to zero":     {needed, needed, 0, 0, false},

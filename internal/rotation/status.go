@@ -30,7 +30,7 @@ func (s State) Status() *v1alpha1.BundleStatus {
 		status.Certificates = append(status.Certificates, s.describeRetired(r))
 	}
 	for _, a := range s.adopted {
-		status.Adopted = append(status.Adopted, v1alpha1.AdoptedCertificate{CertificateStatus: s.describeRetired(a.Retired), Slots: sets.List(a.slots)})
+		status.Adopted = append(status.Adopted, v1alpha1.AdoptedCertificate{CertificateStatus: s.describeRetired(a.Retired), Slots: sets.List(a.slots), PEM: a.PEM})
 	}
 	return status
 }
@@ -43,7 +43,7 @@ func describe(c bundle.Certificate) v1alpha1.CertificateStatus {
 	}
 }
 
-func (s State) describeRetired(r bundle.Retired) v1alpha1.CertificateStatus {
+func (s State) describeRetired(r Retired) v1alpha1.CertificateStatus {
 	status := describe(r.Certificate)
 	status.RetiredAt, status.RemoveAt = new(metav1.NewTime(r.At)), new(metav1.NewTime(r.Until(s.overlap)))
 	status.UsedBy = r.UsedBy
@@ -58,7 +58,8 @@ func Load(status *v1alpha1.BundleStatus) State {
 	s := State{changed: status.LastChangeTime.Time, adoption: adoption{selection: status.AdoptedFor}, issued: sets.New[string]()}
 	described := map[string]v1alpha1.CertificateStatus{}
 	for _, c := range status.Certificates {
-		if described[c.Fingerprint] = c; c.Issued {
+		described[c.Fingerprint] = c
+		if c.Issued {
 			s.issued.Insert(c.Fingerprint)
 		}
 	}
@@ -67,7 +68,7 @@ func Load(status *v1alpha1.BundleStatus) State {
 	var current []bundle.Certificate
 	for _, c := range s.bundle.Certificates() {
 		if d := described[c.Fingerprint]; d.RetiredAt != nil {
-			s.trust.Retiring = append(s.trust.Retiring, bundle.Retired{Certificate: c, At: d.RetiredAt.Time, UsedBy: d.UsedBy})
+			s.trust.Retiring = append(s.trust.Retiring, Retired{Certificate: c, At: d.RetiredAt.Time, UsedBy: d.UsedBy})
 		} else {
 			current = append(current, c)
 		}
@@ -77,7 +78,10 @@ func Load(status *v1alpha1.BundleStatus) State {
 	for _, a := range status.Adopted {
 		if a.RetiredAt != nil {
 			c := bundle.Certificate{Fingerprint: a.Fingerprint, Subject: a.Subject, NotAfter: a.NotAfter.Time}
-			s.adopted = append(s.adopted, adopted{bundle.Retired{Certificate: c, At: a.RetiredAt.Time, UsedBy: a.UsedBy}, sets.New(a.Slots...)})
+			// Only parsed certificates reach a slot.
+			stored, _ := bundle.Trusted(a.PEM)
+			c.PEM = stored.Get(a.Fingerprint).PEM
+			s.adopted = append(s.adopted, adopted{Retired{Certificate: c, At: a.RetiredAt.Time, UsedBy: a.UsedBy}, sets.New(a.Slots...)})
 		}
 	}
 	return s

@@ -12,6 +12,7 @@ import (
 
 	"cagraft.dev/cagraft/api/v1alpha1"
 	"cagraft.dev/cagraft/internal/bundle"
+	"cagraft.dev/cagraft/internal/kube"
 	"cagraft.dev/cagraft/internal/target"
 )
 
@@ -30,20 +31,20 @@ func (r *reading) certificate(ctx context.Context, e entry) (bundle.Input, error
 
 // followCertificate reads the ca.crt of a Certificate's Secret.
 func (r *reading) followCertificate(ctx context.Context, name string) (bundle.Input, error) {
-	ref := Ref{Certificate, client.ObjectKey{Namespace: r.namespace, Name: name}}
+	ref := kube.Ref{Resource: kube.Certificate, ObjectKey: client.ObjectKey{Namespace: r.namespace, Name: name}}
 	r.watch(ref)
-	if err := r.EnsureWatch(ctx, Certificate); errors.Is(err, ErrNoCRD) {
+	if err := r.EnsureWatch(ctx, kube.Certificate); errors.Is(err, ErrNoCRD) {
 		return bundle.Input{}, failure(v1alpha1.SourceNotFoundReason,
-			"%s cannot exist, since the CRD %s is not installed; install cert-manager, or use another source", ref, Certificate.CRD)
+			"%s cannot exist, since the CRD %s is not installed; install cert-manager, or use another source", ref, kube.Certificate.CRD)
 	} else if err != nil {
 		return bundle.Input{}, readError(ref, err)
 	}
 
 	certificate := &unstructured.Unstructured{}
-	certificate.SetGroupVersionKind(Certificate.GroupVersionKind)
+	certificate.SetGroupVersionKind(kube.Certificate.GroupVersionKind)
 	brief, cancel := context.WithTimeout(ctx, certificateTimeout)
 	defer cancel()
-	if _, err := r.get(brief, Certificate, name, certificate); err != nil {
+	if _, err := r.get(brief, kube.Certificate, name, certificate); err != nil {
 		return bundle.Input{}, err
 	}
 	secretName, _, _ := unstructured.NestedString(certificate.Object, "spec", "secretName")
@@ -52,7 +53,7 @@ func (r *reading) followCertificate(ctx context.Context, name string) (bundle.In
 	}
 
 	var secret corev1.Secret
-	secretRef, err := r.get(ctx, Secret, secretName, &secret)
+	secretRef, err := r.get(ctx, kube.Secret, secretName, &secret)
 	switch {
 	case reasonOf(err) == v1alpha1.SourceNotFoundReason:
 		return bundle.Input{}, failure(v1alpha1.SourceNotFoundReason, "%s of %s is not issued yet; see 'kubectl describe certificate %s'", secretRef, ref, name)
@@ -70,7 +71,7 @@ func (r *reading) followCertificate(ctx context.Context, name string) (bundle.In
 }
 
 // LoadReference reads what one of cainjector's annotations refers to.
-func (l Loader) LoadReference(ctx context.Context, reference target.Reference, now time.Time, watch func(Ref)) (Loaded, error) {
+func (l Loader) LoadReference(ctx context.Context, reference target.Reference, now time.Time, watch func(kube.Ref)) (Loaded, error) {
 	key, err := reference.Object()
 	if err != nil {
 		return Loaded{}, &Error{Reason: v1alpha1.InvalidSpecReason, Err: err, Permanent: true}
@@ -84,7 +85,8 @@ func (l Loader) LoadReference(ctx context.Context, reference target.Reference, n
 		input, err = r.sharedSecret(ctx, key.Name)
 	default:
 		input.Name = "the CA of cagraft's connection to the API server"
-		if input.Data, err = l.APIServerCA(); err != nil {
+		input.Data, err = l.APIServerCA()
+		if err != nil {
 			err = failure(v1alpha1.SourceNotFoundReason, "cannot read %s: %w", input.Name, err)
 		}
 	}
@@ -101,7 +103,7 @@ func AllowsInjection(secret client.Object) bool {
 
 func (r *reading) sharedSecret(ctx context.Context, name string) (bundle.Input, error) {
 	var secret corev1.Secret
-	ref, err := r.get(ctx, Secret, name, &secret)
+	ref, err := r.get(ctx, kube.Secret, name, &secret)
 	if err != nil {
 		return bundle.Input{}, err
 	}

@@ -7,6 +7,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"cagraft.dev/cagraft/api/v1alpha1"
+	"cagraft.dev/cagraft/internal/kube"
 )
 
 // ErrNoCRD is for Loader.EnsureWatch to return.
@@ -39,7 +40,7 @@ func reasonOf(err error) string {
 	return ""
 }
 
-func readError(ref Ref, err error) *Error {
+func readError(ref kube.Ref, err error) *Error {
 	if apierrors.IsNotFound(err) {
 		return failure(v1alpha1.SourceNotFoundReason,
 			"%s does not exist in namespace %s; create it, or correct the reference to it", ref, ref.Namespace)

@@ -8,18 +8,20 @@ import (
 	"cagraft.dev/cagraft/api/v1alpha1"
 	"cagraft.dev/cagraft/internal/bundle"
 	"cagraft.dev/cagraft/internal/issuer"
+	"cagraft.dev/cagraft/internal/kube"
 )
 
 // selfSigned reads the CAs of a Secret that the issuer writes.
 func (r *reading) selfSigned(ctx context.Context, e entry) (bundle.Input, error) {
 	var secret corev1.Secret
-	ref, err := r.get(ctx, Secret, e.SelfSigned.SecretName, &secret)
+	ref, err := r.get(ctx, kube.Secret, e.SelfSigned.SecretName, &secret)
 	if err != nil && reasonOf(err) != v1alpha1.SourceNotFoundReason {
 		return bundle.Input{}, err
 	}
 	var contents issuer.Contents
 	if err == nil {
-		if contents, err = issuer.Read(&secret, r.owner, r.now); err != nil {
+		contents, err = issuer.Read(&secret, r.owner, r.now)
+		if err != nil {
 			return bundle.Input{}, &Error{Reason: v1alpha1.ConflictReason, Err: err}
 		}
 	}

@@ -14,6 +14,7 @@ import (
 
 	"cagraft.dev/cagraft/api/v1alpha1"
 	"cagraft.dev/cagraft/internal/bundle"
+	"cagraft.dev/cagraft/internal/kube"
 	"cagraft.dev/cagraft/internal/text"
 	"cagraft.dev/cagraft/internal/verify"
 )
@@ -23,7 +24,7 @@ type Loader struct {
 	// Client must not be a cache: no Secret is to stay in memory.
 	Client client.Reader
 	// EnsureWatch says why an optional resource cannot be watched, if so.
-	EnsureWatch func(context.Context, *Resource) error
+	EnsureWatch func(context.Context, *kube.Resource) error
 	// APIServerCA returns the CA that the API server is trusted by.
 	APIServerCA func() ([]byte, error)
 }
@@ -43,7 +44,7 @@ type Loaded struct {
 
 // Load reads and merges valid sources. It calls watch before it reads an object,
 // so that the caller misses no later change of it. Any error is an *Error.
-func (l Loader) Load(ctx context.Context, obj *v1alpha1.CAInjection, now time.Time, watch func(Ref)) (Loaded, error) {
+func (l Loader) Load(ctx context.Context, obj *v1alpha1.CAInjection, now time.Time, watch func(kube.Ref)) (Loaded, error) {
 	r := reading{Loader: l, namespace: obj.Namespace, owner: obj.Name, watch: watch, now: now}
 	var inputs []bundle.Input
 	read := func(index int) error {
@@ -80,7 +81,7 @@ type reading struct {
 	Loader
 
 	namespace, owner string
-	watch            func(Ref)
+	watch            func(kube.Ref)
 	now              time.Time
 	versions         []string
 	serving          []verify.Chain
@@ -104,7 +105,7 @@ func (r *reading) invalid(err error) error {
 
 func (r *reading) secret(ctx context.Context, e entry) (bundle.Input, error) {
 	var secret corev1.Secret
-	ref, err := r.get(ctx, Secret, e.Secret.Name, &secret)
+	ref, err := r.get(ctx, kube.Secret, e.Secret.Name, &secret)
 	if err != nil {
 		return bundle.Input{}, err
 	}
@@ -113,7 +114,7 @@ func (r *reading) secret(ctx context.Context, e entry) (bundle.Input, error) {
 
 func (r *reading) configMap(ctx context.Context, e entry) (bundle.Input, error) {
 	var configMap corev1.ConfigMap
-	ref, err := r.get(ctx, ConfigMap, e.ConfigMap.Name, &configMap)
+	ref, err := r.get(ctx, kube.ConfigMap, e.ConfigMap.Name, &configMap)
 	if err != nil {
 		return bundle.Input{}, err
 	}
@@ -129,8 +130,8 @@ func (r *reading) inline(_ context.Context, e entry) (bundle.Input, error) {
 	return bundle.Input{Name: inlineName(e.index), Data: []byte(e.Inline)}, nil
 }
 
-func (r *reading) get(ctx context.Context, resource *Resource, name string, into client.Object) (Ref, error) {
-	ref := Ref{resource, client.ObjectKey{Namespace: r.namespace, Name: name}}
+func (r *reading) get(ctx context.Context, resource *kube.Resource, name string, into client.Object) (kube.Ref, error) {
+	ref := kube.Ref{Resource: resource, ObjectKey: client.ObjectKey{Namespace: r.namespace, Name: name}}
 	r.watch(ref)
 	if err := r.Client.Get(ctx, ref.ObjectKey, into); err != nil {
 		return ref, readError(ref, err)
@@ -139,13 +140,13 @@ func (r *reading) get(ctx context.Context, resource *Resource, name string, into
 	return ref, nil
 }
 
-func (r *reading) noteServing(ref Ref, pem []byte) {
+func (r *reading) noteServing(ref kube.Ref, pem []byte) {
 	if chain, ok := verify.ParseChain(ref.String(), pem); ok {
 		r.serving = append(r.serving, chain)
 	}
 }
 
-func (r *reading) pick(ref Ref, data map[string][]byte, key string) (bundle.Input, error) {
+func (r *reading) pick(ref kube.Ref, data map[string][]byte, key string) (bundle.Input, error) {
 	r.noteServing(ref, data[corev1.TLSCertKey])
 	key = cmp.Or(key, v1alpha1.DefaultKey)
 	value, ok := data[key]

@@ -29,7 +29,8 @@ func Validate(sources []v1alpha1.Source) error {
 		if s.SelfSigned == nil {
 			continue
 		}
-		switch want := issuer.NewRequest(s.SelfSigned, nil); {
+		want := issuer.NewRequest(s.SelfSigned, nil)
+		switch {
 		case s.SelfSigned != SelfSigned(sources):
 			return fmt.Errorf("spec.sources[%d]: keep one selfSigned source", i)
 		case want.Lifetime < v1alpha1.MinDuration:

@@ -38,7 +38,7 @@ func (m *Manager) applyAs(ctx context.Context, manager string, ref target.Ref, l
 		// The library may have written by another call, and then there is a claim to release.
 		return target.Get(ctx, m.client, ref)
 	}
-	return target.From(call.reply)
+	return ref.Kind.From(call.reply)
 }
 
 // payload holds nothing but names and bundles. The UID and resource version

@@ -13,6 +13,7 @@ import (
 	"sigs.k8s.io/structured-merge-diff/v6/value"
 
 	"cagraft.dev/cagraft/api/v1alpha1"
+	"cagraft.dev/cagraft/internal/ownership"
 	"cagraft.dev/cagraft/internal/target"
 )
 
@@ -29,9 +30,9 @@ func (m *Manager) applyAsDeployer(ctx context.Context, t *target.Target, c chang
 		return written{Target: reply}, err
 	}
 
-	desired := extract(live, target.Owned(entry))
+	desired := extract(live, ownership.Owned(entry))
 	err = errors.Join(
-		unstructured.SetNestedField(desired.Object, "", "metadata", target.BorrowedField),
+		unstructured.SetNestedField(desired.Object, "", "metadata", ownership.BorrowedField),
 		unstructured.SetNestedField(desired.Object, encode(c.values[0].Write.PEM()), slices.Concat(t.Kind.Config, []string{target.BundleField})...))
 	if err != nil {
 		return written{}, err

@@ -9,32 +9,33 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"cagraft.dev/cagraft/internal/ownership"
 	"cagraft.dev/cagraft/internal/target"
 )
 
 // DryRun returns what the target would be once a deployer has applied a
 // manifest to it. live is nil if it does not exist yet.
-func (m *Manager) DryRun(ctx context.Context, deployer string, manifest *unstructured.Unstructured, live *target.Target) (*target.Target, error) {
+func (m *Manager) DryRun(ctx context.Context, deployer string, kind *target.Kind, manifest *unstructured.Unstructured, live *target.Target) (*target.Target, error) {
 	manifest = manifest.DeepCopy()
 	// An export from a cluster has these, and a deployer would not send them.
 	for _, field := range []string{"managedFields", "resourceVersion", "uid", "namespace"} {
 		unstructured.RemoveNestedField(manifest.Object, "metadata", field)
 	}
 	// Flux's resource manager takes an invalid caBundle out of a CRD, which Helm and kubectl send.
-	if deployer != target.KustomizeManager {
+	if deployer != ownership.KustomizeManager {
 		if err := m.client.Apply(ctx, client.ApplyConfigurationFromUnstructured(manifest), client.FieldOwner(deployer), client.ForceOwnership, client.DryRunAll); err != nil {
 			return nil, err
 		}
-		return target.From(manifest)
+		return kind.From(manifest)
 	}
 	_, _, merged, err := fluxssa.NewResourceManager(m.client, nil, fluxssa.Owner{Field: deployer}).Diff(ctx, manifest, fluxssa.DefaultDiffOptions())
 	switch {
 	case err != nil:
 		return nil, cmp.Or(errors.Unwrap(err), err) // the caller names the target
 	case merged != nil:
-		return target.From(merged)
+		return kind.From(merged)
 	case live == nil:
-		return target.From(manifest)
+		return kind.From(manifest)
 	}
 	return live, nil
 }

@@ -8,6 +8,7 @@ import (
 	fluxssa "github.com/fluxcd/pkg/ssa"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"cagraft.dev/cagraft/internal/ownership"
 	"cagraft.dev/cagraft/internal/target"
 )
 
@@ -37,7 +38,7 @@ func (m *Manager) evict(ctx context.Context, t *target.Target, plan Plan) (*targ
 func evictionPatch(entries []metav1.ManagedFieldsEntry, plan Plan) ([]operation, error) {
 	var operations []operation
 	for i, entry := range slices.Backward(entries) {
-		owned := target.Owned(entry)
+		owned := ownership.Owned(entry)
 		kept := owned
 		for _, d := range plan {
 			if slices.Contains(d.Evict, entry.Manager) {

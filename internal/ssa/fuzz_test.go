@@ -12,6 +12,7 @@ import (
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
 	"cagraft.dev/cagraft/internal/bundle"
+	"cagraft.dev/cagraft/internal/ownership"
 	"cagraft.dev/cagraft/internal/target"
 )
 
@@ -43,7 +44,7 @@ func FuzzEviction(f *testing.F) {
 		}
 		object, err = before.MarshalJSON()
 		g.Expect(err).NotTo(HaveOccurred())
-		policy := FieldOwnerPolicy{Owner: FieldManager, TakeOverFrom: []string{"old"}}
+		policy := FieldOwnerPolicy{Owner: ownership.FieldManager, TakeOverFrom: []string{"old"}}
 		slot := slotOf(t, before)
 		plan := Plan{policy.Decide(slot, bundle.Bundle{})}
 
@@ -66,9 +67,9 @@ func FuzzEviction(f *testing.F) {
 		g.Expect(is[len(is)-1]).To(Equal(was[1]))
 		kept := fieldpath.NewSet()
 		if len(is) == 2 {
-			kept = target.Owned(is[0])
+			kept = ownership.Owned(is[0])
 		}
-		g.Expect(kept.Difference(target.Owned(was[0])).Size()).To(BeZero(), "it gains nothing")
-		g.Expect(target.Owned(was[0]).Difference(kept).Difference(slot.Footprint(was[0], len(plan[0].Blockers) > 0)).Size()).To(BeZero(), "it loses nothing else")
+		g.Expect(kept.Difference(ownership.Owned(was[0])).Size()).To(BeZero(), "it gains nothing")
+		g.Expect(ownership.Owned(was[0]).Difference(kept).Difference(slot.Footprint(was[0], len(plan[0].Blockers) > 0)).Size()).To(BeZero(), "it loses nothing else")
 	})
 }

@@ -80,6 +80,7 @@ func (m *Manager) inject(ctx context.Context, t *target.Target, c change) (*targ
 		return latest, errStale
 	case len(latest.Slots) > 0 && latest.Slots[0].Value() == "":
 		// A deploy came before the release, and took the bundle for its own. That is no drift.
+		m.noteDeployInWindow(reply.borrowed.Manager)
 		return latest, errStale
 	}
 	return latest, checkKept(reply.Target, c)

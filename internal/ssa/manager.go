@@ -8,6 +8,7 @@ import (
 	"context"
 	"errors"
 
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -44,14 +45,14 @@ type Manager struct {
 func NewManager(c client.Client, mode Mode, clock clock.WithDelayedExecution) *Manager {
 	return &Manager{
 		policy: PolicyFor(v1alpha1.FieldOwnership{}), client: c, applier: oneRequestClient{c},
-		clock: clock, mode: mode, server: &server{claims: map[*target.Kind]claimFate{}},
+		clock: clock, mode: mode, server: &server{claims: map[*target.Kind]claimFate{}, reactive: sets.New[string]()},
 	}
 }
 
 // With returns the same manager under the policy of a spec.fieldOwnership.
-func (m *Manager) With(ownership v1alpha1.FieldOwnership) *Manager {
+func (m *Manager) With(spec v1alpha1.FieldOwnership) *Manager {
 	with := *m
-	with.policy = PolicyFor(ownership)
+	with.policy = PolicyFor(spec)
 	return &with
 }
 
@@ -93,7 +94,8 @@ func (m *Manager) Sync(ctx context.Context, t *target.Target, goal Goal) error {
 			if goal.Unmark != nil {
 				stale = goal.Unmark(t)
 			}
-			if step.Plan = m.plan(t, goal); step.Plan.Done() && len(stale) == 0 {
+			step.Plan = m.plan(t, goal)
+			if step.Plan.Done() && len(stale) == 0 {
 				return nil
 			}
 			stale = append(stale, step.Plan.unmarks()...)
@@ -103,7 +105,8 @@ func (m *Manager) Sync(ctx context.Context, t *target.Target, goal Goal) error {
 			return cmp.Or(err, errors.New("the API server accepts the change but does not keep it"))
 		}
 
-		switch step.Wrote = len(next.values) > 0; {
+		step.Wrote = len(next.values) > 0
+		switch {
 		case step.Wrote, next.marks != t.Marks:
 			t, err = m.inject(ctx, t, next)
 		case step.Plan.Evicts():

@@ -9,8 +9,8 @@ import (
 	"cagraft.dev/cagraft/internal/bundle"
 	"cagraft.dev/cagraft/internal/ssa"
 	"cagraft.dev/cagraft/internal/target"
-	"cagraft.dev/cagraft/internal/testcert"
 	"cagraft.dev/cagraft/tests/kit"
+	"cagraft.dev/cagraft/tests/testcert"
 )
 
 func TestAWriteWhoseReplyIsMissedIsReleased(t *testing.T) {

@@ -25,17 +25,21 @@ type circumstances struct {
 	claimsDropped bool
 	// busy is set for a target that others update all the time.
 	busy bool
+	// reactive is set if the deployer may answer each write with an apply.
+	reactive bool
 }
 
 // method chooses a write whose claim blocks no upgrade, wherever the mode leaves one.
 func (p FieldOwnerPolicy) method(slot target.Slot, c circumstances) method {
+	mayBorrow := slot.Kind == target.CRD && slot.Deployer().Applied() && !c.reactive
+	patchIsSafer := slot.Kind.List != "" && c.mode == Auto
 	switch {
-	case c.mode == Never, slot.Kind.Extra:
+	case c.mode == Never, slot.Kind.PatchOnly:
 		return jsonPatch
 	// However busy it is: an upgrade that meets a claim on a CRD can cost its objects.
-	case slot.Kind == target.CRD && slot.Deployer().Applied() && !c.claimsDropped:
+	case mayBorrow && !c.claimsDropped:
 		return applyAsDeployer
-	case c.busy, slot.Kind.List != "" && c.mode == Auto && !c.claimsDropped:
+	case c.busy, patchIsSafer && !c.claimsDropped:
 		return jsonPatch
 	}
 	return applyAsOwner
@@ -55,7 +59,7 @@ func (how method) blocks(slot target.Slot) bool {
 // MayBlock reports whether the mode leaves only a write that blocks an upgrade
 // of the slot until its release, unless the API server DropsClaims.
 func (m *Manager) MayBlock(slot target.Slot) bool {
-	return m.policy.method(slot, circumstances{mode: m.currentMode()}).blocks(slot)
+	return m.policy.method(slot, m.circumstances(slot)).blocks(slot)
 }
 
 // choose asks the API server about the admission policy only where that decides.
@@ -66,8 +70,11 @@ func (m *Manager) choose(ctx context.Context, t *target.Target, c change) method
 		return jsonPatch
 	}
 	first := c.values[0]
-	without := m.policy.method(first.Slot, circumstances{mode: m.currentMode(), busy: c.pinSlots})
-	with := m.policy.method(first.Slot, circumstances{mode: m.currentMode(), busy: c.pinSlots, claimsDropped: true})
+	now := m.circumstances(first.Slot)
+	now.busy = c.pinSlots
+	without := m.policy.method(first.Slot, now)
+	now.claimsDropped = true
+	with := m.policy.method(first.Slot, now)
 	if with != without && m.DropsClaims(ctx, t, first) {
 		return with
 	}

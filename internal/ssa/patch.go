@@ -37,7 +37,7 @@ func (m *Manager) patch(ctx context.Context, t *target.Target, operations []oper
 	if err := m.client.Patch(ctx, u, client.RawPatch(types.JSONPatchType, body), opts...); err != nil {
 		return nil, whyEnded(ctx, err)
 	}
-	return target.From(u)
+	return t.Kind.From(u)
 }
 
 // changePatch writes the values, provided that each slot is where it was, calls

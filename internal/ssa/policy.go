@@ -5,11 +5,9 @@ import (
 
 	"cagraft.dev/cagraft/api/v1alpha1"
 	"cagraft.dev/cagraft/internal/bundle"
+	"cagraft.dev/cagraft/internal/ownership"
 	"cagraft.dev/cagraft/internal/target"
 )
-
-// FieldManager is the name under which cagraft writes.
-const FieldManager = target.FieldManager
 
 // FieldOwnerPolicy says who writes a slot, and how it treats the other field
 // managers. Flux's resource manager always forces ownership, so conflicts are
@@ -24,8 +22,8 @@ type FieldOwnerPolicy struct {
 }
 
 // PolicyFor returns the policy of a spec.fieldOwnership.
-func PolicyFor(ownership v1alpha1.FieldOwnership) FieldOwnerPolicy {
-	return FieldOwnerPolicy{Owner: FieldManager, TakeOverFrom: ownership.TakeOverFrom, OnConflict: ownership.OnConflict}
+func PolicyFor(spec v1alpha1.FieldOwnership) FieldOwnerPolicy {
+	return FieldOwnerPolicy{Owner: ownership.FieldManager, TakeOverFrom: spec.TakeOverFrom, OnConflict: spec.OnConflict}
 }
 
 // Desired is what a slot is to hold. An empty bundle leaves its value alone.
@@ -65,7 +63,8 @@ type Decision struct {
 // it decides about claims alone.
 func (p FieldOwnerPolicy) Decide(slot target.Slot, want bundle.Bundle) Decision {
 	d, owners := p.decideClaims(slot)
-	switch d.Want = want; {
+	d.Want = want
+	switch {
 	case want.Empty() || want.HeldBy(slot.Value()):
 	case len(owners) > 0 && p.OnConflict == v1alpha1.Yield:
 		d.YieldTo = owners
@@ -85,15 +84,18 @@ func (p FieldOwnerPolicy) MayWrite(slot target.Slot) bool {
 func (p FieldOwnerPolicy) decideClaims(slot target.Slot) (d Decision, owners []string) {
 	// To take over from all candidates but one is to name that one as the deployer.
 	if left := slices.DeleteFunc(slot.Candidates(), func(m string) bool { return slices.Contains(p.TakeOverFrom, m) }); len(left) == 1 {
-		slot = slot.DeployedBy(left[0])
+		slot.Owners = slot.DeployedBy(left[0])
 	}
 	d.Slot = slot
 	for _, claim := range slot.Claims {
 		if claim.Manager == p.Owner {
 			continue // released whatever the policy
 		}
-		switch listed := slices.Contains(p.TakeOverFrom, claim.Manager); {
-		case listed && claim.Blocks && !claim.AwaitsFlux && !slices.Contains(slot.Candidates(), claim.Manager):
+		listed := slices.Contains(p.TakeOverFrom, claim.Manager)
+		mayBeDeployer := slices.Contains(slot.Candidates(), claim.Manager)
+		freesTheSlot := claim.Blocks && !claim.AwaitsFlux && !mayBeDeployer
+		switch {
+		case listed && freesTheSlot:
 			d.Evict, d.Blockers = appendNew(d.Evict, claim.Manager), appendNew(d.Blockers, claim.Manager)
 		case listed && claim.Removable():
 			d.Evict = appendNew(d.Evict, claim.Manager)
@@ -123,7 +125,8 @@ func (p FieldOwnerPolicy) Plan(desired []Desired) Plan {
 		}
 		// The guard undoes a write, but not its claim, with which a later apply would conflict.
 		for _, claim := range d.Slot.Claims {
-			if slices.Contains(d.Slot.Marks, d.Mark) && claim.Bundle && claim.Manager != p.Owner && !d.Slot.MayBeDeployer(claim.Manager) {
+			stranger := claim.Manager != p.Owner && !d.Slot.MayBeDeployer(claim.Manager)
+			if stranger && claim.Bundle && slices.Contains(d.Slot.Marks, d.Mark) {
 				plan[i].Evict = appendNew(plan[i].Evict, claim.Manager)
 			}
 		}
@@ -194,7 +197,7 @@ func (p Plan) unmarks() []target.Mark {
 // Unblocks reports whether the plan evicts a claim that would block an upgrade.
 func (p Plan) Unblocks() bool {
 	return slices.ContainsFunc(p, func(d Decision) bool {
-		return slices.ContainsFunc(d.Slot.Claims, func(c target.Claim) bool { return c.Blocks && slices.Contains(d.Evict, c.Manager) })
+		return slices.ContainsFunc(d.Slot.Claims, func(c ownership.Claim) bool { return c.Blocks && slices.Contains(d.Evict, c.Manager) })
 	})
 }
 

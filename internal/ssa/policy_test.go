@@ -13,8 +13,9 @@ import (
 
 	"cagraft.dev/cagraft/api/v1alpha1"
 	"cagraft.dev/cagraft/internal/bundle"
+	"cagraft.dev/cagraft/internal/ownership"
 	"cagraft.dev/cagraft/internal/target"
-	"cagraft.dev/cagraft/internal/testcert"
+	"cagraft.dev/cagraft/tests/testcert"
 )
 
 var want, _ = bundle.Trusted(testcert.NewCA("ca").PEM())
@@ -50,7 +51,7 @@ func webhook(tb testing.TB, value string, claims ...string) *unstructured.Unstru
 
 func slotOf(tb testing.TB, u *unstructured.Unstructured) target.Slot {
 	tb.Helper()
-	t, err := target.From(u)
+	t, err := target.BuiltIn.From(u)
 	NewWithT(tb).Expect(err).NotTo(HaveOccurred())
 	return t.Slots[0]
 }
@@ -58,7 +59,7 @@ func slotOf(tb testing.TB, u *unstructured.Unstructured) target.Slot {
 func summary(d Decision) string {
 	var blockers []string
 	for _, c := range d.Slot.Claims {
-		if c.Blocks && c.Manager != FieldManager && !slices.Contains(d.Evict, c.Manager) {
+		if c.Blocks && c.Manager != ownership.FieldManager && !slices.Contains(d.Evict, c.Manager) {
 			blockers = append(blockers, c.Manager)
 		}
 	}
@@ -89,7 +90,7 @@ func TestDecide(t *testing.T) {
 		"our own claim is not a conflict": {"x", "cagraft=" + byApply, yield, "write=true evict=[] yield=[] blockers=[]"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			policy := FieldOwnerPolicy{Owner: FieldManager, TakeOverFrom: []string{"old"}, OnConflict: test.onConflict}
+			policy := FieldOwnerPolicy{Owner: ownership.FieldManager, TakeOverFrom: []string{"old"}, OnConflict: test.onConflict}
 			NewWithT(t).Expect(summary(policy.Decide(slotOf(t, webhook(t, test.value, test.claim)), want))).To(Equal(test.want))
 		})
 	}
@@ -101,12 +102,12 @@ func TestDecisionsKeepThePolicy(t *testing.T) {
 	pick := func(options ...string) string { return options[random.IntN(len(options))] }
 	for range 500 {
 		var claims []string
-		for _, manager := range []string{"git", "old", "who", FieldManager} {
+		for _, manager := range []string{"git", "old", "who", ownership.FieldManager} {
 			if random.IntN(2) == 0 {
 				claims = append(claims, manager+"="+pick(ownsSlot, ownsAll, byApply, byUpdate, bareKey, withAnother))
 			}
 		}
-		policy := FieldOwnerPolicy{Owner: FieldManager, TakeOverFrom: []string{pick("old", "git", FieldManager)}, OnConflict: v1alpha1.ConflictPolicy(pick("Override", "Yield"))}
+		policy := FieldOwnerPolicy{Owner: ownership.FieldManager, TakeOverFrom: []string{pick("old", "git", ownership.FieldManager)}, OnConflict: v1alpha1.ConflictPolicy(pick("Override", "Yield"))}
 		slot := slotOf(t, webhook(t, pick("", "x", want.PEM()), claims...))
 
 		d := policy.Decide(slot, want)
@@ -115,7 +116,7 @@ func TestDecisionsKeepThePolicy(t *testing.T) {
 		wrong := slot.Value() != want.PEM()
 		g.Expect(!d.Write.Empty() || len(d.YieldTo) > 0).To(Equal(wrong), about)
 		g.Expect(policy.TakeOverFrom).To(ContainElements(d.Evict), about)
-		g.Expect(slices.Concat(d.Evict, d.YieldTo)).NotTo(ContainElement(FieldManager), about)
+		g.Expect(slices.Concat(d.Evict, d.YieldTo)).NotTo(ContainElement(ownership.FieldManager), about)
 		if len(d.YieldTo) > 0 {
 			g.Expect(policy.OnConflict).To(Equal(v1alpha1.Yield), about)
 			g.Expect(d.Write.Empty()).To(BeTrue(), about)

@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
+	"cagraft.dev/cagraft/internal/ownership"
 	"cagraft.dev/cagraft/internal/target"
 )
 
@@ -36,7 +37,7 @@ func (m *Manager) releaseLeftover(ctx context.Context, t *target.Target) (*targe
 func (m *Manager) release(ctx context.Context, w written) (*target.Target, error) {
 	t, managers := w.Target, []string{m.policy.Owner}
 	if w.firstApply {
-		managers = append(managers, target.BeforeFirstApply)
+		managers = append(managers, ownership.BeforeFirstApply)
 	}
 	for attempt := 1; t.Claimed(); attempt++ {
 		released, err := m.patch(ctx, t, append(returnPatch(t.Borrowed, w.borrowed), releasePatch(t, managers)...))
@@ -80,7 +81,7 @@ func releasePatch(t *target.Target, managers []string) []operation {
 
 // returnPatch takes our claim out of a deployer's entry, unless that has applied since.
 // before is the entry as it was, which only the process that borrowed it knows.
-func returnPatch(borrowed *target.Borrowed, before *metav1.ManagedFieldsEntry) []operation {
+func returnPatch(borrowed *ownership.Borrowed, before *metav1.ManagedFieldsEntry) []operation {
 	if borrowed == nil {
 		return nil
 	}

@@ -74,7 +74,7 @@ func (m *Manager) reread(ctx context.Context, t *target.Target) (*unstructured.U
 	if u.GetResourceVersion() == t.ResourceVersion {
 		return u, t, nil
 	}
-	latest, err := target.From(u)
+	latest, err := t.Kind.From(u)
 	switch {
 	case err != nil:
 		return nil, t, err

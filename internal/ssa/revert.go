@@ -12,13 +12,14 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"cagraft.dev/cagraft/internal/ownership"
 	"cagraft.dev/cagraft/internal/target"
 )
 
 // lostManagedFields reports whether a reply lacks claims that no write of ours takes away.
 func lostManagedFields(before, reply *target.Target) bool {
 	return len(reply.Managers) == 0 && slices.ContainsFunc(before.Slots, func(s target.Slot) bool {
-		return slices.ContainsFunc(s.Claims, func(c target.Claim) bool { return c.Other && slices.Contains(before.Managers, c.Manager) })
+		return slices.ContainsFunc(s.Claims, func(c ownership.Claim) bool { return c.Other && slices.Contains(before.Managers, c.Manager) })
 	})
 }
 

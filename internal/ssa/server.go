@@ -7,8 +7,10 @@ import (
 	"sync/atomic"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"cagraft.dev/cagraft/internal/ownership"
 	"cagraft.dev/cagraft/internal/target"
 )
 
@@ -24,6 +26,8 @@ type server struct {
 
 	mu     sync.Mutex
 	claims map[*target.Kind]claimFate
+	// reactive has the deployers that have applied within one of our windows, and may do so at each write.
+	reactive sets.Set[string]
 }
 
 // claimFate is what last became of a claim of ours.
@@ -80,4 +84,21 @@ func (m *Manager) currentMode() Mode {
 		return Never
 	}
 	return m.mode
+}
+
+// noteDeployInWindow stops the writes as a deployer that may apply whenever its target
+// changes, and so would remove each bundle. Flux and Helm do not, and delete after a rejection.
+func (m *Manager) noteDeployInWindow(deployer string) {
+	m.server.mu.Lock()
+	defer m.server.mu.Unlock()
+	if !ownership.IsFluxOrHelm(deployer) {
+		m.server.reactive.Insert(deployer)
+	}
+}
+
+// circumstances returns those of a write to a slot without the admission policy.
+func (m *Manager) circumstances(slot target.Slot) circumstances {
+	m.server.mu.Lock()
+	defer m.server.mu.Unlock()
+	return circumstances{mode: m.currentMode(), reactive: m.server.reactive.Has(slot.Deployer().Manager)}
 }

@@ -4,6 +4,8 @@ import (
 	"maps"
 	"reflect"
 	"slices"
+
+	"cagraft.dev/cagraft/internal/ownership"
 )
 
 // SameAs reports whether two versions of a target differ in nothing that a
@@ -33,9 +35,9 @@ func (t *Target) SameValuesAs(other *Target) bool {
 }
 
 // sameClaims ignores order, since the API server sorts managedFields by time.
-func sameClaims(a, b []Claim) bool {
-	within := func(some, all []Claim) bool {
-		return !slices.ContainsFunc(some, func(c Claim) bool { return !slices.Contains(all, c) })
+func sameClaims(a, b []ownership.Claim) bool {
+	within := func(some, all []ownership.Claim) bool {
+		return !slices.ContainsFunc(some, func(c ownership.Claim) bool { return !slices.Contains(all, c) })
 	}
 	return within(a, b) && within(b, a)
 }

@@ -27,5 +27,5 @@ func TestParseKind(t *testing.T) {
 	} {
 		g.Expect(ParseKind(description)).Error().To(MatchError(ContainSubstring(cause)), description)
 	}
-	g.Expect(AddKind(&Kind{Name: APIService.Name})).To(MatchError(ContainSubstring("give each kind once")))
+	g.Expect(BuiltIn.With(&Kind{Name: APIService.Name})).Error().To(MatchError(ContainSubstring("give each kind once")))
 }

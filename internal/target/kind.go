@@ -1,5 +1,4 @@
-// Package target describes the objects that take a caBundle: their slots, who
-// claims those, and which of them a CAInjection selects and may write.
+// Package target describes the objects that take a caBundle, and their slots.
 package target
 
 import (
@@ -9,8 +8,10 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 
 	"cagraft.dev/cagraft/api/v1alpha1"
+	"cagraft.dev/cagraft/internal/ownership"
 )
 
 // Kind says where one kind of target keeps its slots.
@@ -19,23 +20,16 @@ type Kind struct {
 	Short    string
 	Resource schema.GroupVersionResource
 
-	// Extra is set for a custom resource. It may be absent, no admission policy of
-	// ours covers it, and its schema may make an apply replace more than the caBundle.
-	Extra bool
+	ownership.Layout
 
-	// List is the list whose named entries are the slots. Without one, the
-	// object is its only slot.
-	List string
-	// Config is the path, within a slot, to the map that has the caBundle.
-	Config []string
+	// Optional is set if a cluster may lack the kind.
+	Optional bool
+	// PatchOnly is set if its schema may make an apply replace more than the caBundle.
+	PatchOnly bool
+	// Unguarded is set if no admission policy of ours covers it.
+	Unguarded bool
 
-	// betaConfig replaces Config in managedFields written through v1beta1.
-	betaConfig []string
-	// roots are the fields that go with the slot, if it is no list entry.
-	roots [][]string
-	// required are the fields, beside its address, that a slot cannot be without.
-	required [][]string
-	// blocked matches what the API server says to an upgrade that a claim or a bundle blocks.
+	// blocked matches what the API server says to an upgrade that a claim or a bundle blocks. It is nil if that is unknown.
 	blocked *regexp.Regexp
 	// noSlot is why an object of this kind has no slot.
 	noSlot Skip
@@ -52,15 +46,18 @@ type Skip struct {
 // The kinds of target.
 var (
 	CRD = &Kind{
-		Name:       "CustomResourceDefinition",
-		Short:      "crd",
-		Resource:   v1("apiextensions.k8s.io", "customresourcedefinitions"),
-		Config:     []string{"spec", "conversion", "webhook", "clientConfig"},
-		betaConfig: []string{"spec", "conversion", "webhookClientConfig"},
-		roots:      [][]string{{"spec", "conversion"}},
-		required:   [][]string{{"spec", "conversion", "strategy"}, {"spec", "conversion", "webhook", "conversionReviewVersions"}},
-		blocked:    regexp.MustCompile(`spec\.conversion[\w.]*: (Required value|Forbidden)`),
-		noSlot:     Skip{v1alpha1.NoConversionWebhookReason, "it has no conversion webhook"},
+		Name:     "CustomResourceDefinition",
+		Short:    "crd",
+		Resource: v1("apiextensions.k8s.io", "customresourcedefinitions"),
+		Layout: ownership.Layout{
+			Config:         []string{"spec", "conversion", "webhook", "clientConfig"},
+			BetaConfig:     []string{"spec", "conversion", "webhookClientConfig"},
+			Roots:          [][]string{{"spec", "conversion"}},
+			Required:       [][]string{{"spec", "conversion", "strategy"}, {"spec", "conversion", "webhook", "conversionReviewVersions"}},
+			ReportsRestore: true,
+		},
+		blocked: regexp.MustCompile(`spec\.conversion[\w.]*: (Required value|Forbidden)`),
+		noSlot:  Skip{v1alpha1.NoConversionWebhookReason, "it has no conversion webhook"},
 	}
 	Validating = webhookConfiguration("ValidatingWebhookConfiguration")
 	Mutating   = webhookConfiguration("MutatingWebhookConfiguration")
@@ -68,15 +65,10 @@ var (
 		Name:     "APIService",
 		Short:    "apiservice",
 		Resource: v1("apiregistration.k8s.io", "apiservices"),
-		Config:   []string{"spec"},
-		roots:    [][]string{{"spec", "service"}, {"spec", BundleField}},
+		Layout:   ownership.Layout{Config: []string{"spec"}, Roots: [][]string{{"spec", "service"}, {"spec", BundleField}}},
 		blocked:  regexp.MustCompile(`spec\.service[\w.]*: Required value|may not be true if caBundle is present|local APIServices may not have a caBundle`),
 		refuses:  apiServiceRefuses,
 	}
-
-	BuiltIn = []*Kind{CRD, Validating, Mutating, APIService}
-	// Kinds also has those of --extra-kind.
-	Kinds = BuiltIn
 )
 
 func webhookConfiguration(name string) *Kind {
@@ -84,9 +76,7 @@ func webhookConfiguration(name string) *Kind {
 		Name:     name,
 		Short:    strings.ToLower(strings.TrimSuffix(name, "WebhookConfiguration")),
 		Resource: v1("admissionregistration.k8s.io", strings.ToLower(name)+"s"),
-		List:     "webhooks",
-		Config:   []string{"clientConfig"},
-		required: [][]string{{"sideEffects"}, {"admissionReviewVersions"}},
+		Layout:   ownership.Layout{List: "webhooks", Config: []string{"clientConfig"}, Required: [][]string{{"sideEffects"}, {"admissionReviewVersions"}}},
 		blocked:  regexp.MustCompile(`webhooks\[\d+\][\w.]*: Required value`),
 		noSlot:   Skip{v1alpha1.WebhookNotFoundReason, "it has no webhooks"},
 	}
@@ -106,16 +96,6 @@ func v1(group, resource string) schema.GroupVersionResource {
 	return schema.GroupVersionResource{Group: group, Version: "v1", Resource: resource}
 }
 
-// KindNamed returns the kind of that name, or nil.
-func KindNamed(name string) *Kind {
-	for _, k := range Kinds {
-		if k.Name == name {
-			return k
-		}
-	}
-	return nil
-}
-
 // GVK returns the kind with its group and version.
 func (k *Kind) GVK() schema.GroupVersionKind {
 	return k.Resource.GroupVersion().WithKind(k.Name)
@@ -128,8 +108,14 @@ func (k *Kind) New() *unstructured.Unstructured {
 	return u
 }
 
-// AnswersTo reports whether a user could mean this kind by that name.
-func (k *Kind) AnswersTo(name string) bool {
+// answersTo reports whether a user could mean this kind by that name.
+func (k *Kind) answersTo(name string) bool {
 	name = strings.TrimSuffix(strings.ToLower(strings.TrimSpace(name)), "."+k.Resource.Group)
 	return slices.Contains([]string{k.Short, k.Short + "s", strings.ToLower(k.Name), k.Resource.Resource}, name)
 }
+
+// CRD names the definition of an optional kind.
+func (k *Kind) CRD() Ref { return Ref{CRD, k.Resource.GroupResource().String()} }
+
+// Object names the kind itself, where a key is needed.
+func (k *Kind) Object() types.NamespacedName { return types.NamespacedName{Name: k.Name} }

@@ -4,13 +4,7 @@ import (
 	"cmp"
 	"slices"
 	"strings"
-
-	"k8s.io/apimachinery/pkg/util/validation"
 )
-
-// maxNewWebhooks bounds the names in one mark, since all annotations of an
-// object share 256 KiB.
-const maxNewWebhooks = 16
 
 // Mark tells the guard's policy to keep the bundle of one slot. It is one line
 // of words, which CEL can split and a person can read:
@@ -94,33 +88,4 @@ func (t *Target) readMarks(annotation string) {
 	for i, slot := range t.Slots {
 		t.Slots[i].Marks = bySlot[slot.Name]
 	}
-}
-
-// NewWebhooks returns the names under which the selector would select a further
-// webhook that calls the same Service as the slot. "*" stands for any.
-func (s Selector) NewWebhooks(t *Target, slot Slot) []string {
-	if t.Kind.List == "" || slot.Service.Name == "" {
-		return nil
-	}
-	if s.reference != (Reference{}) {
-		return []string{"*"}
-	}
-	var names []string
-	for i := range s.entries {
-		if e := &s.entries[i]; e.matches(t) && s.matchesService(e, slot) {
-			if len(e.Webhooks) == 0 {
-				return []string{"*"}
-			}
-			names = append(names, e.Webhooks...)
-		}
-	}
-	// No webhook can have any other name, which could also forge a mark.
-	names = slices.DeleteFunc(names, func(name string) bool { return len(validation.IsDNS1123Subdomain(name)) > 0 })
-	slices.Sort(names)
-	if names = slices.Compact(names); len(names) > maxNewWebhooks {
-		names = slices.DeleteFunc(names, func(name string) bool {
-			return slices.ContainsFunc(t.Slots, func(slot Slot) bool { return slot.Name == name })
-		})
-	}
-	return names[:min(len(names), maxNewWebhooks)]
 }

@@ -57,7 +57,3 @@ func (r Reference) Object() (types.NamespacedName, error) {
 	}
 	return types.NamespacedName{Namespace: namespace, Name: name}, nil
 }
-
-// Selector selects all slots of the targets that have this reference. Whoever
-// may annotate a target could write its caBundle too, so no access rule applies.
-func (r Reference) Selector() Selector { return Selector{reference: r} }

@@ -3,20 +3,23 @@ package target
 import (
 	"fmt"
 	"strings"
+
+	"cagraft.dev/cagraft/internal/ownership"
 )
 
 // PlaceholderRemedy says how to keep a caBundle out of the target's manifest.
 func (t *Target) PlaceholderRemedy() string {
-	switch origin := t.Origin(); origin.Kind {
-	case Kustomization:
+	origin := t.Origin()
+	switch origin.Kind {
+	case ownership.Kustomization:
 		return "remove caBundle from the manifest, or patch it out in spec.patches of " + origin.String()
-	case HelmRelease:
+	case ownership.HelmRelease:
 		// Helm annotates only what it renders.
-		if t.Kind == CRD && t.Annotations[helmName] == "" {
+		if t.Kind == CRD && t.Annotations[ownership.HelmName] == "" {
 			return "no post-renderer reaches the crds/ of " + origin.String() + "; use the guard, or set crds: Skip and deploy the CRDs by a Kustomization"
 		}
 		return "patch caBundle out in spec.postRenderers of " + origin.String()
-	case PlainHelm:
+	case ownership.PlainHelm:
 		return "remove caBundle from the chart of " + origin.String() + ", or patch it out with a post-renderer"
 	}
 	return "remove caBundle from the manifest"

@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"cagraft.dev/cagraft/api/v1alpha1"
+	"cagraft.dev/cagraft/internal/ownership"
 )
 
 const (
@@ -53,7 +54,7 @@ func (t *Target) readSize(u *unstructured.Unstructured, entries []metav1.Managed
 	}
 	metadata := metav1.ObjectMeta{
 		Name: t.Name, Labels: t.Labels, Annotations: u.GetAnnotations(), Finalizers: u.GetFinalizers(), OwnerReferences: u.GetOwnerReferences(),
-		ManagedFields: slices.DeleteFunc(slices.Clone(entries), func(e metav1.ManagedFieldsEntry) bool { return e.Manager == FieldManager }),
+		ManagedFields: slices.DeleteFunc(slices.Clone(entries), func(e metav1.ManagedFieldsEntry) bool { return e.Manager == ownership.FieldManager }),
 	}
 	delete(metadata.Annotations, v1alpha1.InjectedByAnnotation)
 	annotations := 0

@@ -3,7 +3,6 @@ package target
 import (
 	"cmp"
 	"encoding/base64"
-	"fmt"
 	"maps"
 	"slices"
 	"strconv"
@@ -15,17 +14,18 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"cagraft.dev/cagraft/api/v1alpha1"
+	"cagraft.dev/cagraft/internal/ownership"
 )
 
 // BundleField is the one field of a spec that cagraft writes.
-const BundleField = "caBundle"
+const BundleField = ownership.BundleField
 
 // keptAnnotations are the only ones that a Target has. Others can be as large
 // as the object.
 var keptAnnotations = []string{
 	v1alpha1.AllowedNamespacesAnnotation,
 	InjectFromCertificate, InjectFromSecret, InjectFromAPIServer,
-	helmName, helmNamespace, fluxForce,
+	ownership.HelmName, ownership.HelmNamespace, fluxForce,
 }
 
 // Ref names a target.
@@ -58,7 +58,7 @@ type Target struct {
 	// FirstApplier is the manager whose apply made the entry BeforeFirstApply, if that can be told.
 	FirstApplier string
 	// Borrowed is set from a write under the deployer's name until its release.
-	Borrowed *Borrowed
+	Borrowed *ownership.Borrowed
 	// Size is zero without a slot.
 	Size Size
 }
@@ -72,13 +72,10 @@ type Slot struct {
 	Address
 	// Config is the map around the caBundle, without it.
 	Config map[string]any
-	Claims []Claim
-	Marks  []Mark
+	ownership.Owners
+	Marks []Mark
 	// HasField is set if there is a caBundle, even an empty one, as only a manifest can have.
 	HasField bool
-
-	// choices has the claims under each manager that may be the deployer, if there are several.
-	choices map[string][]Claim
 
 	// Many slots hold the same bundle, so they share one copy.
 	value unique.Handle[string]
@@ -117,13 +114,9 @@ func (t *Target) GetObjectKind() schema.ObjectKind { return schema.EmptyObjectKi
 // DeepCopyObject needs no copy of what never changes.
 func (t *Target) DeepCopyObject() runtime.Object { return t }
 
-// From reduces an object from the API server to a Target.
-func From(u *unstructured.Unstructured) (*Target, error) {
-	kind := KindNamed(u.GetKind())
-	if kind == nil {
-		return nil, fmt.Errorf("%s is no kind of target", u.GetKind())
-	}
-	t := &Target{Kind: kind, ObjectMeta: metav1.ObjectMeta{
+// From reduces an object of the kind to a Target.
+func (k *Kind) From(u *unstructured.Unstructured) (*Target, error) {
+	t := &Target{Kind: k, ObjectMeta: metav1.ObjectMeta{
 		Name:              u.GetName(),
 		UID:               u.GetUID(),
 		ResourceVersion:   u.GetResourceVersion(),
@@ -140,15 +133,35 @@ func From(u *unstructured.Unstructured) (*Target, error) {
 	t.readSlots(u.Object)
 	t.readMarks(annotations[v1alpha1.InjectedByAnnotation])
 	entries := u.GetManagedFields()
-	if t.Kind == CRD && u.GetGenerateName() == "" {
-		if err := t.readBorrowed(entries); err != nil {
+	if k == CRD && u.GetGenerateName() == "" {
+		borrowed, err := ownership.FindBorrowed(entries, &k.Layout)
+		if err != nil {
 			return nil, err
 		}
+		// All else is read from the entry as it will be after the release.
+		if borrowed != nil {
+			t.Borrowed, entries[borrowed.Index].FieldsV1 = borrowed, borrowed.Released
+		}
 	}
-	t.readClaims(entries, u.Object)
+	t.readOwners(entries, u.Object)
 	t.readSize(u, entries)
-	t.FirstApplier = firstApplier(entries)
 	return t, nil
+}
+
+func (t *Target) readOwners(entries []metav1.ManagedFieldsEntry, content map[string]any) {
+	for _, entry := range entries {
+		t.Managers = append(t.Managers, entry.Manager)
+	}
+	t.FirstApplier = ownership.FirstApplier(entries)
+
+	names := make([]string, len(t.Slots))
+	for i, slot := range t.Slots {
+		names[i] = slot.Name
+	}
+	object := ownership.Object{Layout: &t.Kind.Layout, Content: content, Origins: t.origins(), Entries: entries}
+	for i, owners := range object.Owners(names) {
+		t.Slots[i].Owners = owners
+	}
 }
 
 func (t *Target) readSlots(object map[string]any) {

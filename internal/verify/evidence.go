@@ -7,6 +7,8 @@ import (
 	"time"
 
 	certutil "k8s.io/client-go/util/cert"
+
+	"cagraft.dev/cagraft/internal/deadline"
 )
 
 const (
@@ -71,11 +73,7 @@ type Servers struct {
 func (s *Servers) NextChange() (next time.Time) {
 	for _, chain := range s.Chains {
 		for _, c := range chain.certificates {
-			for _, at := range []time.Time{c.NotBefore, c.NotAfter.Add(time.Second)} {
-				if at.After(s.Began) && (next.IsZero() || at.Before(next)) {
-					next = at
-				}
-			}
+			next = deadline.Next(s.Began, next, c.NotBefore, c.NotAfter.Add(time.Second))
 		}
 	}
 	return next

@@ -1,7 +1,6 @@
 package verify
 
 import (
-	"cmp"
 	"crypto/x509"
 	"iter"
 	"slices"
@@ -24,27 +23,55 @@ type Judge struct {
 	Now    time.Time
 }
 
+// path is the outcome of verifying one chain.
+type path struct {
+	Chain
+	at time.Time
+	// roots has the fingerprint of each CA that it leads to, or else err says why there is none.
+	roots []string
+	err   error
+}
+
+// verify holds the best evidence against some bundles: what the servers have presented, or else what the sources hold.
+func (j Judge) verify(slot target.Slot, servers *Servers, bundles ...string) []path {
+	// A served chain is judged at the time of the probe, since a server may have renewed what has expired since.
+	chains, at := servers.Chains, servers.Began
+	if len(chains) == 0 {
+		chains, at = j.Stored, j.Now
+	}
+	roots := bundle.Pool(bundles...)
+	paths := make([]path, len(chains))
+	for i, chain := range chains {
+		verified, err := chain.verify(roots, slot.ServerName(), at)
+		paths[i] = path{Chain: chain, at: at, err: err}
+		for _, certificates := range verified {
+			paths[i].roots = append(paths[i].roots, bundle.Fingerprint(certificates[len(certificates)-1]))
+		}
+	}
+	return paths
+}
+
 // Verdict holds the best evidence against a slot's bundle.
 func (j Judge) Verdict(slot target.Slot, servers *Servers) Verdict {
-	name, roots := slot.ServerName(), bundle.Pool(slot.Value())
 	switch {
-	case name == "":
+	case slot.ServerName() == "":
 		return Verdict{Reason: v1alpha1.NoEvidenceReason, Message: servers.Silence}
 	case slot.Value() == "" && slot.Service.Name == "":
 		return Verdict{Reason: v1alpha1.NoEvidenceReason, Message: "it has no caBundle, so the API server's own roots decide"}
-	case len(servers.Chains) == 0:
-		return j.fromStored(slot, roots, servers.Silence)
+	}
+	paths := j.verify(slot, servers, slot.Value())
+	if len(servers.Chains) == 0 {
+		return j.fromStored(slot, paths, servers.Silence)
 	}
 
-	// At the time of the probe, since a server may have renewed what has expired since.
 	var verdicts []Verdict
-	for _, chain := range servers.Chains {
-		verdicts = append(verdicts, judge(chain, roots, name, servers.Began, "serves"))
+	for _, p := range paths {
+		verdicts = append(verdicts, p.verdict(slot.ServerName(), "serves"))
 	}
 	worst := slices.MinFunc(verdicts, func(a, b Verdict) int { return Compare(a.Reason, b.Reason) })
 	worst.NotAfter = slices.MinFunc(verdicts, func(a, b Verdict) int { return a.NotAfter.Compare(b.NotAfter) }).NotAfter
 	if !worst.Fails() {
-		// Without their addresses, which change with each rollout.
+		// The message leaves out the endpoints' addresses, which change with each rollout.
 		worst.Message = "the certificate of " + text.Count(len(verdicts), "endpoint") + " is trusted"
 		if servers.Silence != "" {
 			worst.Message += ", but " + servers.Silence
@@ -54,14 +81,14 @@ func (j Judge) Verdict(slot target.Slot, servers *Servers) Verdict {
 }
 
 // fromStored takes the best of the certificates, since it cannot tell which one is served.
-func (j Judge) fromStored(slot target.Slot, roots *x509.CertPool, silence string) Verdict {
+func (j Judge) fromStored(slot target.Slot, paths []path, silence string) Verdict {
 	var verdicts []Verdict
-	for _, chain := range j.Stored {
-		v := judge(chain, roots, slot.ServerName(), j.Now, "holds")
+	for _, p := range paths {
+		v := p.verdict(slot.ServerName(), "holds")
 		if !v.Fails() {
 			return Verdict{v1alpha1.CertificateTrustedReason, v.Message + "; no server was seen, since " + silence, v.NotAfter}
 		}
-		if j.isMeantFor(slot, chain) {
+		if j.isMeantFor(slot, p.Chain) {
 			verdicts = append(verdicts, v)
 		}
 	}
@@ -96,21 +123,17 @@ func (j Judge) isMeantFor(slot target.Slot, chain Chain) bool {
 // Needs returns, by fingerprint, the CAs without which the slot's calls would
 // fail although the current ones stay, and who needs each: the address or a Secret.
 func (j Judge) Needs(slot target.Slot, servers *Servers, current, earlier bundle.Bundle) map[string]string {
-	chains, at, user := servers.Chains, servers.Began, slot.HostPort()
-	if len(chains) == 0 {
-		chains, at, user = j.Stored, j.Now, ""
-	}
-	needs, roots := map[string]string{}, bundle.Pool(current.PEM(), earlier.PEM(), slot.Value())
-	for _, chain := range chains {
-		paths, _ := chain.verify(roots, slot.ServerName(), at) // one that fails has nothing to lose
-		var cas []string
-		for _, path := range paths {
-			cas = append(cas, bundle.Fingerprint(path[len(path)-1]))
+	needs := map[string]string{}
+	for _, p := range j.verify(slot, servers, current.PEM(), earlier.PEM(), slot.Value()) {
+		if slices.ContainsFunc(p.roots, current.Has) {
+			continue
 		}
-		if !slices.ContainsFunc(cas, current.Has) {
-			for _, ca := range cas {
-				needs[ca] = cmp.Or(user, chain.From)
-			}
+		user := slot.HostPort()
+		if len(servers.Chains) == 0 {
+			user = p.From
+		}
+		for _, ca := range p.roots {
+			needs[ca] = user
 		}
 	}
 	return needs

@@ -25,7 +25,8 @@ func Compare(a, b string) int { return cmp.Compare(slices.Index(reasons, a), sli
 
 // Status returns the status that goes with a reason.
 func Status(reason string) metav1.ConditionStatus {
-	switch order := Compare(reason, v1alpha1.NoEvidenceReason); {
+	order := Compare(reason, v1alpha1.NoEvidenceReason)
+	switch {
 	case order > 0:
 		return metav1.ConditionTrue
 	case order < 0 && slices.Contains(reasons, reason):
@@ -44,12 +45,11 @@ type Verdict struct {
 // Fails reports whether the evidence shows that calls fail.
 func (v Verdict) Fails() bool { return Status(v.Reason) == metav1.ConditionFalse }
 
-func judge(c Chain, roots *x509.CertPool, name string, at time.Time, verb string) Verdict {
-	leaf := c.leaf()
+func (p path) verdict(name, verb string) Verdict {
+	leaf, err := p.leaf(), p.err
 	verdict := func(reason, format string, args ...any) Verdict {
-		return Verdict{reason, c.From + " " + verb + " a certificate " + fmt.Sprintf(format, args...), leaf.NotAfter}
+		return Verdict{reason, p.From + " " + verb + " a certificate " + fmt.Sprintf(format, args...), leaf.NotAfter}
 	}
-	_, err := c.verify(roots, name, at)
 	invalid, isInvalid := errors.AsType[x509.CertificateInvalidError](err)
 	_, wrongName := errors.AsType[x509.HostnameError](err)
 	issuer := text.Line(leaf.Issuer.String(), 100)
@@ -58,7 +58,7 @@ func judge(c Chain, roots *x509.CertPool, name string, at time.Time, verb string
 		return verdict(v1alpha1.ServersTrustedReason, `from "%s", which is trusted`, issuer)
 	case isInvalid && invalid.Reason == x509.Expired:
 		remedy := "renew it, and restart the server if it does not reload"
-		if at.Before(invalid.Cert.NotBefore) {
+		if p.at.Before(invalid.Cert.NotBefore) {
 			remedy = "correct the clock of its issuer"
 		}
 		return verdict(v1alpha1.CertificateExpiredReason, `whose "%s" is valid only from %s to %s; %s`, text.Line(invalid.Cert.Subject.String(), 100),

@@ -11,8 +11,8 @@ import (
 	"syscall"
 	"time"
 
-	"cagraft.dev/cagraft/internal/testcert"
 	"cagraft.dev/cagraft/tests/kit"
+	"cagraft.dev/cagraft/tests/testcert"
 )
 
 const keepFor = 8 * time.Hour
@@ -42,7 +42,8 @@ func run(keep bool) (err error) {
 		return err
 	}
 	defer func() {
-		if err = errors.Join(err, controller.Stop()); err != nil {
+		err = errors.Join(err, controller.Stop())
+		if err != nil {
 			fmt.Fprintln(os.Stderr, "\ncagraft's log:\n"+controller.Log())
 		}
 	}()
@@ -69,10 +70,6 @@ func run(keep bool) (err error) {
 
 // startCagraft runs the real binary as the ServiceAccount of config/default.
 func startCagraft(ctx context.Context, cluster *kit.Cluster) (*kit.Process, error) {
-	binary, err := kit.Build(ctx, cluster.Dir)
-	if err != nil {
-		return nil, err
-	}
 	if err := cluster.Install(ctx); err != nil {
 		return nil, err
 	}
@@ -84,5 +81,5 @@ func startCagraft(ctx context.Context, cluster *kit.Cluster) (*kit.Process, erro
 	if err != nil {
 		return nil, err
 	}
-	return cluster.StartCagraft(binary, kubeconfig, kit.Namespace, "--guard")
+	return cluster.StartCagraft(kit.Root("bin", "cagraft"), kubeconfig, kit.Namespace, "--guard")
 }

@@ -9,8 +9,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"cagraft.dev/cagraft/internal/target"
-	"cagraft.dev/cagraft/internal/testcert"
 	"cagraft.dev/cagraft/tests/kit"
+	"cagraft.dev/cagraft/tests/testcert"
 )
 
 type story struct {
@@ -95,7 +95,8 @@ func (s story) show(ctx context.Context, next step) error {
 	var asExpected bool
 	err := wait.PollUntilContextTimeout(ctx, 200*time.Millisecond, time.Minute, true, func(ctx context.Context) (bool, error) {
 		var err error
-		if out, err = s.cluster.Kubectl(ctx, next.stdin, strings.Fields(next.command)...); err != nil {
+		out, err = s.cluster.Kubectl(ctx, next.stdin, strings.Fields(next.command)...)
+		if err != nil {
 			out = strings.TrimPrefix(err.Error(), "kubectl: exit status 1: ")
 		}
 		asExpected = (err != nil) == next.fails && strings.Contains(out, next.want)

@@ -46,6 +46,7 @@ func byKindAndName(s *kit.Scenario, manifests string) map[string]map[string]any 
 }
 
 func TestTheChartEqualsTheKustomizations(t *testing.T) {
+	t.Parallel()
 	s := suite.New(t)
 	for components, values := range map[string]string{
 		"":                             "replicas=1",
@@ -64,6 +65,7 @@ func TestTheChartEqualsTheKustomizations(t *testing.T) {
 }
 
 func TestTheChartRefusesBadValues(t *testing.T) {
+	t.Parallel()
 	s := suite.New(t)
 	for values, message := range map[string]string{
 		"replicas=1":                          "make image",
@@ -76,6 +78,7 @@ func TestTheChartRefusesBadValues(t *testing.T) {
 }
 
 func TestTheChartTakesTheUsualValues(t *testing.T) {
+	t.Parallel()
 	s, values := suite.New(t), filepath.Join(t.TempDir(), "values.yaml")
 	s.Expect(os.WriteFile(values, []byte(s.Example("extra-kinds.md", "# values.yaml")+`  - example.com/v1/Proxy=spec.caBundle
   - example.com/v1/Ingress=spec.caBundle
@@ -144,7 +147,7 @@ func onEmptyCluster(t *testing.T, binary string, install func(*kit.Cluster)) *ki
 	t.Cleanup(func() { NewWithT(t).Expect(cluster.Stop()).To(Succeed()) })
 	install(cluster)
 	NewWithT(t).Expect(cluster.Kubectl(t.Context(), "", "wait", "--for=condition=Established", "crd/cainjections.cagraft.dev")).NotTo(BeEmpty())
-	return (&kit.Suite{Cluster: cluster, Binary: binary}).New(t)
+	return kit.NewScenario(t, cluster, binary)
 }
 
 // runDeployment stands in for the kubelet.
@@ -153,6 +156,7 @@ func runDeployment(s *kit.Scenario) *kit.Controller {
 }
 
 func TestTheChartInstalls(t *testing.T) {
+	t.Parallel()
 	upgrade := func(cluster *kit.Cluster, args ...string) {
 		NewWithT(t).Expect(helmIn(t, cluster, kit.Namespace,
 			append([]string{"upgrade", "--install", "cagraft", chartDir, "--create-namespace", "--set=image=example.com/cagraft:v1"}, args...)...)).NotTo(BeEmpty())

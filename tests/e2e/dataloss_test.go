@@ -18,12 +18,13 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"cagraft.dev/cagraft/api/v1alpha1"
-	"cagraft.dev/cagraft/internal/check"
+	"cagraft.dev/cagraft/internal/cli/check"
 	"cagraft.dev/cagraft/internal/target"
 	"cagraft.dev/cagraft/tests/kit"
 )
 
 func TestWhatWouldCostACRDIsFoundAndFreed(t *testing.T) {
+	t.Parallel()
 	byOperator := func(s *kit.Scenario) {
 		s.Kubectl("", "patch", "crd", s.Ref(target.CRD).Name, "--type=merge", "--field-manager=operator", "-p", fmt.Sprintf(
 			`{"spec": {"conversion": {"webhook": {"clientConfig": {"caBundle": %q, "service": {"path": "/v2"}}}}}}`, base64.StdEncoding.EncodeToString([]byte(s.CA.PEM()))))
@@ -94,6 +95,7 @@ func report(s *kit.Scenario, args ...string) check.Report {
 
 // helm-controller is the judge: check reports data loss exactly where the objects are then lost.
 func TestDataLossIsReportedWhereAHelmReleaseDeletes(t *testing.T) {
+	t.Parallel()
 	const keep = "annotations: {helm.sh/resource-policy: keep}"
 	for name, test := range map[string]struct {
 		upgrade, metadata   string
@@ -116,7 +118,8 @@ func TestDataLossIsReportedWhereAHelmReleaseDeletes(t *testing.T) {
 			s.ServeWebhook()
 			release := newRelease(s, actions(!test.withoutApply, noWait, test.upgrade))
 			publish := func(crd, webhooks string) {
-				if crd = kit.WithMetadata(crd, test.metadata); test.inCRDs {
+				crd = kit.WithMetadata(crd, test.metadata)
+				if test.inCRDs {
 					release.publishWithCRDs(crd, webhooks)
 				} else {
 					release.publish(crd, webhooks)
@@ -149,6 +152,7 @@ func TestDataLossIsReportedWhereAHelmReleaseDeletes(t *testing.T) {
 }
 
 func TestTheWarningOfDataLossIsDependable(t *testing.T) {
+	t.Parallel()
 	s := suite.New(t)
 	git := newRepo(s, "operator").push(s.Target(target.CRD)).awaitReady()
 	s.DeployAs("stranger", s.Injected(target.CRD, s.CA.PEM()))

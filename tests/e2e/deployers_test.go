@@ -37,6 +37,7 @@ func overInjectedTargets(s *kit.Scenario, deploy func(manifests string), rollBac
 }
 
 func TestKubectlApply(t *testing.T) {
+	t.Parallel()
 	for _, side := range []string{"--server-side=false", "--server-side=true"} {
 		t.Run(side, func(t *testing.T) {
 			s := suite.New(t)
@@ -59,6 +60,7 @@ func chart(s *kit.Scenario, flags ...string) func(manifests string) error {
 }
 
 func TestHelm(t *testing.T) {
+	t.Parallel()
 	s := suite.New(t)
 	release := chart(s)
 	overInjectedTargets(s,
@@ -67,6 +69,7 @@ func TestHelm(t *testing.T) {
 }
 
 func TestHelmCannotPutAPlaceholderOverACRDsBundle(t *testing.T) {
+	t.Parallel()
 	s := suite.New(t)
 	release, placeholder := chart(s), s.WithBundle("\n").Target(target.CRD)
 	s.Expect(release(placeholder)).To(Succeed())

@@ -20,6 +20,7 @@ import (
 var appliedElsewhere = []string{"kind: Alert\n", "alerts.notification", "# In the spec of the", "# values.yaml", "kind: OCIRepository", "name: argocd-cm"}
 
 func TestEveryExampleInTheDocsApplies(t *testing.T) {
+	t.Parallel()
 	pages, err := filepath.Glob(kit.Root("docs", "*.md"))
 	NewWithT(t).Expect(pages, err).NotTo(BeEmpty())
 	for _, page := range append(pages, kit.Root("README.md"), kit.Root("CONTRIBUTING.md")) {
@@ -34,7 +35,8 @@ func TestEveryExampleInTheDocsApplies(t *testing.T) {
 }
 
 func applyExample(s *kit.Scenario, example string) {
-	switch apiVersion, _, _ := strings.Cut(example, "\n"); apiVersion {
+	apiVersion, _, _ := strings.Cut(example, "\n")
+	switch apiVersion {
 	case "apiVersion: cagraft.dev/v1alpha1":
 		s.Deploy(s.Target(target.Validating), s.Secret("webhook-tls", s.CA.PEM()), s.ConfigMap("roots", "ca.pem", s.CA.PEM()))
 		s.Install("self-signed").Run()

@@ -32,6 +32,7 @@ func byName(app kit.App, kinds ...*target.Kind) string {
 }
 
 func TestOneKustomizationTurnsReadyFromNothing(t *testing.T) {
+	t.Parallel()
 	s := suite.New(t)
 	s.ServeWebhook()
 	kinds := []*target.Kind{target.CRD, target.Validating, target.Mutating}
@@ -67,6 +68,7 @@ func TestOneKustomizationTurnsReadyFromNothing(t *testing.T) {
 }
 
 func TestABadSourceFailsTheHealthCheck(t *testing.T) {
+	t.Parallel()
 	s := suite.New(t)
 	s.Run()
 
@@ -99,6 +101,7 @@ func expectKept(s *kit.Scenario, upgrades []kit.Upgrade) {
 }
 
 func TestUpgradesPassThroughFlux(t *testing.T) {
+	t.Parallel()
 	s, upgrades := suite.New(t), kit.Upgrades()
 	trusted := "--trusted-namespaces=" + s.Namespace
 	controller := s.Run(trusted)
@@ -116,16 +119,17 @@ func TestUpgradesPassThroughFlux(t *testing.T) {
 		return s.Kubectl("", "get", "crd,validatingwebhookconfigurations,mutatingwebhookconfigurations", "-l", "app="+s.Name,
 			"-o", "jsonpath={.items[*].metadata.resourceVersion}")
 	}
-	before, logged := versions(), len(kustomizeController.Log())
+	before, logged := versions(), len(kustomizeControllers.Get(s.Cluster).Log())
 	for range 10 {
 		git.reconcile().awaitReady()
 	}
 	s.Expect(versions()).To(Equal(before))
 	s.Expect(controller.Writes()).To(BeEmpty())
-	s.Expect(kustomizeController.Log()[logged:]).To(And(ContainSubstring("unchanged"), Not(ContainSubstring("configured"))))
+	s.Expect(kustomizeControllers.Get(s.Cluster).Log()[logged:]).To(And(ContainSubstring("unchanged"), Not(ContainSubstring("configured"))))
 }
 
 func TestForceRecreatesACRDOnlyUnderAClaim(t *testing.T) {
+	t.Parallel()
 	dropConversion := func(s *kit.Scenario, inject func()) (sameCRD bool) {
 		s.ServeWebhook()
 		git := newRepo(s, "operator", "force: true").push(s.Target(target.CRD)).awaitReady()
@@ -158,6 +162,7 @@ func TestForceRecreatesACRDOnlyUnderAClaim(t *testing.T) {
 }
 
 func TestConfigDefaultAppliesThroughAKustomization(t *testing.T) {
+	t.Parallel()
 	s := suite.New(t)
 	s.Kubectl("", "delete", "clusterrole", "cagraft-viewer")
 
@@ -170,6 +175,7 @@ func TestConfigDefaultAppliesThroughAKustomization(t *testing.T) {
 }
 
 func TestAnAlertNeedsItsCRDPatched(t *testing.T) {
+	t.Parallel()
 	s := suite.New(t)
 	s.Expect(s.TryDeploy(s.Alert())).To(MatchError(ContainSubstring(`Unsupported value: "CAInjection"`)))
 
@@ -180,6 +186,7 @@ func TestAnAlertNeedsItsCRDPatched(t *testing.T) {
 
 // Nothing here enforces a NetworkPolicy, so its selectors are held against the pods.
 func TestTheNetworkPolicyLetsOurEventsIn(t *testing.T) {
+	t.Parallel()
 	s := suite.New(t)
 	var policy networkingv1.NetworkPolicy
 	manifest := s.Kubectl("", "kustomize", kit.Root("config", "flux-notifications"))
@@ -200,6 +207,7 @@ func TestTheNetworkPolicyLetsOurEventsIn(t *testing.T) {
 }
 
 func TestAKustomizationCanWaitForVerified(t *testing.T) {
+	t.Parallel()
 	s := suite.New(t)
 	webhook := s.ServeWebhook()
 	webhook.Serve(s.CA.Issue("typo.svc").TLS())

@@ -36,24 +36,27 @@ func underTheGuard(s *kit.Scenario, deploy func(manifests string)) {
 
 	deploy(kit.Docs(s.Target(target.CRD), s.Target(target.APIService), s.Webhooks(target.Mutating, "b"), s.WithBundle("\n").Webhooks(target.Validating, "a", "new")))
 	s.Expect(traffic.Failures()).To(BeEmpty())
-	s.AwaitBundle(s.CA.PEM(), target.Kinds...)
+	s.AwaitBundle(s.CA.PEM(), target.BuiltIn...)
 }
 
 func TestTheGuardUnderFlux(t *testing.T) {
+	t.Parallel()
 	s := suite.New(t)
 	git := newRepo(s, "operator")
 	deploys := 0
 	underTheGuard(s, func(manifests string) {
-		logged := len(kustomizeController.Log())
+		logged := len(kustomizeControllers.Get(s.Cluster).Log())
 		git.push(manifests).awaitReady().reconcile().awaitReady()
 		// The first and the last change more than a placeholder.
-		if deploys++; deploys > 1 && !strings.Contains(manifests, kit.Hook("new")) {
-			s.Expect(kustomizeController.Log()[logged:]).To(And(ContainSubstring("unchanged"), Not(ContainSubstring("configured"))), "Flux sees no drift")
+		deploys++
+		if deploys > 1 && !strings.Contains(manifests, kit.Hook("new")) {
+			s.Expect(kustomizeControllers.Get(s.Cluster).Log()[logged:]).To(And(ContainSubstring("unchanged"), Not(ContainSubstring("configured"))), "Flux sees no drift")
 		}
 	})
 }
 
 func TestTheGuardUnderHelm(t *testing.T) {
+	t.Parallel()
 	for _, side := range []string{"--server-side=true", "--server-side=false"} {
 		t.Run(side, func(t *testing.T) {
 			s := suite.New(t)
@@ -64,6 +67,7 @@ func TestTheGuardUnderHelm(t *testing.T) {
 }
 
 func TestThePatchesThatRemoveAPlaceholderCanBreakTheNextUpgrade(t *testing.T) {
+	t.Parallel()
 	s := suite.New(t)
 	placeholder := s.WithBundle("\n")
 	git := newRepo(s, "operator", placeholderPatches(s)).push(placeholder.Target(target.CRD), placeholder.Webhooks(target.Validating, "a", "b")).awaitReady()

@@ -11,6 +11,7 @@ import (
 	. "github.com/onsi/gomega"
 
 	"cagraft.dev/cagraft/api/v1alpha1"
+	"cagraft.dev/cagraft/internal/ownership"
 	"cagraft.dev/cagraft/internal/target"
 	"cagraft.dev/cagraft/tests/kit"
 )
@@ -45,6 +46,7 @@ func withAndWithoutGuard(t *testing.T, test func(s *kit.Scenario, serverSide boo
 }
 
 func TestUpgradesPassThroughAHelmRelease(t *testing.T) {
+	t.Parallel()
 	withAndWithoutGuard(t, func(s *kit.Scenario, serverSide bool, flags []string) {
 		upgrades, flags := kit.Upgrades(), append(flags, "--trusted-namespaces="+s.Namespace)
 		release := newRelease(s, actions(serverSide, noWait)).publish(commit(s, upgrades, false)...).awaitReady()
@@ -60,7 +62,7 @@ func TestUpgradesPassThroughAHelmRelease(t *testing.T) {
 		release.publish(commit(s, upgrades, true)...).awaitReady()
 
 		for i, upgrade := range upgrades {
-			upgraded, err := target.From(s.Parse(upgrade.After(s.Part(i)))[0])
+			upgraded, err := target.BuiltIn.From(s.Parse(upgrade.After(s.Part(i)))[0])
 			s.Expect(s.For(s.Part(i)).Slots(upgrade.Kind), err).To(HaveLen(len(upgraded.Slots)), upgrade.Name)
 		}
 		s.Run(flags...)
@@ -69,6 +71,7 @@ func TestUpgradesPassThroughAHelmRelease(t *testing.T) {
 }
 
 func TestARollbackDropsInjectedSlots(t *testing.T) {
+	t.Parallel()
 	withAndWithoutGuard(t, func(s *kit.Scenario, serverSide bool, flags []string) {
 		s.Deploy(s.Source(s.CA.PEM()), s.Injection())
 		s.Run(flags...)
@@ -87,10 +90,12 @@ func TestARollbackDropsInjectedSlots(t *testing.T) {
 }
 
 func TestTheGuardUnderAHelmRelease(t *testing.T) {
+	t.Parallel()
 	onEitherSide(t, func(s *kit.Scenario, serverSide bool) {
 		release, deploys := newRelease(s, actions(serverSide, noWait)), 0
 		underTheGuard(s, func(manifests string) {
-			if deploys++; deploys == 2 {
+			deploys++
+			if deploys == 2 {
 				release.configure(actions(serverSide, noWait), correctsDrift)
 			}
 			release.publish(manifests).awaitReady().reconcile().awaitReady()
@@ -100,6 +105,7 @@ func TestTheGuardUnderAHelmRelease(t *testing.T) {
 }
 
 func TestAHelmReleaseThatOverwritesIsNamed(t *testing.T) {
+	t.Parallel()
 	named := func(s *kit.Scenario, kind *target.Kind, remedy string) {
 		s.Await("main", v1alpha1.ContestedCondition, v1alpha1.PlaceholderReason, remedy+" of HelmRelease "+s.Namespace+"/widgets")
 		s.AwaitBundle(s.CA.PEM(), kind)
@@ -154,6 +160,7 @@ func TestAHelmReleaseThatOverwritesIsNamed(t *testing.T) {
 }
 
 func TestTheGuardKeepsTheBundleOfAReplacedCRD(t *testing.T) {
+	t.Parallel()
 	suite.New(t).UsePolicies("guard")
 	onEitherSide(t, func(s *kit.Scenario, serverSide bool) {
 		release := newRelease(s, actions(serverSide, noWait, "crds: CreateReplace")).publishWithCRDs(s.Target(target.CRD)).awaitReady()
@@ -180,6 +187,7 @@ func blockedRelease(s *kit.Scenario, upgrade ...string) *repo {
 }
 
 func TestABlockedHelmReleaseIsWoken(t *testing.T) {
+	t.Parallel()
 	for name, upgrade := range map[string][]string{
 		"stalled": nil, "rolled back": {"remediation: {retries: 1}"}, "RetryOnFailure": {"strategy: {name: RetryOnFailure, retryInterval: 1h}"},
 	} {
@@ -201,11 +209,12 @@ func TestABlockedHelmReleaseIsWoken(t *testing.T) {
 }
 
 func TestCheckWakesEitherDeployerOrPrintsTheCommand(t *testing.T) {
+	t.Parallel()
 	for kind, block := range map[string]func(*kit.Scenario) *repo{
-		target.HelmRelease: func(s *kit.Scenario) *repo {
+		ownership.HelmRelease: func(s *kit.Scenario) *repo {
 			return blockedRelease(s).awaitStalled()
 		},
-		target.Kustomization: func(s *kit.Scenario) *repo {
+		ownership.Kustomization: func(s *kit.Scenario) *repo {
 			return stuck(s, func() { s.Overwrite(target.CRD, "cainjector", s.CA.PEM()) })
 		},
 	} {
@@ -221,7 +230,7 @@ func TestCheckWakesEitherDeployerOrPrintsTheCommand(t *testing.T) {
 			s.Kubectl("", "create", "clusterrolebinding", s.Name, "--clusterrole=cagraft-targets", "--user="+s.Name)
 			result := s.Check("--fix", "--as="+s.Name)
 			s.Expect(result.Code).To(BeZero(), result.Stderr)
-			if kind == target.HelmRelease {
+			if kind == ownership.HelmRelease {
 				s.Expect(deployer.reconcile().condition(meta.StalledCondition)).To(HavePrefix("True"), "requestedAt alone does nothing")
 			}
 			s.Expect(deployer.ready()).To(HavePrefix("False"))

@@ -13,8 +13,8 @@ import (
 
 	"cagraft.dev/cagraft/api/v1alpha1"
 	"cagraft.dev/cagraft/internal/target"
-	"cagraft.dev/cagraft/internal/testcert"
 	"cagraft.dev/cagraft/tests/kit"
+	"cagraft.dev/cagraft/tests/testcert"
 )
 
 // stalledByOurClaim returns a HelmRelease whose upgrade has met the claim of a controller that then crashed.
@@ -26,6 +26,7 @@ func stalledByOurClaim(s *kit.Scenario) *repo {
 }
 
 func TestAHelmReleaseThatMetOurOwnClaim(t *testing.T) {
+	t.Parallel()
 	t.Run("is woken when that is swept", func(t *testing.T) {
 		s := suite.New(t)
 		release := stalledByOurClaim(s)
@@ -50,6 +51,7 @@ func placeholderPatches(s *kit.Scenario) string {
 }
 
 func TestAPlaceholderIsPatchedOut(t *testing.T) {
+	t.Parallel()
 	s := suite.New(t)
 	controller := s.Run()
 	app := s.WithBundle("\n")
@@ -74,6 +76,7 @@ func TestAPlaceholderIsPatchedOut(t *testing.T) {
 }
 
 func TestIgnoringABundleGoesWrong(t *testing.T) {
+	t.Parallel()
 	s := suite.New(t)
 	other := testcert.NewCA("other")
 	only := func(hook string) string {
@@ -104,6 +107,7 @@ func TestIgnoringABundleGoesWrong(t *testing.T) {
 }
 
 func TestASlotThatMovesToAPublicURL(t *testing.T) {
+	t.Parallel()
 	s := suite.New(t)
 	s.Run()
 	trust := kit.Docs(s.Source(s.CA.PEM()), s.Injection())

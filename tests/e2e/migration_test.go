@@ -16,6 +16,7 @@ import (
 )
 
 func TestMigrationFromTheRealCainjector(t *testing.T) {
+	t.Parallel()
 	s := suite.New(t)
 	s.Expect(s.Cluster.InstallCertManager(s.Ctx)).To(Succeed())
 	peer, err := s.Cluster.StartCainjector(s.Cluster.Kubeconfig)

@@ -13,6 +13,7 @@ import (
 )
 
 func TestWithThePolicyAllTenRowsPass(t *testing.T) {
+	t.Parallel()
 	s, upgrades := suite.New(t), append(kit.Upgrades(), kit.APIServiceUpgrades()...)
 	controller := s.Run("--trusted-namespaces=" + s.Namespace)
 	git := newRepo(s, "operator").push(commit(s, upgrades, false)...).awaitReady()
@@ -27,6 +28,7 @@ func TestWithThePolicyAllTenRowsPass(t *testing.T) {
 }
 
 func TestThePolicyClosesTheWindow(t *testing.T) {
+	t.Parallel()
 	s := suite.New(t)
 	git := newRepo(s, "operator", "force: true").push(s.Target(target.CRD)).awaitReady()
 	uid := s.Live(target.CRD).GetUID()
@@ -43,6 +45,7 @@ func TestThePolicyClosesTheWindow(t *testing.T) {
 }
 
 func TestThePolicyAloneBeatsARunningCainjector(t *testing.T) {
+	t.Parallel()
 	for _, component := range []string{"admission-policy", "admission-policy-v1beta1"} {
 		t.Run(component, func(t *testing.T) {
 			s := suite.New(t)

@@ -38,7 +38,7 @@ func installByFlux(t *testing.T, outer *kit.Scenario, example string, pull func(
 	var installer *repo
 	return onEmptyCluster(t, "", func(cluster *kit.Cluster) {
 		flux.Cluster = cluster
-		flux.Expect(startFluxOn(t.Context(), cluster)).Error().NotTo(HaveOccurred())
+		flux.Expect(startFlux(t.Context(), cluster)).To(Succeed())
 		objects := flux.Parse(example)
 		flux.Expect(objects).To(HaveLen(2))
 		flux.Deploy(flux.NamespaceManifest(), example)
@@ -56,9 +56,10 @@ func installByFlux(t *testing.T, outer *kit.Scenario, example string, pull func(
 }
 
 func TestWhatIsPublishedInstallsByFlux(t *testing.T) {
+	t.Parallel()
 	outer := suite.New(t)
 	registry := startRegistry(outer)
-	pushed := shell(t, kit.Root(), "make -s publish IMAGE_ARCHS="+runtime.GOARCH+" VERSION="+published+" REGISTRY="+registry)
+	pushed := makeRelease(t, "make -s publish IMAGE_ARCHS="+runtime.GOARCH+" VERSION="+published+" REGISTRY="+registry)
 	image := strings.Fields(pushed)[1]
 	outer.Expect(image).To(HavePrefix(registry + "/cagraft:" + published + "@sha256:"))
 
@@ -94,6 +95,7 @@ func TestWhatIsPublishedInstallsByFlux(t *testing.T) {
 }
 
 func TestPublishingSaysWhatItLacks(t *testing.T) {
+	t.Parallel()
 	for variables, remedy := range map[string]string{
 		"REGISTRY= VERSION=v1.0.0":             "REGISTRY=registry.example.com/platform",
 		"REGISTRY=127.0.0.1:1 VERSION=849ad8d": "VERSION=v0.1.0",

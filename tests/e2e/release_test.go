@@ -25,9 +25,17 @@ func shell(t *testing.T, dir, script string, env ...string) string {
 	return out
 }
 
+func makeRelease(t *testing.T, script string, env ...string) string {
+	t.Helper()
+	buildsRelease.Lock()
+	defer buildsRelease.Unlock()
+	return shell(t, kit.Root(), script, env...)
+}
+
 func TestAReleaseWorksOutsideTheCheckout(t *testing.T) {
+	t.Parallel()
 	dir := t.TempDir()
-	shell(t, kit.Root(), fmt.Sprintf(`make dist VERSION=v0.0.0-test IMAGE=example.com/cagraft:v1 PLATFORMS=%s-%s DIST="$TO"`, runtime.GOOS, runtime.GOARCH), "TO="+dir)
+	makeRelease(t, fmt.Sprintf(`make dist VERSION=v0.0.0-test IMAGE=example.com/cagraft:v1 PLATFORMS=%s-%s DIST="$TO"`, runtime.GOOS, runtime.GOARCH), "TO="+dir)
 	shell(t, dir, "{ sha256sum -c checksums.txt || shasum -a 256 -c checksums.txt; } && tar -xzf cagraft_v0.0.0-test_*.tar.gz && grep example.com/cagraft:v1 install.yaml")
 
 	s := onEmptyCluster(t, filepath.Join(dir, "cagraft"), func(cluster *kit.Cluster) {
@@ -52,10 +60,11 @@ func TestAReleaseWorksOutsideTheCheckout(t *testing.T) {
 }
 
 func TestGoInstallFromAFreshClone(t *testing.T) {
+	t.Parallel()
 	dir := t.TempDir()
 	shell(t, dir, `git clone -q "file://$FROM" clone && cd clone && go install . && cd .. && rm -rf clone`, "FROM="+kit.Root(), "GOBIN="+dir)
 
-	s := (&kit.Suite{Cluster: suite.Cluster, Binary: filepath.Join(dir, "cagraft")}).New(t)
+	s := kit.NewScenario(t, suite.New(t).Cluster, filepath.Join(dir, "cagraft"))
 	s.Deploy(s.Target(target.Validating), s.Source(s.CA.PEM()), s.Injection())
 	s.Run()
 	s.AwaitReady("into 1 target")

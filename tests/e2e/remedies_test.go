@@ -18,6 +18,7 @@ import (
 )
 
 func TestTheRemedyForAccessDeniedOutlastsFlux(t *testing.T) {
+	t.Parallel()
 	s := suite.New(t)
 	s.Run()
 	git := newRepo(s, "operator").push(s.Header(target.Validating)+"webhooks:\n"+s.Webhook("a", s.ViaURL("/admit")),
@@ -51,6 +52,7 @@ func runMatch(s *kit.Scenario, page, pattern string) {
 }
 
 func TestTheDocumentedCommandsOutlastFlux(t *testing.T) {
+	t.Parallel()
 	s := suite.New(t)
 	s.UsePolicies("guard")
 	controller := s.Run("--guard")
@@ -75,6 +77,7 @@ func TestTheDocumentedCommandsOutlastFlux(t *testing.T) {
 }
 
 func TestAMigrationFollowsTheNextRelease(t *testing.T) {
+	t.Parallel()
 	s := suite.New(t)
 	s.Run()
 	first := kit.Docs(kit.WithMetadata(s.Part(1).Target(target.CRD), s.InjectorAnnotation()), kit.WithMetadata(s.Target(target.Validating), s.InjectorAnnotation()))

@@ -25,7 +25,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"cagraft.dev/cagraft/internal/target"
+	"cagraft.dev/cagraft/internal/ownership"
 	"cagraft.dev/cagraft/tests/kit"
 )
 
@@ -47,7 +47,7 @@ type repo struct {
 // newRepo's lines are further fields of the Kustomization's spec. Its interval
 // is long, so that each reconciliation has a cause in the test.
 func newRepo(s *kit.Scenario, name string, lines ...string) *repo {
-	r := serve(s, name, "GitRepository", "kustomize.toolkit.fluxcd.io/v1", target.Kustomization)
+	r := serve(s, name, "GitRepository", "kustomize.toolkit.fluxcd.io/v1", ownership.Kustomization)
 	r.base = []string{"interval: 1h", "prune: true", "sourceRef: {kind: GitRepository, name: " + name + "}"}
 	s.Deploy(r.source + "spec: {interval: 1h, url: " + r.server.URL + "}")
 	r.configure(lines...)
@@ -56,7 +56,7 @@ func newRepo(s *kit.Scenario, name string, lines ...string) *repo {
 
 // newRelease is newRepo for a HelmRelease.
 func newRelease(s *kit.Scenario, lines ...string) *repo {
-	r := serve(s, "widgets", "HelmChart", "helm.toolkit.fluxcd.io/v2", target.HelmRelease)
+	r := serve(s, "widgets", "HelmChart", "helm.toolkit.fluxcd.io/v2", ownership.HelmRelease)
 	r.base = []string{"interval: 1h", "chartRef: {kind: HelmChart, name: widgets}"}
 	s.Deploy(r.source + "spec: {interval: 1h, chart: widgets, sourceRef: {kind: HelmRepository, name: none}}")
 	r.configure(lines...)

@@ -11,7 +11,8 @@ import (
 	"github.com/fluxcd/pkg/apis/meta"
 	. "github.com/onsi/gomega"
 
-	"cagraft.dev/cagraft/internal/check"
+	"cagraft.dev/cagraft/internal/cli/check"
+	"cagraft.dev/cagraft/internal/ownership"
 	"cagraft.dev/cagraft/internal/target"
 	"cagraft.dev/cagraft/tests/kit"
 )
@@ -31,6 +32,7 @@ func (r *repo) awaitStalled() *repo {
 }
 
 func TestCheckResetsAHelmReleaseThatThePolicyHasUnblocked(t *testing.T) {
+	t.Parallel()
 	s := suite.New(t)
 	release := blockedRelease(s).awaitStalled()
 	stalled := func(state check.State) OmegaMatcher {
@@ -46,9 +48,10 @@ func TestCheckResetsAHelmReleaseThatThePolicyHasUnblocked(t *testing.T) {
 }
 
 func TestAnAPIServiceTurnsLocalOrInsecureFromGit(t *testing.T) {
+	t.Parallel()
 	deployers := map[string]func(*kit.Scenario) func(...string) *repo{
-		target.Kustomization:          func(s *kit.Scenario) func(...string) *repo { return newRepo(s, "operator").push },
-		target.HelmRelease:            func(s *kit.Scenario) func(...string) *repo { return newRelease(s, actions(true, noWait)).publish },
+		ownership.Kustomization:       func(s *kit.Scenario) func(...string) *repo { return newRepo(s, "operator").push },
+		ownership.HelmRelease:         func(s *kit.Scenario) func(...string) *repo { return newRelease(s, actions(true, noWait)).publish },
 		"a HelmRelease without apply": func(s *kit.Scenario) func(...string) *repo { return newRelease(s, actions(false, noWait)).publish },
 	}
 	for name, start := range deployers {
@@ -78,6 +81,7 @@ func TestAnAPIServiceTurnsLocalOrInsecureFromGit(t *testing.T) {
 }
 
 func TestAHelmReleaseThatFailsForAnotherReasonIsNotReset(t *testing.T) {
+	t.Parallel()
 	s := suite.New(t)
 	release := newRelease(s, actions(true, noWait)).publish(s.Target(target.Validating)).awaitReady()
 	release.publish(s.Target(target.Validating), s.ConfigMap("broken", `"no key"`, "")).awaitStalled()
@@ -92,6 +96,7 @@ func TestAHelmReleaseThatFailsForAnotherReasonIsNotReset(t *testing.T) {
 }
 
 func TestAChartWhoseHookMakesTheClaimIsResetOnceForEachRevision(t *testing.T) {
+	t.Parallel()
 	s := suite.New(t)
 	release := newRelease(s, actions(true, noWait)).publish(s.Target(target.CRD)).awaitReady()
 	s.Deploy(s.Source(s.CA.PEM()), s.Injection("fieldOwnership: {takeOverFrom: [hook]}"))

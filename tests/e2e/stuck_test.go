@@ -11,8 +11,8 @@ import (
 
 	"cagraft.dev/cagraft/api/v1alpha1"
 	"cagraft.dev/cagraft/internal/target"
-	"cagraft.dev/cagraft/internal/testcert"
 	"cagraft.dev/cagraft/tests/kit"
+	"cagraft.dev/cagraft/tests/testcert"
 )
 
 const blocked = "spec.conversion.strategy: Required value"
@@ -32,6 +32,7 @@ func cure(s *kit.Scenario) {
 }
 
 func TestAStuckClusterHealsFromOneCommit(t *testing.T) {
+	t.Parallel()
 	for name, claim := range map[string]func(*kit.Scenario){
 		"an injector that writes by Update": func(s *kit.Scenario) { s.Overwrite(target.CRD, "cainjector", s.CA.PEM()) },
 		"an injector with an older CA":      func(s *kit.Scenario) { s.Overwrite(target.CRD, "cainjector", testcert.NewCA("old").PEM()) },
@@ -51,6 +52,7 @@ func TestAStuckClusterHealsFromOneCommit(t *testing.T) {
 }
 
 func TestARunningCainjectorLetsGoWithItsAnnotation(t *testing.T) {
+	t.Parallel()
 	s := suite.New(t)
 	s.Run()
 	git := stuck(s, func() { s.PlayCainjector(target.CRD) })
@@ -64,6 +66,7 @@ func TestARunningCainjectorLetsGoWithItsAnnotation(t *testing.T) {
 }
 
 func TestWithoutThePermissionToAskFluxRetriesByItself(t *testing.T) {
+	t.Parallel()
 	s := suite.New(t)
 	s.Kubectl("", "delete", "clusterrolebinding", "cagraft-flux")
 	defer func() { s.Expect(s.Cluster.Install(s.Ctx)).To(Succeed()) }()
@@ -79,6 +82,7 @@ func TestWithoutThePermissionToAskFluxRetriesByItself(t *testing.T) {
 }
 
 func TestAHealthyKustomizationIsLeftAlone(t *testing.T) {
+	t.Parallel()
 	s := suite.New(t)
 	newRepo(s, "operator").push(s.Target(target.CRD)).awaitReady()
 	s.Overwrite(target.CRD, "cainjector", s.CA.PEM())

@@ -27,6 +27,7 @@ func submatches(t *testing.T, pattern string, paths ...string) (found []string) 
 }
 
 func TestEachTextInTroubleshootingIsProducedByATest(t *testing.T) {
+	t.Parallel()
 	tests, err := filepath.Glob(kit.Root("tests", "*", "*_test.go"))
 	NewWithT(t).Expect(err).NotTo(HaveOccurred())
 	produced := submatches(t, "kit\\.Quoted\\([\"`](.*?)[\"`]\\)", tests...)
@@ -41,9 +42,10 @@ func TestEachTextInTroubleshootingIsProducedByATest(t *testing.T) {
 }
 
 func TestTheErrorsOfABlockedUpgrade(t *testing.T) {
+	t.Parallel()
 	s := suite.New(t)
 	s.Deploy(s.Targets())
-	for _, kind := range target.Kinds {
+	for _, kind := range target.BuiltIn {
 		s.DeployAs("cainjector", s.Injected(kind, s.CA.PEM()))
 	}
 	for upgrade, texts := range map[string][]string{
@@ -62,6 +64,7 @@ func TestTheErrorsOfABlockedUpgrade(t *testing.T) {
 }
 
 func TestTheErrorsOfAKindThatIsNotServed(t *testing.T) {
+	t.Parallel()
 	cluster, err := kit.StartCluster(t.Context())
 	g := NewWithT(t)
 	g.Expect(err).NotTo(HaveOccurred())

@@ -14,6 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"cagraft.dev/cagraft/api/v1alpha1"
+	"cagraft.dev/cagraft/internal/ownership"
 	"cagraft.dev/cagraft/internal/target"
 	"cagraft.dev/cagraft/tests/kit"
 )
@@ -46,10 +47,11 @@ spec: {policyName: %[1]s, validationActions: [Deny]}`, s.Name)
 }
 
 func TestEachUpgradePassesInTheWindow(t *testing.T) {
+	t.Parallel()
 	// Both answer a rejection by deleting the CRDs.
 	for kind, start := range map[string]func(*kit.Scenario) func(...string) *repo{
-		target.Kustomization: func(s *kit.Scenario) func(...string) *repo { return newRepo(s, "operator", "force: true").push },
-		target.HelmRelease: func(s *kit.Scenario) func(...string) *repo {
+		ownership.Kustomization: func(s *kit.Scenario) func(...string) *repo { return newRepo(s, "operator", "force: true").push },
+		ownership.HelmRelease: func(s *kit.Scenario) func(...string) *repo {
 			return newRelease(s, actions(true, noWait, uninstalls)).publish
 		},
 	} {
@@ -78,7 +80,7 @@ func TestEachUpgradePassesInTheWindow(t *testing.T) {
 			s.AwaitReady("skipped 4")
 			for i, upgrade := range upgrades {
 				part := s.For(s.Part(i))
-				want, err := target.From(s.Parse(upgrade.After(part.App))[0])
+				want, err := target.BuiltIn.From(s.Parse(upgrade.After(part.App))[0])
 				s.Expect(part.Slots(upgrade.Kind), err).To(HaveLen(len(want.Slots)), upgrade.Name)
 				s.Expect(part.Live(upgrade.Kind).GetUID()).To(Equal(uids[i]), upgrade.Name)
 				if len(want.Slots) > 0 {
@@ -93,6 +95,7 @@ func TestEachUpgradePassesInTheWindow(t *testing.T) {
 }
 
 func TestADriftCorrectionInTheWindowIsRepaired(t *testing.T) {
+	t.Parallel()
 	s := suite.New(t)
 	release := newRelease(s, actions(true, noWait), correctsDrift).publish(s.Target(target.CRD)).awaitReady()
 	s.Deploy(s.Source(s.CA.PEM()), s.Injection())
@@ -114,6 +117,7 @@ func TestADriftCorrectionInTheWindowIsRepaired(t *testing.T) {
 }
 
 func TestPatchModeWarnsWhereItsWindowCouldCostData(t *testing.T) {
+	t.Parallel()
 	s := suite.New(t)
 	git := newRepo(s, "operator").push(s.Target(target.CRD), s.Source(s.CA.PEM()), s.Injection()).awaitReady()
 	clock := s.UseClock()

@@ -6,7 +6,7 @@ import (
 
 	. "github.com/onsi/gomega"
 
-	"cagraft.dev/cagraft/internal/check"
+	"cagraft.dev/cagraft/internal/cli/check"
 	"cagraft.dev/cagraft/internal/target"
 	"cagraft.dev/cagraft/tests/kit"
 )
@@ -20,9 +20,10 @@ func report(s *kit.Scenario, code int, args ...string) (r check.Report) {
 }
 
 func TestCheckKnowsWhatThePolicyMakesHarmless(t *testing.T) {
+	t.Parallel()
 	s := newScenario(t)
 	s.Deploy(s.Targets())
-	for _, kind := range target.Kinds {
+	for _, kind := range target.BuiltIn {
 		s.DeployAs("injector", s.Injected(kind, s.CA.PEM()))
 	}
 	generations := s.Generations()
@@ -43,6 +44,7 @@ func TestCheckKnowsWhatThePolicyMakesHarmless(t *testing.T) {
 }
 
 func TestCheckRemovesMarksThatNothingBacks(t *testing.T) {
+	t.Parallel()
 	s := newScenario(t)
 	only := func(hook string) string {
 		return "targets: [{service: widget-webhook, webhooks: [" + kit.Hook(hook) + "]}]"

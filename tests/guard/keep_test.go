@@ -14,11 +14,12 @@ import (
 
 	"cagraft.dev/cagraft/api/v1alpha1"
 	"cagraft.dev/cagraft/internal/target"
-	"cagraft.dev/cagraft/internal/testcert"
 	"cagraft.dev/cagraft/tests/kit"
+	"cagraft.dev/cagraft/tests/testcert"
 )
 
 func TestNoDeployChangesAGuardedBundle(t *testing.T) {
+	t.Parallel()
 	for name, command := range map[string]string{
 		"server-side apply": "apply --server-side", "client-side apply": "apply", "replace": "replace",
 	} {
@@ -54,12 +55,13 @@ func TestNoDeployChangesAGuardedBundle(t *testing.T) {
 
 			s.Expect(traffic.Failures()).To(BeEmpty())
 			s.Expect(s.Generations()).To(Equal(generations))
-			s.AwaitBundle(s.CA.PEM(), target.Kinds...)
+			s.AwaitBundle(s.CA.PEM(), target.BuiltIn...)
 		})
 	}
 }
 
 func TestAnOperatorThatKeepsReplacingItsConfiguration(t *testing.T) {
+	t.Parallel()
 	s := newScenario(t)
 	webhook := s.ServeWebhook()
 	guarded(s, s.Target(target.Validating), "rotation: {overlap: 1h}")
@@ -87,6 +89,7 @@ func TestAnOperatorThatKeepsReplacingItsConfiguration(t *testing.T) {
 }
 
 func TestANewWebhookStartsWithItsSiblingsBundle(t *testing.T) {
+	t.Parallel()
 	s := newScenario(t)
 	webhook := s.ServeWebhook()
 	controller := guarded(s, s.Webhooks(target.Validating, "a"))
@@ -105,6 +108,7 @@ func TestANewWebhookStartsWithItsSiblingsBundle(t *testing.T) {
 }
 
 func TestANewWebhookGetsOnlyWhatItsCAInjectionWouldGive(t *testing.T) {
+	t.Parallel()
 	s, other := newScenario(t), testcert.NewCA("other").PEM()
 	named := func(hooks ...string) string {
 		for i := range hooks {
@@ -125,6 +129,7 @@ func TestANewWebhookGetsOnlyWhatItsCAInjectionWouldGive(t *testing.T) {
 }
 
 func TestTheGuardStandsAsideWhenTheAddressChanges(t *testing.T) {
+	t.Parallel()
 	s, theirs := newScenario(t), testcert.NewCA("theirs").PEM()
 	guarded(s, s.Targets()).Kill()
 
@@ -132,7 +137,7 @@ func TestTheGuardStandsAsideWhenTheAddressChanges(t *testing.T) {
 	moved := s.WithBundle(theirs)
 	moved.Port = 2
 	s.Deploy(s.For(moved).Targets())
-	s.AwaitBundle(s.CA.PEM(), target.Kinds...)
+	s.AwaitBundle(s.CA.PEM(), target.BuiltIn...)
 
 	t.Log("another Service or a URL is not")
 	s.Deploy(s.CRD(s.Conversion(moved.ViaURL("/convert"))),
@@ -145,6 +150,7 @@ func TestTheGuardStandsAsideWhenTheAddressChanges(t *testing.T) {
 }
 
 func TestASlotThatCallsAURLIsKept(t *testing.T) {
+	t.Parallel()
 	s := newScenario(t)
 	manifests := func(app kit.App, path string) string {
 		return kit.Docs(app.CRD(app.Conversion(app.ViaURL(path))), app.Header(target.Mutating)+"webhooks:\n"+app.Webhook("a", app.ViaURL(path)))
@@ -164,21 +170,23 @@ func TestASlotThatCallsAURLIsKept(t *testing.T) {
 }
 
 func TestAnUndoneWriteLeavesNoClaimToConflictWith(t *testing.T) {
+	t.Parallel()
 	s := newScenario(t)
 	guarded(s, s.Targets())
-	for _, kind := range target.Kinds {
+	for _, kind := range target.BuiltIn {
 		s.Overwrite(kind, "someone", testcert.NewCA("theirs").PEM())
 		s.Eventually(s.Managers).WithArguments(kind).ShouldNot(ContainElement("someone"))
 	}
 	s.Kubectl(s.For(s.WithBundle("\n")).Targets(), "apply", "--server-side", "--field-manager="+kit.Deployer, "-f", "-")
-	s.AwaitBundle(s.CA.PEM(), target.Kinds...)
+	s.AwaitBundle(s.CA.PEM(), target.BuiltIn...)
 	s.Await("main", v1alpha1.OwnershipReleasedCondition, v1alpha1.ReleasedReason)
 }
 
 func TestTheWaysOutWithTheControllerDead(t *testing.T) {
+	t.Parallel()
 	s, theirs := newScenario(t), testcert.NewCA("theirs").PEM()
 	guarded(s, s.Targets()).Kill()
-	for _, kind := range target.Kinds {
+	for _, kind := range target.BuiltIn {
 		s.Overwrite(kind, "someone", theirs)
 		s.AwaitBundle(s.CA.PEM(), kind)
 
@@ -193,6 +201,7 @@ func TestTheWaysOutWithTheControllerDead(t *testing.T) {
 
 // A policy has a limit on its cost, and fails open past it.
 func TestTheLargestTargetsAreKept(t *testing.T) {
+	t.Parallel()
 	for hooks, certificates := range map[int]int{5: 400, 200: 1} {
 		t.Run(fmt.Sprint(hooks, " webhooks"), func(t *testing.T) {
 			s := newScenario(t)

@@ -20,23 +20,25 @@ var (
 )
 
 func TestMain(m *testing.M) {
-	os.Exit(suite.Main(m, nil, func(ctx context.Context) (err error) {
-		if !suite.HasPolicies() {
+	os.Exit(suite.Main(m, nil, func(ctx context.Context, cluster *kit.Cluster) error {
+		if !cluster.HasPolicies() {
 			return nil
 		}
-		if policies, err = suite.Policies(ctx, "guard"); err != nil {
-			return err
+		// The first cluster is set up before any test runs.
+		if policies == "" {
+			shipped, err := cluster.Policies(ctx, "guard")
+			if err != nil {
+				return err
+			}
+			policies = strings.ReplaceAll(shipped, "failurePolicy: Ignore", "failurePolicy: Fail")
 		}
-		policies = strings.ReplaceAll(policies, "failurePolicy: Ignore", "failurePolicy: Fail")
-		return suite.ChangePolicies(ctx, "apply", policies)
+		return cluster.ChangePolicies(ctx, "apply", policies)
 	}))
 }
 
 func newScenario(t *testing.T) *kit.Scenario {
 	t.Helper()
-	if !suite.HasPolicies() {
-		t.Skipf("the guard needs Kubernetes 1.36, and this is %s", suite.Version)
-	}
+	suite.NeedPolicies(t)
 	return suite.New(t)
 }
 

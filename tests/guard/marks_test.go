@@ -13,42 +13,45 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"cagraft.dev/cagraft/api/v1alpha1"
+	"cagraft.dev/cagraft/internal/ownership"
 	"cagraft.dev/cagraft/internal/target"
-	"cagraft.dev/cagraft/internal/testcert"
 	"cagraft.dev/cagraft/tests/kit"
+	"cagraft.dev/cagraft/tests/testcert"
 )
 
 func TestABundleAndItsMarkTakeOneRequestAndLeaveNoClaim(t *testing.T) {
+	t.Parallel()
 	s := newScenario(t)
 	s.Deploy(s.Targets())
 	s.Kubectl("", "patch", "mutatingwebhookconfiguration", s.Name, "--type=merge", "-p", `{"metadata": {"managedFields": [{}]}}`)
 	var stops []func()
-	for _, kind := range target.Kinds {
+	for _, kind := range target.BuiltIn {
 		stops = append(stops, s.React(kind, func(t *target.Target) {
-			if slices.Contains(t.Managers, "cagraft") || slices.Contains(t.Managers, target.BeforeFirstApply) {
+			if slices.Contains(t.Managers, "cagraft") || slices.Contains(t.Managers, ownership.BeforeFirstApply) {
 				s.T.Errorf("%s was stored with the managers %v", t.Ref(), t.Managers)
 			}
 		}))
 	}
 
 	controller := guarded(s, s.Service())
-	s.Expect(controller.TargetWrites()).To(HaveLen(len(target.Kinds)))
+	s.Expect(controller.TargetWrites()).To(HaveLen(len(target.BuiltIn)))
 	s.Expect(marks(s, target.CRD)).To(Equal("caBundle " + s.Namespace + "/main installation=cagraft-system"))
 	s.Expect(s.Cagraft(s.Cluster.Kubeconfig, "", "explain", "crd/"+s.Ref(target.CRD).Name, "-o", "yaml").Stdout).To(ContainSubstring(`guarded: "True"`))
 	for range 3 {
 		next := testcert.NewCA("next").PEM()
 		s.Deploy(s.Source(next))
-		s.AwaitBundle(next, target.Kinds...)
+		s.AwaitBundle(next, target.BuiltIn...)
 	}
 
 	for _, stop := range stops {
 		stop()
 	}
-	s.Expect(controller.TargetWrites()).To(HaveLen(4 * len(target.Kinds)))
+	s.Expect(controller.TargetWrites()).To(HaveLen(4 * len(target.BuiltIn)))
 	s.Expect(controller.Metrics()).To(And(ContainSubstring("\ncagraft_claim_duration_seconds_count 0\n"), ContainSubstring(`type="Guarded"} 1`)))
 }
 
 func TestOnlyTheFlagSetsMarks(t *testing.T) {
+	t.Parallel()
 	s := newScenario(t)
 	s.Deploy(s.Targets(), s.Source(s.CA.PEM()), s.Injection())
 	restart := func(flags ...string) []kit.Request {
@@ -56,7 +59,7 @@ func TestOnlyTheFlagSetsMarks(t *testing.T) {
 		s.RequestReconcile()
 		defer controller.Shutdown()
 		s.Eventually(func() bool { return conditions.Has(s.Get("main"), v1alpha1.GuardedCondition) }).Should(Equal(len(flags) > 0))
-		for _, kind := range target.Kinds {
+		for _, kind := range target.BuiltIn {
 			s.Eventually(func() bool { return marks(s, kind) != "" }).Should(Equal(len(flags) > 0))
 		}
 		return controller.TargetWrites()
@@ -64,14 +67,15 @@ func TestOnlyTheFlagSetsMarks(t *testing.T) {
 
 	restart()
 	s.Expect(s.Live(target.CRD).GetAnnotations()).To(BeEmpty())
-	s.Expect(restart("--guard")).To(HaveLen(len(target.Kinds)), "though the values were right")
+	s.Expect(restart("--guard")).To(HaveLen(len(target.BuiltIn)), "though the values were right")
 	s.Expect(restart("--guard")).To(BeEmpty())
 	restart()
 	s.Expect(s.Live(target.CRD).GetAnnotations()).To(BeEmpty())
-	s.AwaitBundle(s.CA.PEM(), target.Kinds...)
+	s.AwaitBundle(s.CA.PEM(), target.BuiltIn...)
 }
 
 func TestASlotIsNotKeptOnceItsCAInjectionLetsGo(t *testing.T) {
+	t.Parallel()
 	for name, letGo := range map[string]func(*kit.Scenario){
 		"Yield":      func(s *kit.Scenario) { s.Deploy(s.Injection("fieldOwnership: {onConflict: Yield}")) },
 		"suspended":  func(s *kit.Scenario) { s.Deploy(s.Injection("suspend: true")) },
@@ -105,6 +109,7 @@ func TestASlotIsNotKeptOnceItsCAInjectionLetsGo(t *testing.T) {
 }
 
 func TestAMarkComesBackWithoutAConflict(t *testing.T) {
+	t.Parallel()
 	s := newScenario(t)
 	controller := guarded(s, s.Target(target.Validating))
 	unmark := func() {
@@ -128,6 +133,7 @@ func TestAMarkComesBackWithoutAConflict(t *testing.T) {
 }
 
 func TestAnInstallationEditsOnlyItsOwnMarks(t *testing.T) {
+	t.Parallel()
 	s := newScenario(t)
 	labelled := func(name, hook string) string {
 		return kit.WithMetadata(s.CAInjection(name, "sources: [{secret: {name: ca}}]\ntargets: [{service: widget-webhook, webhooks: ["+kit.Hook(hook)+"]}]"),
@@ -148,6 +154,7 @@ func TestAnInstallationEditsOnlyItsOwnMarks(t *testing.T) {
 }
 
 func TestAnAnnotatedTargetIsGuarded(t *testing.T) {
+	t.Parallel()
 	s := newScenario(t)
 	annotated := func(app kit.App) string {
 		return kit.WithMetadata(app.Target(target.Validating), s.InjectorAnnotation())
@@ -167,22 +174,24 @@ func TestAnAnnotatedTargetIsGuarded(t *testing.T) {
 }
 
 func TestAReleaseMayTradeTheAnnotationForItsOwnCA(t *testing.T) {
+	t.Parallel()
 	s, theirs := newScenario(t), testcert.NewCA("theirs").PEM()
-	for _, kind := range target.Kinds {
+	for _, kind := range target.BuiltIn {
 		s.Deploy(kit.WithMetadata(s.Target(kind), s.InjectorAnnotation()), s.SharedSecret("ca", s.CA.PEM()))
 	}
 	controller := s.Run("--guard", "--cert-manager-annotations")
-	s.AwaitBundle(s.CA.PEM(), target.Kinds...)
+	s.AwaitBundle(s.CA.PEM(), target.BuiltIn...)
 	controller.Kill()
 
 	s.Deploy(s.For(s.WithBundle(theirs)).Targets())
-	s.AwaitBundle(theirs, target.Kinds...)
-	for _, kind := range target.Kinds {
+	s.AwaitBundle(theirs, target.BuiltIn...)
+	for _, kind := range target.BuiltIn {
 		s.Expect(marks(s, kind)).To(BeEmpty())
 	}
 }
 
 func TestAProbeThatIsRefusedTellsNothing(t *testing.T) {
+	t.Parallel()
 	s := newScenario(t)
 	s.Deploy(s.Target(target.CRD), s.Source(s.CA.PEM()), s.Injection())
 	hook, _ := kit.Times(math.MaxInt64, func(r kit.Request) bool { return r.Query.Has("dryRun") }, kit.Refusal(http.StatusForbidden, metav1.StatusReasonForbidden))
@@ -194,5 +203,6 @@ func TestAProbeThatIsRefusedTellsNothing(t *testing.T) {
 }
 
 func TestInPatchMode(t *testing.T) {
-	suite.InPatchMode(t, TestABundleAndItsMarkTakeOneRequestAndLeaveNoClaim, TestAnInstallationEditsOnlyItsOwnMarks)
+	t.Parallel()
+	kit.InPatchMode(t, TestABundleAndItsMarkTakeOneRequestAndLeaveNoClaim, TestAnInstallationEditsOnlyItsOwnMarks)
 }

@@ -13,11 +13,12 @@ import (
 
 	"cagraft.dev/cagraft/api/v1alpha1"
 	"cagraft.dev/cagraft/internal/target"
-	"cagraft.dev/cagraft/internal/testcert"
 	"cagraft.dev/cagraft/tests/kit"
+	"cagraft.dev/cagraft/tests/testcert"
 )
 
 func TestEveryUpgradePassesOverAnotherInjectorsClaim(t *testing.T) {
+	t.Parallel()
 	for name, claim := range map[string]func(*kit.Scenario, *target.Kind){
 		"by apply":  func(s *kit.Scenario, kind *target.Kind) { s.DeployAs("injector", s.Injected(kind, s.CA.PEM())) },
 		"by update": func(s *kit.Scenario, kind *target.Kind) { s.Overwrite(kind, "injector", s.CA.PEM()) },
@@ -35,7 +36,7 @@ func TestEveryUpgradePassesOverAnotherInjectorsClaim(t *testing.T) {
 
 				s.Expect(s.TryDeploy(upgrade.After(s.App))).To(Succeed(), upgrade.Name)
 
-				want, err := target.From(s.Parse(upgrade.After(s.App))[0])
+				want, err := target.BuiltIn.From(s.Parse(upgrade.After(s.App))[0])
 				s.Expect(s.Slots(upgrade.Kind), err).To(HaveLen(len(want.Slots)), upgrade.Name)
 				kept := slices.DeleteFunc(s.Values(upgrade.Kind), func(value string) bool { return value != s.CA.PEM() })
 				s.Expect(kept).To(HaveLen(upgrade.Kept), upgrade.Name)
@@ -45,6 +46,7 @@ func TestEveryUpgradePassesOverAnotherInjectorsClaim(t *testing.T) {
 }
 
 func TestEveryUpgradePassesOverGuardedSlots(t *testing.T) {
+	t.Parallel()
 	s, upgrades := newScenario(t), slices.Concat(kit.Upgrades(), kit.APIServiceUpgrades())
 	for i, upgrade := range upgrades {
 		s.Deploy(upgrade.Before(s.Part(i)))
@@ -63,9 +65,10 @@ func TestEveryUpgradePassesOverGuardedSlots(t *testing.T) {
 }
 
 func TestARealMistakeIsStillRefused(t *testing.T) {
+	t.Parallel()
 	s := newScenario(t)
 	guarded(s, s.Targets()).Kill()
-	for _, kind := range target.Kinds {
+	for _, kind := range target.BuiltIn {
 		s.DeployAs("injector", s.Injected(kind, s.CA.PEM()))
 	}
 	onlyAName := s.Webhooks(target.Validating, "a", "b") + "  - name: " + kit.Hook("c") + "\n"
@@ -85,6 +88,7 @@ func TestARealMistakeIsStillRefused(t *testing.T) {
 }
 
 func TestAllHoldsWithoutAWorkingPolicy(t *testing.T) {
+	t.Parallel()
 	for name, spoil := range map[string]func(*kit.Scenario) error{
 		"deleted": func(s *kit.Scenario) error { return s.Cluster.ChangePolicies(s.Ctx, "delete", policies) },
 		"failing": func(s *kit.Scenario) error {
@@ -108,7 +112,7 @@ func TestAllHoldsWithoutAWorkingPolicy(t *testing.T) {
 			s.Eventually(s.Events).Should(ContainElement(HavePrefix("Warning PolicyNotInEffect")))
 			next := testcert.NewCA("next").PEM()
 			s.Deploy(s.Source(next))
-			s.AwaitBundle(next, target.Kinds...)
+			s.AwaitBundle(next, target.BuiltIn...)
 			s.Overwrite(target.Mutating, "someone", "")
 			s.AwaitBundle(next, target.Mutating)
 			s.Deploy(s.CRD(""), s.Webhooks(target.Validating, "a"))
@@ -124,6 +128,7 @@ func TestAllHoldsWithoutAWorkingPolicy(t *testing.T) {
 }
 
 func TestASecondInstallationHasPoliciesOfItsOwn(t *testing.T) {
+	t.Parallel()
 	s := newScenario(t)
 	var second []string
 	for _, u := range s.Parse(s.Overlay("nameSuffix: -second\nresources: [config/default]\ncomponents: [config/components/guard]")) {
@@ -143,6 +148,6 @@ func TestASecondInstallationHasPoliciesOfItsOwn(t *testing.T) {
 	placeholder := s.WithBundle("\n")
 	s.Deploy(placeholder.Target(target.CRD), placeholder.Target(target.APIService), placeholder.Webhooks(target.Validating, "b", "new"))
 
-	s.AwaitBundle(s.CA.PEM(), target.Kinds...)
+	s.AwaitBundle(s.CA.PEM(), target.BuiltIn...)
 	s.Expect(strings.Split(marks(s, target.Validating), "\n")).To(HaveLen(2))
 }

@@ -12,8 +12,8 @@ import (
 
 	"cagraft.dev/cagraft/api/v1alpha1"
 	"cagraft.dev/cagraft/internal/target"
-	"cagraft.dev/cagraft/internal/testcert"
 	"cagraft.dev/cagraft/tests/kit"
+	"cagraft.dev/cagraft/tests/testcert"
 )
 
 func numbered(count int) []string {
@@ -25,6 +25,7 @@ func numbered(count int) []string {
 }
 
 func TestNoDeployIsRefusedForABundle(t *testing.T) {
+	t.Parallel()
 	s := newScenario(t)
 	s.CA = testcert.NewCAOfSize("large", 215<<10)
 	guarded(s, s.Webhooks(target.Validating, numbered(5)...)).Kill()
@@ -47,6 +48,7 @@ func TestNoDeployIsRefusedForABundle(t *testing.T) {
 }
 
 func TestNoDeployIsRefusedForTheMarks(t *testing.T) {
+	t.Parallel()
 	s := newScenario(t)
 	s.SetDefaultEventuallyPollingInterval(250 * time.Millisecond)
 	apply := func(webhooks int, resource string) {
@@ -68,13 +70,28 @@ func TestNoDeployIsRefusedForTheMarks(t *testing.T) {
 }
 
 func TestMarksThatTheGuardPutsBackMustFitToo(t *testing.T) {
+	t.Parallel()
 	s := newScenario(t)
 	guarded(s, s.Targets()).Kill()
-	for _, kind := range target.Kinds {
+	for _, kind := range target.BuiltIn {
 		full := s.Parse(s.WithBundle(testcert.NewCA("dummy").PEM()).Target(kind))[0]
 		full.SetAnnotations(map[string]string{"a": strings.Repeat("x", 256<<10-1)})
 		full.SetResourceVersion(s.Live(kind).GetResourceVersion())
 		s.Expect(s.Cluster.Update(s.Ctx, full, client.FieldOwner(kit.Deployer))).To(Succeed(), kind.Name)
 		s.Expect(s.Values(kind)).To(HaveEach(s.CA.PEM()), kind.Name)
 	}
+}
+
+func TestNoDeployOfACRDIsRefusedForItsBundle(t *testing.T) {
+	t.Parallel()
+	s, dummy := newScenario(t), testcert.NewCA("dummy").PEM()
+	s.CA = testcert.NewCAOfSize("large", 200<<10)
+	guarded(s, s.Target(target.CRD)).Kill()
+	deploy := func(versions, description int) {
+		s.Deploy(strings.Replace(s.WithBundle(dummy).Target(target.CRD), "{type: object,", "{description: "+strings.Repeat("x", description)+", type: object,", versions))
+	}
+	deploy(2, 900<<10)
+	s.Expect(s.Values(target.CRD)).To(ConsistOf(s.CA.PEM()))
+	deploy(1, 1400<<10)
+	s.Expect(s.Values(target.CRD)).To(ConsistOf(dummy))
 }

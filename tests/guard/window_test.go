@@ -10,11 +10,12 @@ import (
 
 	"cagraft.dev/cagraft/api/v1alpha1"
 	"cagraft.dev/cagraft/internal/target"
-	"cagraft.dev/cagraft/internal/testcert"
 	"cagraft.dev/cagraft/tests/kit"
+	"cagraft.dev/cagraft/tests/testcert"
 )
 
 func TestTheWriteFollowsThePolicyAsItComesAndGoes(t *testing.T) {
+	t.Parallel()
 	s := newScenario(t)
 	change := func(verb string) { s.Expect(s.Cluster.ChangePolicies(s.Ctx, verb, policies)).To(Succeed()) }
 	clock := s.UseClock()
@@ -28,7 +29,7 @@ func TestTheWriteFollowsThePolicyAsItComesAndGoes(t *testing.T) {
 	// A claim that is dropped needs no release.
 	expectOneApplyEach := func() {
 		t.Helper()
-		s.Expect(controller.TargetWrites()).To(And(HaveLen(len(target.Kinds)), HaveEach(And(
+		s.Expect(controller.TargetWrites()).To(And(HaveLen(len(target.BuiltIn)), HaveEach(And(
 			Satisfy(kit.Request.IsApply), HaveField("Query", HaveKeyWithValue("fieldManager", []string{"cagraft"}))))))
 	}
 	expectOneApplyEach()
@@ -41,23 +42,23 @@ func TestTheWriteFollowsThePolicyAsItComesAndGoes(t *testing.T) {
 	defer valve.Open()
 	controller.Intercept(valve.OnRequests(kit.Request.IsRelease))
 	next := rotate()
-	s.AwaitWindow(target.Kinds...)
+	s.AwaitWindow(target.BuiltIn...)
 	for _, upgrade := range s.Parse(s.CRD(""), s.Webhooks(target.Validating, "a"), s.Webhooks(target.Mutating)) {
 		s.Expect(s.Cluster.Apply(s.Ctx, client.ApplyConfigurationFromUnstructured(upgrade), client.FieldOwner(kit.Deployer), client.ForceOwnership, client.DryRunAll)).To(Succeed())
 	}
 	valve.Open()
-	s.AwaitBundle(next, target.Kinds...)
+	s.AwaitBundle(next, target.BuiltIn...)
 
 	t.Log("it comes between the dry run and the write, which it undoes")
 	clock.Advance(2 * time.Second)
 	controller.Intercept(valve.Shut().OnRequests(kit.Request.IsInjection))
 	next = rotate()
-	s.Eventually(controller.TargetWrites).Should(HaveLen(len(target.Kinds)))
+	s.Eventually(controller.TargetWrites).Should(HaveLen(len(target.BuiltIn)))
 	change("apply")
 	valve.Open()
-	s.AwaitBundle(next, target.Kinds...)
+	s.AwaitBundle(next, target.BuiltIn...)
 	s.Expect(fmt.Sprint(s.Events())).NotTo(ContainSubstring(v1alpha1.InjectionFailedReason))
 
-	s.AwaitBundle(rotate(), target.Kinds...)
+	s.AwaitBundle(rotate(), target.BuiltIn...)
 	expectOneApplyEach()
 }

@@ -11,6 +11,7 @@ import (
 )
 
 func TestATenantReachesOnlyItsOwnSlots(t *testing.T) {
+	t.Parallel()
 	forEachKind(t, func(victim *kit.Scenario, kind *target.Kind) {
 		tenant := suite.New(victim.T)
 		victim.Deploy(victim.Target(kind))
@@ -38,6 +39,7 @@ func TestATenantReachesOnlyItsOwnSlots(t *testing.T) {
 }
 
 func TestAccessIsDecidedSlotBySlot(t *testing.T) {
+	t.Parallel()
 	s := suite.New(t)
 	s.Deploy(s.Source(s.CA.PEM()), s.Injection("targets: [{name: "+s.Name+"}]"), s.Webhooks(target.Validating, "own")+
 		s.Webhook("url", s.ViaURL("/admit"))+
@@ -49,6 +51,7 @@ func TestAccessIsDecidedSlotBySlot(t *testing.T) {
 }
 
 func TestSourcesOfOtherNamespacesAreOutOfReach(t *testing.T) {
+	t.Parallel()
 	s, other := suite.New(t), suite.New(t)
 	other.Deploy(other.Source(other.CA.PEM()))
 	s.Deploy(s.Target(target.Validating), s.Injection())

@@ -11,11 +11,12 @@ import (
 
 	"cagraft.dev/cagraft/api/v1alpha1"
 	"cagraft.dev/cagraft/internal/target"
-	"cagraft.dev/cagraft/internal/testcert"
 	"cagraft.dev/cagraft/tests/kit"
+	"cagraft.dev/cagraft/tests/testcert"
 )
 
 func TestALiveCAIsAdoptedHoweverItsSlotIsGained(t *testing.T) {
+	t.Parallel()
 	const overlap = "rotation: {overlap: 1h}"
 	live := testcert.NewCA("live")
 	kind := target.Mutating
@@ -85,6 +86,7 @@ func TestALiveCAIsAdoptedHoweverItsSlotIsGained(t *testing.T) {
 }
 
 func TestANewTargetDoesNotGetAnOverwriteAdopted(t *testing.T) {
+	t.Parallel()
 	s := suite.New(t)
 	s.Deploy(s.Target(target.Validating), s.Source(s.CA.PEM()), s.Injection("rotation: {overlap: 1h}"))
 	controller := s.Run()
@@ -101,6 +103,7 @@ func TestANewTargetDoesNotGetAnOverwriteAdopted(t *testing.T) {
 }
 
 func TestRetiringCAsGiveWayToTheLimitOfATarget(t *testing.T) {
+	t.Parallel()
 	s := suite.New(t)
 	var hooks []string
 	for i := range 40 {

@@ -54,6 +54,7 @@ func argoHealth(s *kit.Scenario, obj *v1alpha1.CAInjection) string {
 }
 
 func TestTheHealthCheckForArgoCD(t *testing.T) {
+	t.Parallel()
 	s := suite.New(t)
 	s.Deploy(s.Target(target.Validating), s.Injection())
 	s.Expect(argoHealth(s, s.Get("main"))).To(HavePrefix("Progressing: Waiting"))

@@ -11,13 +11,14 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"cagraft.dev/cagraft/api/v1alpha1"
-	"cagraft.dev/cagraft/internal/check"
+	"cagraft.dev/cagraft/internal/cli/check"
 	"cagraft.dev/cagraft/internal/target"
-	"cagraft.dev/cagraft/internal/testcert"
 	"cagraft.dev/cagraft/tests/kit"
+	"cagraft.dev/cagraft/tests/testcert"
 )
 
 func TestNothingChangesUntilTheUserPicksADeployer(t *testing.T) {
+	t.Parallel()
 	twoDeployers := func(t *testing.T) *kit.Scenario {
 		t.Helper()
 		s := suite.New(t)
@@ -52,6 +53,7 @@ func TestNothingChangesUntilTheUserPicksADeployer(t *testing.T) {
 }
 
 func TestStaleLabelsDoNotPickTheDeployer(t *testing.T) {
+	t.Parallel()
 	s := suite.New(t)
 	s.Deploy(fromFlux(s.Target(target.CRD)))
 	// The stamps have whole seconds, and only an apply that changes something gets one.
@@ -62,6 +64,7 @@ func TestStaleLabelsDoNotPickTheDeployer(t *testing.T) {
 }
 
 func TestARestoredCRDIsBlockedUntilFluxHasAppliedIt(t *testing.T) {
+	t.Parallel()
 	s := suite.New(t)
 	manifest := fromFlux(s.Target(target.CRD))
 	s.Expect(s.Cluster.Create(s.Ctx, s.Parse(manifest)[0], client.FieldOwner("velero"))).To(Succeed())
@@ -76,6 +79,7 @@ func TestARestoredCRDIsBlockedUntilFluxHasAppliedIt(t *testing.T) {
 }
 
 func TestAKustomizationThatCannotBeReadMayForce(t *testing.T) {
+	t.Parallel()
 	s := suite.New(t)
 	s.Deploy(fromFlux(s.Target(target.CRD)), s.Source(s.CA.PEM()), s.Injection())
 	s.Overwrite(target.CRD, "stranger", s.CA.PEM())
@@ -87,6 +91,7 @@ func TestAKustomizationThatCannotBeReadMayForce(t *testing.T) {
 }
 
 func TestACAInjectionWithoutSources(t *testing.T) {
+	t.Parallel()
 	s, own := suite.New(t), testcert.NewCA("the operator's own").PEM()
 	const claimsOnly = "targets: [{service: widget-webhook}]\nfieldOwnership: {takeOverFrom: [operator]}"
 	s.Deploy(s.Targets(), s.CAInjection("claims", claimsOnly))
@@ -94,11 +99,11 @@ func TestACAInjectionWithoutSources(t *testing.T) {
 	s.Await("claims", meta.ReadyCondition, meta.SucceededReason, "Injects nothing, since it has no spec.sources", "operator from 4 targets")
 	s.Expect(controller.TargetWrites()).To(BeEmpty())
 
-	for _, kind := range target.Kinds {
+	for _, kind := range target.BuiltIn {
 		s.DeployAs("operator", s.Injected(kind, own))
 		s.Eventually(s.Managers).WithArguments(kind).ShouldNot(ContainElement("operator"))
 	}
-	s.AwaitBundle(own, target.Kinds...)
+	s.AwaitBundle(own, target.BuiltIn...)
 	s.Expect(controller.Requests(kit.Request.IsInjection)).To(BeEmpty())
 	s.Deploy(s.CRD(""), s.Webhooks(target.Validating, "a"))
 	s.Expect(s.Values(target.Validating)).To(ConsistOf(own))
@@ -111,6 +116,7 @@ func TestACAInjectionWithoutSources(t *testing.T) {
 }
 
 func TestTheAccessRuleHoldsWithoutSources(t *testing.T) {
+	t.Parallel()
 	victim, tenant := suite.New(t), suite.New(t)
 	victim.Deploy(victim.Target(target.CRD))
 	victim.Overwrite(target.CRD, "cainjector", victim.CA.PEM())

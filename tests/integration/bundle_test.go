@@ -13,11 +13,12 @@ import (
 
 	"cagraft.dev/cagraft/api/v1alpha1"
 	"cagraft.dev/cagraft/internal/target"
-	"cagraft.dev/cagraft/internal/testcert"
 	"cagraft.dev/cagraft/tests/kit"
+	"cagraft.dev/cagraft/tests/testcert"
 )
 
 func TestNoPrivateKeyLeavesASource(t *testing.T) {
+	t.Parallel()
 	s := suite.New(t)
 	key := s.CA.KeyPEM()
 	keyLine := strings.Split(key, "\n")[1]
@@ -49,6 +50,7 @@ func manyCAs(size int) string {
 }
 
 func TestTheLastGoodBundleOutlivesItsSource(t *testing.T) {
+	t.Parallel()
 	s := suite.New(t)
 	s.Deploy(s.Target(target.Validating), s.Source(s.CA.PEM()), s.Injection())
 	controller := s.Run()
@@ -80,6 +82,7 @@ func TestTheLastGoodBundleOutlivesItsSource(t *testing.T) {
 }
 
 func TestATargetThatWouldBeTooLargeFailsAlone(t *testing.T) {
+	t.Parallel()
 	s := suite.New(t)
 	padded := strings.Replace(s.Target(target.CRD), "{type: object,", "{description: "+strings.Repeat("x", 1400<<10)+", type: object,", 1)
 	s.Deploy(s.Webhooks(target.Validating, "a", "b", "c", "d", "e", "f", "g", "h"), s.Webhooks(target.Mutating, "a"), padded,
@@ -95,6 +98,7 @@ func TestATargetThatWouldBeTooLargeFailsAlone(t *testing.T) {
 }
 
 func TestASourceThatCannotBeRead(t *testing.T) {
+	t.Parallel()
 	s := suite.New(t)
 	newer := testcert.NewCA("newer").PEM()
 	s.Deploy(s.Target(target.Validating), s.Target(target.Mutating), s.Source(s.CA.PEM()), s.Injection())

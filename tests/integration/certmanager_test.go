@@ -9,8 +9,8 @@ import (
 
 	"cagraft.dev/cagraft/api/v1alpha1"
 	"cagraft.dev/cagraft/internal/target"
-	"cagraft.dev/cagraft/internal/testcert"
 	"cagraft.dev/cagraft/tests/kit"
+	"cagraft.dev/cagraft/tests/testcert"
 )
 
 // certificateCRD is enough of cert-manager's. The end-to-end tests use the real one.
@@ -34,6 +34,7 @@ func installCertManager(s *kit.Scenario) {
 const fromCertificate = "sources: [{certificate: {name: serving}}]"
 
 func TestTheCertificateSource(t *testing.T) {
+	t.Parallel()
 	s, next := suite.New(t), testcert.NewCA("next")
 	s.Deploy(s.Target(target.Validating), s.Injection(fromCertificate))
 	s.Run()
@@ -63,6 +64,7 @@ func TestTheCertificateSource(t *testing.T) {
 }
 
 func TestCertificatesThatCannotBeListedHoldUpNothing(t *testing.T) {
+	t.Parallel()
 	s := suite.New(t)
 	installCertManager(s)
 	s.Deploy(s.Target(target.Validating), s.Target(target.Mutating), s.Source(s.CA.PEM()),
@@ -82,13 +84,14 @@ func TestCertificatesThatCannotBeListedHoldUpNothing(t *testing.T) {
 
 func annotated(s *kit.Scenario, annotations string) string {
 	var manifests []string
-	for _, kind := range target.Kinds {
+	for _, kind := range target.BuiltIn {
 		manifests = append(manifests, kit.WithMetadata(s.Target(kind), "annotations: {"+annotations+"}"))
 	}
 	return kit.Docs(manifests...)
 }
 
 func TestAnnotationsAreIgnoredByDefault(t *testing.T) {
+	t.Parallel()
 	s := suite.New(t)
 	s.Deploy(annotated(s, target.InjectFromSecret+": "+s.Namespace+"/ca"), s.SharedSecret("ca", s.CA.PEM()))
 	controller := s.Run()
@@ -96,10 +99,11 @@ func TestAnnotationsAreIgnoredByDefault(t *testing.T) {
 	controller.Shutdown()
 
 	s.Run("--cert-manager-annotations")
-	s.AwaitBundle(s.CA.PEM(), target.Kinds...)
+	s.AwaitBundle(s.CA.PEM(), target.BuiltIn...)
 }
 
 func TestAnnotationsInTheirOrderOfPrecedence(t *testing.T) {
+	t.Parallel()
 	s := suite.New(t)
 	installCertManager(s)
 	issued, old := testcert.NewCA("issued"), testcert.NewCA("old")
@@ -126,16 +130,17 @@ func TestAnnotationsInTheirOrderOfPrecedence(t *testing.T) {
 }
 
 func TestAnAnnotationsCAGetsAnOverlapAcrossARestart(t *testing.T) {
+	t.Parallel()
 	s, next := suite.New(t), testcert.NewCA("next")
 	s.Deploy(annotated(s, target.InjectFromSecret+": "+s.Namespace+"/ca"), s.SharedSecret("ca", s.CA.PEM()))
 	controller := s.Run("--cert-manager-annotations")
-	s.AwaitBundle(s.CA.PEM(), target.Kinds...)
+	s.AwaitBundle(s.CA.PEM(), target.BuiltIn...)
 	s.Deploy(s.SharedSecret("ca", next.PEM()))
-	s.AwaitBundle(kit.PEM(s.CA, next), target.Kinds...)
+	s.AwaitBundle(kit.PEM(s.CA, next), target.BuiltIn...)
 	s.Delete(s.Targets())
 	s.Eventually(controller.Metrics).ShouldNot(ContainSubstring("cagraft_annotated_targets{"))
 	s.Deploy(annotated(s, target.InjectFromSecret+": "+s.Namespace+"/ca"))
-	s.AwaitBundle(kit.PEM(s.CA, next), target.Kinds...)
+	s.AwaitBundle(kit.PEM(s.CA, next), target.BuiltIn...)
 	controller.Shutdown()
 
 	controller = s.Run("--cert-manager-annotations")
@@ -144,6 +149,7 @@ func TestAnAnnotationsCAGetsAnOverlapAcrossARestart(t *testing.T) {
 }
 
 func TestProblemsOfAnAnnotationAreEventsOnTheTarget(t *testing.T) {
+	t.Parallel()
 	s := suite.New(t)
 	deploy := func(value string) {
 		s.Deploy(kit.WithMetadata(s.Target(target.Validating), "annotations: {"+target.InjectFromSecret+": "+value+"}"))
@@ -166,6 +172,7 @@ func TestProblemsOfAnAnnotationAreEventsOnTheTarget(t *testing.T) {
 }
 
 func TestACAInjectionBeatsAnAnnotation(t *testing.T) {
+	t.Parallel()
 	s, theirs := suite.New(t), testcert.NewCA("theirs")
 	s.Deploy(annotated(s, target.InjectFromSecret+": "+s.Namespace+"/theirs"), s.SharedSecret("theirs", theirs.PEM()))
 	controller := s.Run("--cert-manager-annotations")
@@ -186,6 +193,7 @@ func TestACAInjectionBeatsAnAnnotation(t *testing.T) {
 }
 
 func TestMigrateFromACluster(t *testing.T) {
+	t.Parallel()
 	s := suite.New(t)
 	closed := s.Part(1)
 	s.Deploy(annotated(s, target.InjectFromSecret+": "+s.Namespace+"/ca"), s.SharedSecret("ca", s.CA.PEM()), s.Secret("closed", s.CA.PEM()),

@@ -8,7 +8,7 @@ import (
 
 	. "github.com/onsi/gomega"
 
-	"cagraft.dev/cagraft/internal/check"
+	"cagraft.dev/cagraft/internal/cli/check"
 	"cagraft.dev/cagraft/internal/target"
 	"cagraft.dev/cagraft/tests/kit"
 )
@@ -22,12 +22,13 @@ func problemsIn(s *kit.Scenario, kubeconfig, manifests string, code int, args ..
 	s.Expect(json.Unmarshal([]byte(result.Stdout), &report)).To(Succeed())
 	for _, f := range report.Findings {
 		short, _, _ := strings.Cut(f.Webhook, ".")
-		problems = append(problems, strings.TrimSpace(string(f.Problem)+" "+target.KindNamed(f.Kind).Short+" "+short))
+		problems = append(problems, strings.TrimSpace(string(f.Problem)+" "+target.BuiltIn.Named(f.Kind).Short+" "+short))
 	}
 	return problems
 }
 
 func TestCheckReadsManifestsWithoutACluster(t *testing.T) {
+	t.Parallel()
 	s := suite.New(t)
 	hook := func(name, value string) string { return s.Webhook(name, s.WithBundle(value).ViaService("/admit")) }
 	manifests := kit.Docs(
@@ -47,6 +48,7 @@ func TestCheckReadsManifestsWithoutACluster(t *testing.T) {
 }
 
 func TestCheckTriesManifestsOnTheCluster(t *testing.T) {
+	t.Parallel()
 	s := suite.New(t)
 	s.DeployAs("operator", s.Target(target.Mutating))
 	s.Deploy(fromFlux(s.Target(target.Validating)), fromFlux(s.Target(target.Mutating)), s.Injection(),
@@ -66,6 +68,7 @@ func TestCheckTriesManifestsOnTheCluster(t *testing.T) {
 }
 
 func TestCheckDoesNotGuessHowAManifestIsDeployed(t *testing.T) {
+	t.Parallel()
 	s := suite.New(t)
 	s.Kubectl(s.Target(target.Validating), "create", "-f", "-")
 

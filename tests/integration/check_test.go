@@ -9,10 +9,10 @@ import (
 
 	. "github.com/onsi/gomega"
 
-	"cagraft.dev/cagraft/internal/check"
+	"cagraft.dev/cagraft/internal/cli/check"
 	"cagraft.dev/cagraft/internal/target"
-	"cagraft.dev/cagraft/internal/testcert"
 	"cagraft.dev/cagraft/tests/kit"
+	"cagraft.dev/cagraft/tests/testcert"
 )
 
 func findings(s *kit.Scenario, code int, args ...string) []check.Finding {
@@ -35,6 +35,7 @@ func content(s *kit.Scenario, kind *target.Kind) map[string]any {
 }
 
 func TestCheckFindsAndFixesBlockingClaims(t *testing.T) {
+	t.Parallel()
 	s := suite.New(t)
 	s.Deploy(fromFlux(s.Target(target.CRD)), s.Target(target.APIService), s.Target(target.Mutating),
 		kit.WithMetadata(s.Target(target.Validating), "annotations: {meta.helm.sh/release-name: widgets, meta.helm.sh/release-namespace: apps}"))
@@ -44,7 +45,7 @@ func TestCheckFindsAndFixesBlockingClaims(t *testing.T) {
 	s.Overwrite(target.Validating, "by-update", s.CA.PEM())
 	s.Overwrite(target.Mutating, "by-update", s.CA.PEM())
 	before := map[*target.Kind]map[string]any{}
-	for _, kind := range target.Kinds {
+	for _, kind := range target.BuiltIn {
 		before[kind] = content(s, kind)
 	}
 
@@ -63,19 +64,21 @@ func TestCheckFindsAndFixesBlockingClaims(t *testing.T) {
 
 	s.Expect(findings(s, 0, "--fix")).To(inState(check.Fixed, 5))
 	s.Expect(findings(s, 0)).To(BeEmpty())
-	for _, kind := range target.Kinds {
+	for _, kind := range target.BuiltIn {
 		s.Expect(content(s, kind)).To(Equal(before[kind]))
 	}
 	s.Deploy(s.CRD(""), s.Webhooks(target.Validating), s.Webhooks(target.Mutating))
 }
 
 func TestCheckTakesTheDeployerForNoBlocker(t *testing.T) {
+	t.Parallel()
 	s := suite.New(t)
 	s.Deploy(s.For(s.WithBundle(s.CA.PEM())).Targets())
 	s.Expect(findings(s, 0, "--strict")).To(BeEmpty())
 }
 
 func TestCheckFixesAClaimLeftByCagraft(t *testing.T) {
+	t.Parallel()
 	s := suite.New(t)
 	s.Deploy(s.Target(target.CRD))
 	s.DeployAs("cagraft", s.Injected(target.CRD, s.CA.PEM()))
@@ -85,6 +88,7 @@ func TestCheckFixesAClaimLeftByCagraft(t *testing.T) {
 }
 
 func TestCheckSaysWhenTheClaimComesBack(t *testing.T) {
+	t.Parallel()
 	s := suite.New(t)
 	s.Deploy(kit.WithMetadata(s.Target(target.CRD), s.InjectorAnnotation()))
 	s.PlayCainjector(target.CRD)
@@ -99,6 +103,7 @@ func TestCheckSaysWhenTheClaimComesBack(t *testing.T) {
 }
 
 func TestCheckWarnsOfBadBundles(t *testing.T) {
+	t.Parallel()
 	s := suite.New(t)
 	hook := func(name, value string) string { return s.Webhook(name, s.WithBundle(value).ViaService("/admit")) }
 	s.Deploy(s.Webhooks(target.Validating, "missing") + s.Webhook("public", s.ViaURL("/admit")) + hook("good", s.CA.PEM()) +
@@ -119,6 +124,7 @@ func TestCheckWarnsOfBadBundles(t *testing.T) {
 }
 
 func TestCheckPagesAndSaysWhatItMayNotList(t *testing.T) {
+	t.Parallel()
 	s := suite.New(t)
 	for i := range 25 {
 		s.Create(s.Part(i).WithBundle(s.CA.PEM()).Webhooks(target.Mutating, "a"))
@@ -137,6 +143,7 @@ func TestCheckPagesAndSaysWhatItMayNotList(t *testing.T) {
 }
 
 func TestCheckRefusesBadArguments(t *testing.T) {
+	t.Parallel()
 	s := suite.New(t)
 	for argument, message := range map[string]string{
 		"--kind=pod":     "use crd, validating",
@@ -152,6 +159,7 @@ func TestCheckRefusesBadArguments(t *testing.T) {
 }
 
 func TestAFixTakesAllOfABlockersClaimsInsideTheSlotAndNoOthers(t *testing.T) {
+	t.Parallel()
 	s := suite.New(t)
 	s.Deploy(s.Webhooks(target.Validating, "a"))
 	s.DeployAs("tuner", s.Header(target.Validating)+"webhooks: [{name: "+kit.Hook("a")+", timeoutSeconds: 5, clientConfig: {caBundle: "+base64Of([]byte(s.CA.PEM()))+"}}]")
@@ -167,6 +175,7 @@ func TestAFixTakesAllOfABlockersClaimsInsideTheSlotAndNoOthers(t *testing.T) {
 }
 
 func TestCheckSeesTheForceMarkOnACRD(t *testing.T) {
+	t.Parallel()
 	s := suite.New(t)
 	s.Deploy(kit.WithMetadata(fromFlux(s.Target(target.CRD)), "annotations: {kustomize.toolkit.fluxcd.io/force: Enabled}"))
 	s.Overwrite(target.CRD, "cainjector", s.CA.PEM())

@@ -9,6 +9,7 @@ import (
 )
 
 func TestCommandLine(t *testing.T) {
+	t.Parallel()
 	s, none := suite.New(t), filepath.Join(t.TempDir(), "none")
 	s.Expect(s.Cagraft(none, "", "version").Stdout).To(MatchRegexp(`^cagraft \S+ \(go1`))
 	s.Expect(s.Cagraft(none, "")).To(And(HaveField("Code", 0), HaveField("Stdout", ContainSubstring("Available Commands"))))

@@ -11,13 +11,14 @@ import (
 
 	"cagraft.dev/cagraft/api/v1alpha1"
 	"cagraft.dev/cagraft/internal/target"
-	"cagraft.dev/cagraft/internal/testcert"
 	"cagraft.dev/cagraft/tests/kit"
+	"cagraft.dev/cagraft/tests/testcert"
 )
 
 const contested = v1alpha1.ContestedCondition
 
 func TestASingleOverwriteIsRepairedWithoutAConflict(t *testing.T) {
+	t.Parallel()
 	s := suite.New(t)
 	s.Deploy(s.Target(target.Validating), s.Source(s.CA.PEM()), s.Injection())
 	controller := s.Run()
@@ -46,6 +47,7 @@ func TestASingleOverwriteIsRepairedWithoutAConflict(t *testing.T) {
 }
 
 func TestAWriterThatUndoesEveryWrite(t *testing.T) {
+	t.Parallel()
 	s := suite.New(t)
 	theirs := testcert.NewCA("theirs").PEM()
 	s.Deploy(s.Target(target.Validating), s.Target(target.Mutating), s.Source(s.CA.PEM()), s.Injection())
@@ -83,6 +85,7 @@ func TestAWriterThatUndoesEveryWrite(t *testing.T) {
 }
 
 func TestAnOverwriteThatComesLaterIsAlwaysRepairedAtOnce(t *testing.T) {
+	t.Parallel()
 	s := suite.New(t)
 	s.Deploy(s.Target(target.Validating), s.Source(s.CA.PEM()), s.Injection())
 	clock := s.UseClock()
@@ -106,6 +109,7 @@ func fromFlux(manifest string) string {
 }
 
 func TestAPlaceholderInGit(t *testing.T) {
+	t.Parallel()
 	for name, placeholder := range map[string]string{"Cg==": "\n", "empty": "", "a dummy CA": testcert.NewCA("dummy").PEM()} {
 		const remedy = "spec.patches of Kustomization flux-system/widgets"
 		t.Run(name+" with Override", func(t *testing.T) {
@@ -141,6 +145,7 @@ func TestAPlaceholderInGit(t *testing.T) {
 }
 
 func TestAnInjectorThatTakesItsClaimBack(t *testing.T) {
+	t.Parallel()
 	forEachKind(t, func(s *kit.Scenario, kind *target.Kind) {
 		s.Deploy(kit.WithMetadata(s.Target(kind), s.InjectorAnnotation()), s.Source(s.CA.PEM()), s.Injection())
 		s.PlayCainjector(kind)
@@ -159,6 +164,7 @@ func TestAnInjectorThatTakesItsClaimBack(t *testing.T) {
 }
 
 func TestAClaimThatReturnsWithoutAnAnnotationIsPaced(t *testing.T) {
+	t.Parallel()
 	s := suite.New(t)
 	s.Deploy(s.Target(target.Validating), s.Source(s.CA.PEM()), s.Injection())
 	s.React(target.Validating, func(*target.Target) { s.DeployAs("cainjector", s.Injected(target.Validating, s.CA.PEM())) })
@@ -170,6 +176,7 @@ func TestAClaimThatReturnsWithoutAnAnnotationIsPaced(t *testing.T) {
 }
 
 func TestAnInjectorThatWritesAnotherBundleIsNamedWithItsAnnotation(t *testing.T) {
+	t.Parallel()
 	s := suite.New(t)
 	s.Deploy(kit.WithMetadata(s.Target(target.CRD), s.InjectorAnnotation()), s.Source(testcert.NewCA("ours").PEM()), s.Injection())
 	s.PlayCainjector(target.CRD)
@@ -179,6 +186,7 @@ func TestAnInjectorThatWritesAnotherBundleIsNamedWithItsAnnotation(t *testing.T)
 }
 
 func TestTheLastClaimOfAStoppedInjectorGoesWithinAMinute(t *testing.T) {
+	t.Parallel()
 	s := suite.New(t)
 	s.Deploy(kit.WithMetadata(s.Target(target.Validating), s.InjectorAnnotation()), s.Source(s.CA.PEM()), s.Injection())
 	stop := s.PlayCainjector(target.Validating)

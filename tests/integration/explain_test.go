@@ -10,10 +10,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"cagraft.dev/cagraft/api/v1alpha1"
-	"cagraft.dev/cagraft/internal/explain"
+	"cagraft.dev/cagraft/internal/cli/explain"
 	"cagraft.dev/cagraft/internal/target"
-	"cagraft.dev/cagraft/internal/testcert"
 	"cagraft.dev/cagraft/tests/kit"
+	"cagraft.dev/cagraft/tests/testcert"
 )
 
 func explained(s *kit.Scenario, args ...string) (report explain.Report) {
@@ -25,6 +25,7 @@ func explained(s *kit.Scenario, args ...string) (report explain.Report) {
 }
 
 func TestExplainStartsFromTheErrorOfACall(t *testing.T) {
+	t.Parallel()
 	s := suite.New(t)
 	s.ServeWebhook().Serve(testcert.NewCA("stranger\n\x1b[2J").Issue(s.DNSName()).TLS())
 	s.Deploy(fromFlux(s.Target(target.Validating)), s.Source(s.CA.PEM()), s.Injection())
@@ -53,6 +54,7 @@ func TestExplainStartsFromTheErrorOfACall(t *testing.T) {
 }
 
 func TestExplainWithoutTheController(t *testing.T) {
+	t.Parallel()
 	s := suite.New(t)
 	slot := func(args ...string) explain.Slot { return explained(s, append(args, "mutating/"+s.Name)...).Slots[0] }
 	s.ServeWebhook()
@@ -81,6 +83,7 @@ func TestExplainWithoutTheController(t *testing.T) {
 }
 
 func TestExplainSaysWhatItCannotFind(t *testing.T) {
+	t.Parallel()
 	s := suite.New(t)
 	for subject, message := range map[string]string{
 		"pod/a": "is no kind", "crd/": "lacks a name", "crd/none": "correct its name", "cainj/none": "--namespace", "none.example.com": "no webhook",

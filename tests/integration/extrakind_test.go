@@ -8,15 +8,16 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"cagraft.dev/cagraft/api/v1alpha1"
-	"cagraft.dev/cagraft/internal/check"
+	"cagraft.dev/cagraft/internal/cli/check"
 	"cagraft.dev/cagraft/internal/target"
-	"cagraft.dev/cagraft/internal/testcert"
 	"cagraft.dev/cagraft/tests/kit"
+	"cagraft.dev/cagraft/tests/testcert"
 )
 
 func clientConfig(fields string) string { return "clientConfig: {" + fields + "}" }
 
 func TestAnExtraKindIsLikeAnyOther(t *testing.T) {
+	t.Parallel()
 	s := suite.New(t)
 	webhook, extension := s.ServeWebhook(), s.ExtensionConfig()
 	extension.Grant()
@@ -50,6 +51,7 @@ func TestAnExtraKindIsLikeAnyOther(t *testing.T) {
 }
 
 func TestAnExtraKindWithItsURLInTheSpec(t *testing.T) {
+	t.Parallel()
 	s := suite.New(t)
 	provider := s.Provider()
 	s.ServeWebhook().Serve(s.CA.Issue("127.0.0.1").TLS())
@@ -66,6 +68,7 @@ func TestAnExtraKindWithItsURLInTheSpec(t *testing.T) {
 }
 
 func TestCheckFreesAnExtraKind(t *testing.T) {
+	t.Parallel()
 	s := suite.New(t)
 	extension := s.ExtensionConfig()
 	s.Expect(s.Check(extension.Flag())).To(And(HaveField("Code", 0), HaveField("Stderr", ContainSubstring("does not serve"))))
@@ -88,6 +91,7 @@ func TestCheckFreesAnExtraKind(t *testing.T) {
 }
 
 func TestTheCRDOfAnExtraKindComesAndGoes(t *testing.T) {
+	t.Parallel()
 	s := suite.New(t)
 	extension := s.ExtensionConfig()
 	s.Deploy(s.Target(target.Validating), s.Source(s.CA.PEM()), s.Injection("targets: [{service: widget-webhook}, {kind: ExtensionConfig, name: ours}]"))
@@ -111,6 +115,7 @@ func TestTheCRDOfAnExtraKindComesAndGoes(t *testing.T) {
 }
 
 func TestTheCRDOfAnExtraKindNeedsABundleItself(t *testing.T) {
+	t.Parallel()
 	s := suite.New(t)
 	s.ServeWebhook()
 	extension := s.ExtensionConfig()
@@ -132,6 +137,7 @@ func TestTheCRDOfAnExtraKindNeedsABundleItself(t *testing.T) {
 }
 
 func TestAMistakeInTheFlagIsAFailure(t *testing.T) {
+	t.Parallel()
 	for mistake, says := range map[[2]string]string{
 		{"clientConfig", "clientconfig"}: "its schema has no spec.clientconfig.caBundle",
 		{"/v2/", "/v3/"}:                 "does not serve v3",
@@ -147,6 +153,7 @@ func TestAMistakeInTheFlagIsAFailure(t *testing.T) {
 }
 
 func TestAKindThatNobodyHasConfigured(t *testing.T) {
+	t.Parallel()
 	s := suite.New(t)
 	s.Deploy(s.Target(target.Validating), s.Source(s.CA.PEM()), s.Injection("targets: [{service: widget-webhook}, {kind: Provider, service: widget-webhook}]"))
 	s.Run()

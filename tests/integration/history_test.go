@@ -14,13 +14,15 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"cagraft.dev/cagraft/internal/check"
+	"cagraft.dev/cagraft/internal/cli/check"
+	"cagraft.dev/cagraft/internal/ownership"
 	"cagraft.dev/cagraft/internal/target"
-	"cagraft.dev/cagraft/internal/testcert"
 	"cagraft.dev/cagraft/tests/kit"
+	"cagraft.dev/cagraft/tests/testcert"
 )
 
-const historiesPerKind = 50
+// historiesPerKind is raised by the build tag long.
+var historiesPerKind = 15
 
 // history is a target whose one slot several managers have written at random.
 type history struct {
@@ -96,7 +98,8 @@ func (h *history) play() {
 		manifest, h.steps = fromFlux(manifest), []string{"marked"}
 	}
 
-	switch first := h.pick("", "", "", "", "", "", "one", kit.Deployer, "nobody"); first {
+	first := h.pick("", "", "", "", "", "", "one", kit.Deployer, "nobody")
+	switch first {
 	case "":
 	case "nobody":
 		h.Create(manifest)
@@ -108,7 +111,8 @@ func (h *history) play() {
 	h.Deploy(manifest)
 
 	for range h.random.IntN(4) {
-		switch manager, how := h.pick("one", "two", kit.Deployer), h.pick("applies", "updates"); {
+		manager, how := h.pick("one", "two", kit.Deployer), h.pick("applies", "updates")
+		switch {
 		case how == "updates":
 			u := h.Live(h.kind)
 			u.SetResourceVersion("")
@@ -124,7 +128,7 @@ func (h *history) play() {
 		}
 	}
 	// A manager that has lost the whole slot no longer deploys it.
-	if !slices.ContainsFunc(h.Slots(h.kind)[0].Claims, func(c target.Claim) bool { return c.Manager == kit.Deployer && c.Applied() }) {
+	if !slices.ContainsFunc(h.Slots(h.kind)[0].Claims, func(c ownership.Claim) bool { return c.Manager == kit.Deployer && c.Applied() }) {
 		h.did("corrects the drift", h.TryDeploy(manifest))
 	}
 }
@@ -140,7 +144,7 @@ func (h *history) did(step string, err error) {
 // blocked asks the API server whether an upgrade would be rejected, or leave the slot in place.
 func (h *history) blocked() bool {
 	// No claim is to blame for an APIService's bundle that nobody owns. This is its documented remedy.
-	if slot := h.Slots(h.kind)[0]; h.kind == target.APIService && slot.Value() != "" && !slices.ContainsFunc(slot.Claims, func(c target.Claim) bool { return c.Bundle }) {
+	if slot := h.Slots(h.kind)[0]; h.kind == target.APIService && slot.Value() != "" && !slices.ContainsFunc(slot.Claims, func(c ownership.Claim) bool { return c.Bundle }) {
 		h.Overwrite(h.kind, "admin", "")
 	}
 	return slices.ContainsFunc(h.upgrades, h.fails)
@@ -153,7 +157,7 @@ func (h *history) fails(upgrade string) bool {
 		return true
 	}
 	h.Expect(err).NotTo(HaveOccurred(), h.String())
-	upgraded, err := target.From(u)
+	upgraded, err := target.BuiltIn.From(u)
 	h.Expect(err).NotTo(HaveOccurred())
 	return len(upgraded.Slots) > 0
 }
@@ -167,6 +171,7 @@ func (h *history) in(findings []check.Finding) bool {
 }
 
 func TestTheAPIServerAgreesOnWhatBlocks(t *testing.T) {
+	t.Parallel()
 	const deployer = "--deployer=" + kit.Deployer
 	forEachKind(t, func(s *kit.Scenario, kind *target.Kind) {
 		histories := make([]*history, historiesPerKind)

@@ -19,6 +19,7 @@ import (
 )
 
 func TestThePodMeetsTheRestrictedLevel(t *testing.T) {
+	t.Parallel()
 	s := suite.New(t)
 	pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: kit.Namespace, Name: "cagraft"}, Spec: s.InstalledPod(kit.Namespace)}
 	s.Expect(s.Cluster.Create(s.Ctx, pod.DeepCopy(), client.DryRunAll)).To(Succeed())
@@ -30,6 +31,7 @@ func TestThePodMeetsTheRestrictedLevel(t *testing.T) {
 }
 
 func TestAServerSideApplyFollowsAClientSideInstall(t *testing.T) {
+	t.Parallel()
 	s := suite.New(t)
 	deployment := s.Kubectl("", "kustomize", kit.Root("config", "manager"))
 	s.Kubectl(deployment, "apply", "-f", "-")
@@ -38,6 +40,7 @@ func TestAServerSideApplyFollowsAClientSideInstall(t *testing.T) {
 }
 
 func TestTheRoleCannotMakeOrRemoveTargets(t *testing.T) {
+	t.Parallel()
 	s := suite.New(t)
 	allowed := func(verb, group, resource string) bool {
 		review := &authorizationv1.SubjectAccessReview{Spec: authorizationv1.SubjectAccessReviewSpec{
@@ -48,7 +51,7 @@ func TestTheRoleCannotMakeOrRemoveTargets(t *testing.T) {
 		return review.Status.Allowed
 	}
 	for _, verb := range []string{"create", "update", "patch", "delete", "deletecollection"} {
-		for _, kind := range target.Kinds {
+		for _, kind := range target.BuiltIn {
 			s.Expect(allowed(verb, kind.Resource.Group, kind.Resource.Resource)).To(Equal(verb == "patch"), verb+" "+kind.Name)
 		}
 		s.Expect(allowed(verb, "", "secrets")).To(BeFalse(), verb)
@@ -61,6 +64,7 @@ func TestTheRoleCannotMakeOrRemoveTargets(t *testing.T) {
 }
 
 func TestTheSamplesTurnReady(t *testing.T) {
+	t.Parallel()
 	samples, err := filepath.Glob(kit.Root("config", "samples", "*.yaml"))
 	NewWithT(t).Expect(samples, err).NotTo(BeEmpty())
 	for _, sample := range samples {
@@ -78,6 +82,7 @@ func TestTheSamplesTurnReady(t *testing.T) {
 }
 
 func TestStartUpNamesWhatIsMissing(t *testing.T) {
+	t.Parallel()
 	t.Run("the CRD", func(t *testing.T) {
 		s := suite.New(t)
 		controller := s.Launch(s.Account(kit.Namespace), func(w http.ResponseWriter, r kit.Request, forward func(http.ResponseWriter)) {
@@ -98,6 +103,7 @@ func TestStartUpNamesWhatIsMissing(t *testing.T) {
 		controller := s.Launch(s.Account(s.Namespace), nil)
 		s.Expect(controller.ExitCode()).To(Equal(2))
 		s.Expect(controller.Log()).To(And(ContainSubstring(kit.Quoted("a permission is lacking")),
-			ContainSubstring(`cannot watch resource "secrets"`), ContainSubstring(`cannot list resource "apiservices"`)))
+			ContainSubstring(`cannot watch resource "secrets"`), ContainSubstring(`cannot list resource "apiservices"`),
+			ContainSubstring(`cannot list resource "services"`), ContainSubstring(`cannot list resource "endpointslices"`)))
 	})
 }

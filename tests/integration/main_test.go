@@ -16,7 +16,7 @@ func TestMain(m *testing.M) { os.Exit(suite.Main(m, nil)) }
 // forEachKind runs a test once for each kind of target.
 func forEachKind(t *testing.T, test func(*kit.Scenario, *target.Kind)) {
 	t.Helper()
-	for _, kind := range target.Kinds {
+	for _, kind := range target.BuiltIn {
 		t.Run(kind.Name, func(t *testing.T) { test(suite.New(t), kind) })
 	}
 }

@@ -20,6 +20,7 @@ import (
 )
 
 func TestEventsReachTheNotificationEndpoint(t *testing.T) {
+	t.Parallel()
 	s := suite.New(t)
 	endpoint, received := s.ReceiveEvents()
 	s.Deploy(s.Target(target.Validating), s.Injection())
@@ -37,6 +38,7 @@ func TestEventsReachTheNotificationEndpoint(t *testing.T) {
 }
 
 func TestAnEndpointThatHangsHoldsUpNoStatusAndNoKubernetesEvent(t *testing.T) {
+	t.Parallel()
 	s := suite.New(t)
 	var calls atomic.Int64
 	release := make(chan struct{})
@@ -58,6 +60,7 @@ func TestAnEndpointThatHangsHoldsUpNoStatusAndNoKubernetesEvent(t *testing.T) {
 }
 
 func TestMetrics(t *testing.T) {
+	t.Parallel()
 	s := suite.New(t)
 	s.Deploy(s.Target(target.Validating), s.CRD(""), s.TLSSecret("ca", s.CA.PEM(), s.CA.Issue(s.DNSName()).PEM()), s.Injection("targets: [{name: "+s.Name+"}, {name: "+s.Ref(target.CRD).Name+"}]"))
 	s.Deploy(kit.WithMetadata(s.Part(1).Target(target.Mutating), s.InjectorAnnotation()))
@@ -90,6 +93,7 @@ func TestMetrics(t *testing.T) {
 }
 
 func TestATakeOverNeedsNoFlux(t *testing.T) {
+	t.Parallel()
 	s := suite.New(t)
 	s.Deploy(fromFlux(s.Target(target.CRD)), s.Source(s.CA.PEM()), s.Injection())
 	s.Overwrite(target.CRD, "cainjector", s.CA.PEM())

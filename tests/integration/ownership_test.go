@@ -10,8 +10,8 @@ import (
 
 	"cagraft.dev/cagraft/api/v1alpha1"
 	"cagraft.dev/cagraft/internal/target"
-	"cagraft.dev/cagraft/internal/testcert"
 	"cagraft.dev/cagraft/tests/kit"
+	"cagraft.dev/cagraft/tests/testcert"
 )
 
 func fieldsOf(s *kit.Scenario, kind *target.Kind, manager string) string {
@@ -25,6 +25,7 @@ func fieldsOf(s *kit.Scenario, kind *target.Kind, manager string) string {
 }
 
 func TestTakeOverRemovesOnlyTheClaimOnTheBundle(t *testing.T) {
+	t.Parallel()
 	for name, claim := range map[string]func(s *kit.Scenario, kind *target.Kind, value string){
 		"Update": func(s *kit.Scenario, kind *target.Kind, value string) {
 			s.Overwrite(kind, "cainjector", value)
@@ -38,15 +39,15 @@ func TestTakeOverRemovesOnlyTheClaimOnTheBundle(t *testing.T) {
 			t.Run(name+" of the "+value+" value", func(t *testing.T) {
 				s := suite.New(t)
 				s.Deploy(s.Targets(), s.Source(s.CA.PEM()), s.Injection("fieldOwnership: {onConflict: Yield}"))
-				for _, kind := range target.Kinds {
+				for _, kind := range target.BuiltIn {
 					claim(s, kind, map[string]string{"right": s.CA.PEM(), "wrong": testcert.NewCA("old").PEM()}[value])
 				}
 
 				s.Run()
 
 				s.AwaitReady("into 4 targets")
-				s.AwaitBundle(s.CA.PEM(), target.Kinds...)
-				for _, kind := range target.Kinds {
+				s.AwaitBundle(s.CA.PEM(), target.BuiltIn...)
+				for _, kind := range target.BuiltIn {
 					s.Expect(s.Live(kind).GetAnnotations()).To(HaveKeyWithValue("theirs", "yes"))
 					s.Expect(fieldsOf(s, kind, "cainjector")).To(And(
 						ContainSubstring("f:theirs"), Not(ContainSubstring("f:spec")), Not(ContainSubstring("f:webhooks"))))
@@ -58,6 +59,7 @@ func TestTakeOverRemovesOnlyTheClaimOnTheBundle(t *testing.T) {
 }
 
 func TestTakeOverLeavesSlotsThatAreNotSelected(t *testing.T) {
+	t.Parallel()
 	s := suite.New(t)
 	s.Deploy(s.Target(target.Validating), s.Source(s.CA.PEM()),
 		s.Injection("targets: [{service: widget-webhook, webhooks: ["+kit.Hook("b")+"]}]"))
@@ -72,6 +74,7 @@ func TestTakeOverLeavesSlotsThatAreNotSelected(t *testing.T) {
 }
 
 func TestAnUnknownManagerIsNamedUntilItIsTakenOver(t *testing.T) {
+	t.Parallel()
 	forEachKind(t, func(s *kit.Scenario, kind *target.Kind) {
 		s.Deploy(s.Target(kind), s.Source(s.CA.PEM()), s.Injection())
 		s.DeployAs("home-made", s.Injected(kind, s.CA.PEM()))
@@ -87,6 +90,7 @@ func TestAnUnknownManagerIsNamedUntilItIsTakenOver(t *testing.T) {
 }
 
 func TestAnEmptyTakeOverListTakesNothing(t *testing.T) {
+	t.Parallel()
 	s := suite.New(t)
 	s.Deploy(s.Target(target.CRD), s.Source(s.CA.PEM()), s.Injection("fieldOwnership: {takeOverFrom: []}"))
 	s.Overwrite(target.CRD, "cainjector", s.CA.PEM())
@@ -96,6 +100,7 @@ func TestAnEmptyTakeOverListTakesNothing(t *testing.T) {
 }
 
 func TestOnConflict(t *testing.T) {
+	t.Parallel()
 	forEachKind(t, func(s *kit.Scenario, kind *target.Kind) {
 		dummy := testcert.NewCA("dummy").PEM()
 		s.Deploy(s.WithBundle(dummy).Target(kind), s.Source(s.CA.PEM()), s.Injection("fieldOwnership: {onConflict: Yield}"))
@@ -111,6 +116,7 @@ func TestOnConflict(t *testing.T) {
 }
 
 func TestOneSlotHasOneCAInjection(t *testing.T) {
+	t.Parallel()
 	s, platform := suite.New(t), suite.New(t)
 	younger := testcert.NewCA("younger")
 	s.Deploy(s.Target(target.Validating), s.Source(s.CA.PEM()), s.Injection(), s.Secret("younger", younger.PEM()),
@@ -134,6 +140,7 @@ func TestOneSlotHasOneCAInjection(t *testing.T) {
 }
 
 func TestTwoCAInjectionsShareATarget(t *testing.T) {
+	t.Parallel()
 	s := suite.New(t)
 	other := testcert.NewCA("other")
 	only := func(hook string) string {
@@ -149,6 +156,7 @@ func TestTwoCAInjectionsShareATarget(t *testing.T) {
 }
 
 func TestClaimsLeftByACrashAreSwept(t *testing.T) {
+	t.Parallel()
 	for name, manifests := range map[string]func(*kit.Scenario) []string{
 		"with a missing source": func(s *kit.Scenario) []string { return []string{s.Injection()} },
 		"while suspended":       func(s *kit.Scenario) []string { return []string{s.Source(s.CA.PEM()), s.Injection("suspend: true")} },
@@ -157,18 +165,19 @@ func TestClaimsLeftByACrashAreSwept(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			s := suite.New(t)
 			s.Deploy(append(manifests(s), s.Targets())...)
-			for _, kind := range target.Kinds {
+			for _, kind := range target.BuiltIn {
 				s.DeployAs("cagraft", s.Injected(kind, s.CA.PEM()))
 			}
 
 			s.Run()
 
-			s.AwaitBundle(s.CA.PEM(), target.Kinds...)
+			s.AwaitBundle(s.CA.PEM(), target.BuiltIn...)
 		})
 	}
 }
 
 func TestAnUnreleasedSlotSurvivesAWriteToAnother(t *testing.T) {
+	t.Parallel()
 	s := suite.New(t)
 	s.Deploy(s.Target(target.Validating), s.Source(s.CA.PEM()), s.Injection("targets: [{service: widget-webhook, webhooks: ["+kit.Hook("b")+"]}]"))
 	s.DeployAs("cagraft", s.Injected(target.Validating, "earlier"))
@@ -180,6 +189,7 @@ func TestAnUnreleasedSlotSurvivesAWriteToAnother(t *testing.T) {
 }
 
 func TestBundlesStayWhenTheCAInjectionLetsGo(t *testing.T) {
+	t.Parallel()
 	s := suite.New(t)
 	s.Deploy(s.Targets(), s.Source(s.CA.PEM()), s.Injection())
 	controller := s.Run()
@@ -191,5 +201,5 @@ func TestBundlesStayWhenTheCAInjectionLetsGo(t *testing.T) {
 	s.Delete(s.Injection())
 
 	s.Consistently(controller.TargetWrites).Should(BeEmpty())
-	s.AwaitBundle(s.CA.PEM(), target.Kinds...)
+	s.AwaitBundle(s.CA.PEM(), target.BuiltIn...)
 }

@@ -1,10 +1,17 @@
+//go:build long
+
 package integration
 
-import "testing"
+import (
+	"testing"
+
+	"cagraft.dev/cagraft/tests/kit"
+)
 
 // The other tests decide, report or evict alike in both modes.
 func TestInPatchMode(t *testing.T) {
-	suite.InPatchMode(t,
+	t.Parallel()
+	kit.InPatchMode(t,
 		TestOnlyTheBundleChanges,
 		TestChangesArriveByWatch,
 		TestANewWebhookEntryIsInjected,

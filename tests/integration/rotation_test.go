@@ -9,11 +9,12 @@ import (
 
 	"cagraft.dev/cagraft/api/v1alpha1"
 	"cagraft.dev/cagraft/internal/target"
-	"cagraft.dev/cagraft/internal/testcert"
 	"cagraft.dev/cagraft/tests/kit"
+	"cagraft.dev/cagraft/tests/testcert"
 )
 
 func TestARetiringCAOutlivesARestartAndARecreatedTarget(t *testing.T) {
+	t.Parallel()
 	s, next := suite.New(t), testcert.NewCA("next")
 	s.Deploy(s.Target(target.Validating), s.Source(s.CA.PEM()), s.Injection("rotation: {}"))
 	controller := s.Run()
@@ -41,6 +42,7 @@ func TestARetiringCAOutlivesARestartAndARecreatedTarget(t *testing.T) {
 
 // The guide has users wait for this before they reissue a serving certificate.
 func TestARequestIsAnsweredOnlyOnceTheNextCAIsInPlace(t *testing.T) {
+	t.Parallel()
 	s, next := suite.New(t), testcert.NewCA("next")
 	s.Deploy(s.Target(target.Validating), s.Source(s.CA.PEM()), s.Injection("rotation: {}"))
 	controller := s.Run()
@@ -59,6 +61,7 @@ func TestARequestIsAnsweredOnlyOnceTheNextCAIsInPlace(t *testing.T) {
 }
 
 func TestAdoption(t *testing.T) {
+	t.Parallel()
 	s := suite.New(t)
 	old, later := testcert.NewCA("old"), testcert.NewCA("later")
 	expired := testcert.NewCAUntil("expired", time.Now().Add(-time.Hour))
@@ -87,6 +90,6 @@ func TestAdoption(t *testing.T) {
 	s.AwaitBundle(kit.PEM(s.CA, later), target.CRD)
 
 	s.Deploy(s.Injection("rotation: {overlap: 2s}"))
-	s.AwaitBundle(s.CA.PEM(), target.Kinds...)
+	s.AwaitBundle(s.CA.PEM(), target.BuiltIn...)
 	s.Eventually(func() []v1alpha1.AdoptedCertificate { return s.Get("main").Status.Bundle.Adopted }).Should(BeEmpty())
 }

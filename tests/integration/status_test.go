@@ -17,13 +17,14 @@ import (
 
 	"cagraft.dev/cagraft/api/v1alpha1"
 	"cagraft.dev/cagraft/internal/target"
-	"cagraft.dev/cagraft/internal/testcert"
 	"cagraft.dev/cagraft/tests/kit"
+	"cagraft.dev/cagraft/tests/testcert"
 )
 
 // Every scenario also holds each status that it causes to conditions/check.
 
 func TestKstatus(t *testing.T) {
+	t.Parallel()
 	s := suite.New(t)
 	s.Deploy(s.Target(target.Validating), s.Injection())
 	s.Expect(kit.Kstatus(s.Get("main"))).To(Equal(status.InProgressStatus), "before any controller has seen it")
@@ -43,6 +44,7 @@ func TestKstatus(t *testing.T) {
 }
 
 func TestTheStatusDescribesTheBundle(t *testing.T) {
+	t.Parallel()
 	s := suite.New(t)
 	soon := testcert.NewCAUntil("two\nlines \x1b[31m", time.Now().Add(48*time.Hour))
 	s.Deploy(s.Targets(), s.Source(s.CA.PEM()+soon.PEM()), s.Injection())
@@ -67,6 +69,7 @@ func TestTheStatusDescribesTheBundle(t *testing.T) {
 }
 
 func TestSkippedTargetsLeaveReadyAlone(t *testing.T) {
+	t.Parallel()
 	s := suite.New(t)
 	s.Deploy(s.CRD(""), s.APIService(s.ViaService("")+", insecureSkipTLSVerify: true"), s.Webhooks(target.Validating, "a"),
 		kit.WithMetadata(s.Target(target.Mutating), "finalizers: [example.com/hold]"),
@@ -93,6 +96,7 @@ func TestSkippedTargetsLeaveReadyAlone(t *testing.T) {
 }
 
 func TestMatchingNothingIsFineOnceSomethingHasMatched(t *testing.T) {
+	t.Parallel()
 	s := suite.New(t)
 	s.Deploy(s.Target(target.CRD), s.Source(s.CA.PEM()), s.Injection())
 	controller := s.Run()
@@ -108,6 +112,7 @@ func TestMatchingNothingIsFineOnceSomethingHasMatched(t *testing.T) {
 }
 
 func TestTheListOfTargetsIsCappedWithProblemsFirst(t *testing.T) {
+	t.Parallel()
 	s := suite.New(t)
 	for i := range v1alpha1.MaxListedTargets + 5 {
 		s.Create(s.Part(i).Webhooks(target.Mutating, "a"))
@@ -124,6 +129,7 @@ func TestTheListOfTargetsIsCappedWithProblemsFirst(t *testing.T) {
 }
 
 func TestSourcesThatChangeFasterThanWritesLandDoNotFlapReady(t *testing.T) {
+	t.Parallel()
 	s := suite.New(t)
 	s.Deploy(s.Target(target.Validating), s.Source(s.CA.PEM()), s.Injection())
 	clock := s.UseClock()

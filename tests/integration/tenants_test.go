@@ -8,11 +8,12 @@ import (
 
 	"cagraft.dev/cagraft/api/v1alpha1"
 	"cagraft.dev/cagraft/internal/target"
-	"cagraft.dev/cagraft/internal/testcert"
 	"cagraft.dev/cagraft/tests/kit"
+	"cagraft.dev/cagraft/tests/testcert"
 )
 
 func TestADeniedCAInjectionCostsItsNeighbourNoRequest(t *testing.T) {
+	t.Parallel()
 	s, tenant := suite.New(t), suite.New(t)
 	s.Deploy(s.Target(target.Validating), s.Source(s.CA.PEM()), s.Injection())
 	tenant.Deploy(tenant.Source(tenant.CA.PEM()), tenant.Injection("targets: [{name: "+s.Name+"}]"))
@@ -36,6 +37,7 @@ func TestADeniedCAInjectionCostsItsNeighbourNoRequest(t *testing.T) {
 }
 
 func TestReadingStopsAtTheFirstSourcePastTheLimit(t *testing.T) {
+	t.Parallel()
 	s := suite.New(t)
 	s.Deploy(s.Source(strings.Repeat("x", 600<<10)), s.Injection("sources: ["+strings.Repeat("{secret: {name: ca}}, ", 15)+"{secret: {name: last}}]"))
 	controller := s.Run()

@@ -10,11 +10,12 @@ import (
 
 	"cagraft.dev/cagraft/api/v1alpha1"
 	"cagraft.dev/cagraft/internal/target"
-	"cagraft.dev/cagraft/internal/testcert"
 	"cagraft.dev/cagraft/tests/kit"
+	"cagraft.dev/cagraft/tests/testcert"
 )
 
 func TestRequestsPassOverTLSOnceTheBundleIsIn(t *testing.T) {
+	t.Parallel()
 	s := suite.New(t)
 	webhook := s.ServeWebhook()
 	s.Deploy(s.Target(target.CRD), s.Webhooks(target.Validating, "a"), s.Webhooks(target.Mutating, "a"))
@@ -39,6 +40,7 @@ func TestRequestsPassOverTLSOnceTheBundleIsIn(t *testing.T) {
 }
 
 func TestInjectionGoesOnWhileDiscoveryFails(t *testing.T) {
+	t.Parallel()
 	s := suite.New(t)
 	s.Deploy(s.Targets(), s.Source(s.CA.PEM()), s.Injection())
 	s.Eventually(func() error {
@@ -68,6 +70,7 @@ func awaitGuard(s *kit.Scenario) {
 }
 
 func TestInjectionCuresTheWebhookThatRefusesOurStatus(t *testing.T) {
+	t.Parallel()
 	s := suite.New(t)
 	s.ServeWebhook()
 	s.Deploy(s.Injection(), s.Guard(s.ViaService("/admit"), inNamespace(s), "cainjections/status, events, services"))
@@ -82,6 +85,7 @@ func TestInjectionCuresTheWebhookThatRefusesOurStatus(t *testing.T) {
 }
 
 func TestInjectionGoesOnWhileOurStatusHangs(t *testing.T) {
+	t.Parallel()
 	s := suite.New(t)
 	s.ServeWebhook()
 	s.Deploy(s.Target(target.Mutating), s.Source(s.CA.PEM()), s.Injection(),
@@ -103,6 +107,7 @@ func TestInjectionGoesOnWhileOurStatusHangs(t *testing.T) {
 }
 
 func TestAWriteThatHangsHoldsUpNoOtherTarget(t *testing.T) {
+	t.Parallel()
 	s := suite.New(t)
 	s.Deploy(s.Target(target.Validating), s.Source(s.CA.PEM()), s.Injection())
 	s.DeployAs("cainjector", s.Injected(target.Validating, "old"))

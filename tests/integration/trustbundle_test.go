@@ -11,8 +11,8 @@ import (
 
 	"cagraft.dev/cagraft/api/v1alpha1"
 	"cagraft.dev/cagraft/internal/target"
-	"cagraft.dev/cagraft/internal/testcert"
 	"cagraft.dev/cagraft/tests/kit"
+	"cagraft.dev/cagraft/tests/testcert"
 )
 
 func trustBundle(name, signer, labels string, ca testcert.Cert) string {
@@ -25,6 +25,7 @@ func fromTrustBundle(s *kit.Scenario, fields string) string {
 }
 
 func TestAClusterTrustBundle(t *testing.T) {
+	t.Parallel()
 	s, second, third := suite.New(t), testcert.NewCA("second"), testcert.NewCA("third")
 	s.Deploy(s.Target(target.Validating), fromTrustBundle(s, "name: "+s.Name))
 	s.Run()
@@ -59,6 +60,7 @@ func TestAClusterTrustBundle(t *testing.T) {
 }
 
 func TestClusterTrustBundlesThatCannotBeReadFailOnlyTheirCAInjection(t *testing.T) {
+	t.Parallel()
 	for name, test := range map[string]struct {
 		refusal      kit.Interceptor
 		reason, says string

@@ -13,6 +13,7 @@ import (
 )
 
 func TestUpgradesPassWithTheControllerStopped(t *testing.T) {
+	t.Parallel()
 	for _, upgrade := range kit.Upgrades() {
 		t.Run(upgrade.Name, func(t *testing.T) {
 			s := suite.New(t)
@@ -30,6 +31,7 @@ func TestUpgradesPassWithTheControllerStopped(t *testing.T) {
 }
 
 func TestAClaimThatIsKeptBlocksUpgrades(t *testing.T) {
+	t.Parallel()
 	for _, upgrade := range kit.Upgrades() {
 		t.Run(upgrade.Name+" after an Apply", func(t *testing.T) {
 			s := suite.New(t)
@@ -54,6 +56,7 @@ func rejectedIf(rejected bool) OmegaMatcher {
 }
 
 func TestAnAPIServiceMustLoseItsBundleToTurnLocalOrInsecure(t *testing.T) {
+	t.Parallel()
 	for _, upgrade := range kit.APIServiceUpgrades() {
 		t.Run(upgrade.Name, func(t *testing.T) {
 			s := suite.New(t)
@@ -71,6 +74,7 @@ func TestAnAPIServiceMustLoseItsBundleToTurnLocalOrInsecure(t *testing.T) {
 }
 
 func TestAStuckCRDIsFreedWithItsObjectsIntact(t *testing.T) {
+	t.Parallel()
 	for name, claim := range map[string]func(*kit.Scenario){
 		"claim by Update": func(s *kit.Scenario) { s.Overwrite(target.CRD, "cainjector", s.CA.PEM()) },
 		"claim by Apply":  func(s *kit.Scenario) { s.DeployAs("cainjector", s.Injected(target.CRD, s.CA.PEM())) },

@@ -18,6 +18,7 @@ import (
 func repeated(item string, n int) string { return "[" + strings.Repeat(item+", ", n) + "]" }
 
 func TestTheSchemaRefusesBadSpecs(t *testing.T) {
+	t.Parallel()
 	s := suite.New(t)
 	for line, field := range map[string]string{
 		"targets: []": "spec.targets",
@@ -40,6 +41,7 @@ func TestTheSchemaRefusesBadSpecs(t *testing.T) {
 
 // An API server without CEL lets these through, and the controller must say the same.
 func TestRulesRefuseOrStallBadSpecs(t *testing.T) {
+	t.Parallel()
 	s := suite.New(t)
 	s.Run()
 	for line, remedy := range map[string]string{
@@ -71,6 +73,7 @@ func TestRulesRefuseOrStallBadSpecs(t *testing.T) {
 }
 
 func TestDefaults(t *testing.T) {
+	t.Parallel()
 	s := suite.New(t)
 	s.Deploy(s.CAInjection("main", "sources: [{secret: {name: ca}}]\ntargets: [{service: a}]"))
 
@@ -88,6 +91,7 @@ func TestDefaults(t *testing.T) {
 }
 
 func TestEveryListAndStringIsBounded(t *testing.T) {
+	t.Parallel()
 	g := NewWithT(t)
 	manifest, err := os.ReadFile(kit.Root("config", "crd", "cagraft.dev_cainjections.yaml"))
 	g.Expect(err).NotTo(HaveOccurred())

@@ -14,10 +14,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"cagraft.dev/cagraft/api/v1alpha1"
-	"cagraft.dev/cagraft/internal/check"
+	"cagraft.dev/cagraft/internal/cli/check"
 	"cagraft.dev/cagraft/internal/target"
-	"cagraft.dev/cagraft/internal/testcert"
 	"cagraft.dev/cagraft/tests/kit"
+	"cagraft.dev/cagraft/tests/testcert"
 )
 
 const probesOff = "--probe-networks="
@@ -34,6 +34,7 @@ func expectCalls(s *kit.Scenario, webhook *kit.Webhook, text string) {
 }
 
 func TestTheVerdictIsThatOfARealCall(t *testing.T) {
+	t.Parallel()
 	for _, evidence := range []string{"a handshake", "the Secret"} {
 		t.Run(evidence, func(t *testing.T) {
 			s := suite.New(t)
@@ -82,6 +83,7 @@ func TestTheVerdictIsThatOfARealCall(t *testing.T) {
 }
 
 func TestAVerdictFollowsTheServerWithoutAChangeInTheCluster(t *testing.T) {
+	t.Parallel()
 	s := suite.New(t)
 	webhook, clock := s.ServeWebhook(), s.UseClock()
 	webhook.Serve(s.CA.IssueUntil(time.Now().Add(10*time.Minute), s.DNSName()).TLS())
@@ -130,6 +132,7 @@ endpoints: [{addresses: [192.0.2.%[1]d], conditions: {ready: %[4]t}}]`, n, s.Nam
 }
 
 func TestOneStaleEndpointOfThree(t *testing.T) {
+	t.Parallel()
 	s, old := suite.New(t), testcert.NewCA("old")
 	s.UseClock() // for its dialer
 	s.Deploy(uncalled(s), s.Source(s.CA.PEM()), s.Injection())
@@ -162,6 +165,7 @@ func TestOneStaleEndpointOfThree(t *testing.T) {
 }
 
 func TestAnEndpointThatIsNotReadyHasNotMoved(t *testing.T) {
+	t.Parallel()
 	s, next := suite.New(t), testcert.NewCA("next")
 	s.UseClock() // for its dialer
 	moved, stale := kit.StartWebhook(next.Issue(s.DNSName()).TLS()), kit.StartWebhook(s.CA.Issue(s.DNSName()).TLS())
@@ -182,6 +186,7 @@ func TestAnEndpointThatIsNotReadyHasNotMoved(t *testing.T) {
 }
 
 func TestNoFalseAlarm(t *testing.T) {
+	t.Parallel()
 	quiet := func(s *kit.Scenario, reason string, texts ...string) {
 		s.T.Helper()
 		s.AwaitVerified(reason, texts...)
@@ -239,6 +244,7 @@ func TestNoFalseAlarm(t *testing.T) {
 }
 
 func TestAServerThatHangsDelaysNothingElse(t *testing.T) {
+	t.Parallel()
 	hanging, s := suite.New(t), suite.New(t)
 	listener, err := new(net.ListenConfig).Listen(s.Ctx, "tcp", "127.0.0.1:0") // it never accepts
 	s.Expect(err).NotTo(HaveOccurred())
@@ -258,6 +264,7 @@ func TestAServerThatHangsDelaysNothingElse(t *testing.T) {
 }
 
 func TestServingNothingIsAWarning(t *testing.T) {
+	t.Parallel()
 	s := suite.New(t)
 	s.Deploy(s.Target(target.Validating), s.Source(s.CA.PEM()), s.Injection())
 	controller := s.Run()
@@ -271,6 +278,7 @@ func TestServingNothingIsAWarning(t *testing.T) {
 }
 
 func TestASelectorWhoseOnlySlotsAreDeniedHasMatchedNothing(t *testing.T) {
+	t.Parallel()
 	s := suite.New(t)
 	s.Deploy(s.CRD(""), s.Source(s.CA.PEM()), s.Injection("targets: [{labelSelector: {matchLabels: {app: "+s.Name+"}}}]"))
 	s.Run()

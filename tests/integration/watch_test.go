@@ -10,11 +10,12 @@ import (
 
 	"cagraft.dev/cagraft/api/v1alpha1"
 	"cagraft.dev/cagraft/internal/target"
-	"cagraft.dev/cagraft/internal/testcert"
 	"cagraft.dev/cagraft/tests/kit"
+	"cagraft.dev/cagraft/tests/testcert"
 )
 
 func TestChangesArriveByWatch(t *testing.T) {
+	t.Parallel()
 	forEachKind(t, func(s *kit.Scenario, kind *target.Kind) {
 		s.Run()
 		s.Deploy(s.Injection())
@@ -55,6 +56,7 @@ func TestChangesArriveByWatch(t *testing.T) {
 }
 
 func TestANewWebhookEntryIsInjected(t *testing.T) {
+	t.Parallel()
 	s := suite.New(t)
 	s.Deploy(s.Webhooks(target.Mutating, "a"), s.Source(s.CA.PEM()), s.Injection())
 	s.Run()
@@ -66,6 +68,7 @@ func TestANewWebhookEntryIsInjected(t *testing.T) {
 }
 
 func TestAllKindsOfSourceAreMerged(t *testing.T) {
+	t.Parallel()
 	s := suite.New(t)
 	text, binary, inline, later := testcert.NewCA("text"), testcert.NewCA("binary"), testcert.NewCA("inline"), testcert.NewCA("later")
 	roots := func(pem string) string {
@@ -84,6 +87,7 @@ func TestAllKindsOfSourceAreMerged(t *testing.T) {
 }
 
 func TestACertificateLeavesWhenItExpires(t *testing.T) {
+	t.Parallel()
 	s := suite.New(t)
 	s.Deploy(s.Target(target.Validating), s.Injection())
 	s.Run()
@@ -96,6 +100,7 @@ func TestACertificateLeavesWhenItExpires(t *testing.T) {
 }
 
 func TestSuspend(t *testing.T) {
+	t.Parallel()
 	s := suite.New(t)
 	s.Deploy(s.Target(target.Validating), s.Source(s.CA.PEM()), s.Injection())
 	controller := s.Run()
@@ -114,6 +119,7 @@ func TestSuspend(t *testing.T) {
 }
 
 func TestATargetFollowsItsLabel(t *testing.T) {
+	t.Parallel()
 	s := suite.New(t)
 	s.Deploy(s.Target(target.Validating), s.Source(s.CA.PEM()), s.Injection("targets: [{labelSelector: {matchLabels: {trust: "+s.Name+"}}}]"))
 	s.Run()

@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/fluxcd/pkg/runtime/conditions"
@@ -13,8 +14,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"cagraft.dev/cagraft/internal/target"
-	"cagraft.dev/cagraft/internal/testcert"
 	"cagraft.dev/cagraft/tests/kit"
+	"cagraft.dev/cagraft/tests/testcert"
 )
 
 // inWindow runs the controller with each release held back, until the function that it returns is called.
@@ -26,6 +27,7 @@ func inWindow(s *kit.Scenario, flags ...string) (*kit.Controller, func()) {
 }
 
 func TestEachUpgradePassesInTheWindow(t *testing.T) {
+	t.Parallel()
 	all, upgrades := suite.New(t), kit.Upgrades()
 	for i, upgrade := range upgrades {
 		all.Deploy(upgrade.Before(all.Part(i)))
@@ -41,7 +43,7 @@ func TestEachUpgradePassesInTheWindow(t *testing.T) {
 	release()
 	for i, upgrade := range upgrades {
 		s := all.For(all.Part(i))
-		want, err := target.From(s.Parse(upgrade.After(s.App))[0])
+		want, err := target.BuiltIn.From(s.Parse(upgrade.After(s.App))[0])
 		s.Expect(s.Slots(upgrade.Kind), err).To(HaveLen(len(want.Slots)), upgrade.Name)
 		if len(want.Slots) > 0 {
 			s.AwaitBundle(s.CA.PEM(), upgrade.Kind)
@@ -50,9 +52,11 @@ func TestEachUpgradePassesInTheWindow(t *testing.T) {
 	all.AwaitReady("skipped 4")
 }
 
-func TestADeployInTheWindowIsNoConflict(t *testing.T) {
-	s := suite.New(t)
-	s.Deploy(s.Target(target.CRD), s.Source(s.CA.PEM()), s.Injection())
+func TestADeployInTheWindowIsNoConflictAndLosesNoCA(t *testing.T) {
+	t.Parallel()
+	s, adopted := suite.New(t), testcert.NewCA("adopted")
+	s.Deploy(s.Target(target.CRD), s.Source(s.CA.PEM()), s.Injection("rotation: {}"))
+	s.Overwrite(target.CRD, "cainjector", adopted.PEM())
 	hook, deploys := kit.Times(4, kit.Request.IsRelease, func(w http.ResponseWriter, _ kit.Request, forward func(http.ResponseWriter)) {
 		s.Deploy(s.Target(target.CRD))
 		forward(w)
@@ -61,7 +65,29 @@ func TestADeployInTheWindowIsNoConflict(t *testing.T) {
 
 	s.Expect(conditions.Has(s.AwaitReady(), contested)).To(BeFalse())
 	s.Expect(deploys()).To(BeEquivalentTo(4))
-	s.AwaitBundle(s.CA.PEM(), target.CRD)
+	s.AwaitBundle(kit.PEM(s.CA, adopted), target.CRD)
+}
+
+func TestAnOperatorThatAppliesAtEachChangeRemovesTheBundleOnlyOnce(t *testing.T) {
+	t.Parallel()
+	s := suite.New(t)
+	s.DeployAs("operator", s.Target(target.CRD), s.Source(s.CA.PEM()), s.Injection())
+	var removals atomic.Int64
+	s.RunWith(func(w http.ResponseWriter, r kit.Request, forward func(http.ResponseWriter)) {
+		if r.IsRelease() {
+			s.DeployAs("operator", s.Target(target.CRD))
+			if s.Values(target.CRD)[0] == "" {
+				removals.Add(1)
+			}
+		}
+		forward(w)
+	}, "--server-side-apply=auto")
+	for range 3 {
+		next := testcert.NewCA("next").PEM()
+		s.DeployAs("operator", s.Source(next))
+		s.AwaitBundle(next, target.CRD)
+	}
+	s.Expect(removals.Load()).To(BeEquivalentTo(1))
 }
 
 // unusualCRDs own what a plain copy of the live values would not give back.
@@ -78,6 +104,7 @@ func unusualCRDs(s *kit.Scenario) map[string]string {
 }
 
 func TestAWriteAsTheDeployerLeavesNoTrace(t *testing.T) {
+	t.Parallel()
 	undated := func(entries []metav1.ManagedFieldsEntry) []metav1.ManagedFieldsEntry {
 		entries = slices.Clone(entries)
 		for i := range entries {
@@ -119,6 +146,7 @@ func TestAWriteAsTheDeployerLeavesNoTrace(t *testing.T) {
 }
 
 func TestTheDeployersOwnClaimOnTheRightBundleStays(t *testing.T) {
+	t.Parallel()
 	s := suite.New(t)
 	s.Deploy(s.WithBundle(s.CA.PEM()).Target(target.CRD), s.Source(s.CA.PEM()), s.Injection())
 	controller := s.Run()
@@ -128,6 +156,7 @@ func TestTheDeployersOwnClaimOnTheRightBundleStays(t *testing.T) {
 }
 
 func TestKubectlsLastAppliedConfigurationStays(t *testing.T) {
+	t.Parallel()
 	s := suite.New(t)
 	s.Kubectl(s.Target(target.CRD), "apply", "-f", "-")
 	s.Kubectl(s.Target(target.CRD), "apply", "--server-side", "-f", "-")

@@ -19,8 +19,8 @@ import (
 
 	"cagraft.dev/cagraft/api/v1alpha1"
 	"cagraft.dev/cagraft/internal/target"
-	"cagraft.dev/cagraft/internal/testcert"
 	"cagraft.dev/cagraft/tests/kit"
+	"cagraft.dev/cagraft/tests/testcert"
 )
 
 func base64Of(data []byte) string { return base64.StdEncoding.EncodeToString(data) }
@@ -51,6 +51,7 @@ func withoutBundles(u *unstructured.Unstructured) map[string]any {
 }
 
 func TestOnlyTheBundleChanges(t *testing.T) {
+	t.Parallel()
 	s := suite.New(t)
 	s.Deploy(s.Target(target.CRD), s.Target(target.APIService), s.Target(target.Validating), s.Webhooks(target.Mutating, "z", "c", "m", "a"))
 	s.Deploy(s.Source(s.CA.PEM()), s.Injection(
@@ -59,7 +60,7 @@ func TestOnlyTheBundleChanges(t *testing.T) {
 		"  - {service: widget-webhook, kind: APIService}",
 		"  - {service: widget-webhook, webhooks: ["+kit.Hook("a")+", "+kit.Hook("c")+"]}"))
 	before := map[*target.Kind]map[string]any{}
-	for _, kind := range target.Kinds {
+	for _, kind := range target.BuiltIn {
 		before[kind] = withoutBundles(s.Live(kind))
 	}
 
@@ -67,13 +68,14 @@ func TestOnlyTheBundleChanges(t *testing.T) {
 
 	s.AwaitReady("into 4 targets")
 	s.Expect(s.Values(target.Mutating)).To(Equal([]string{"", s.CA.PEM(), "", s.CA.PEM()}))
-	for _, kind := range target.Kinds {
+	for _, kind := range target.BuiltIn {
 		s.Expect(withoutBundles(s.Live(kind))).To(Equal(before[kind]))
 	}
-	s.Expect(controller.TargetWrites()).To(HaveLen(2*len(target.Kinds)), "one write and one release for each target")
+	s.Expect(controller.TargetWrites()).To(HaveLen(2*len(target.BuiltIn)), "one write and one release for each target")
 }
 
 func TestNothingToDoWritesNothing(t *testing.T) {
+	t.Parallel()
 	s := suite.New(t)
 	second := testcert.NewCA("second")
 	s.Deploy(s.Targets(), s.Source(s.CA.PEM()+second.PEM()), s.Injection("interval: 1s"))
@@ -113,6 +115,7 @@ func before(match func(kit.Request) bool, act func()) (kit.Interceptor, <-chan s
 }
 
 func TestATargetDeletedBeforeOurWriteIsNotRecreated(t *testing.T) {
+	t.Parallel()
 	forEachKind(t, func(s *kit.Scenario, kind *target.Kind) {
 		s.Deploy(s.Target(kind), s.Source(s.CA.PEM()), s.Injection("targets: [{name: "+s.Ref(kind).Name+"}]"))
 		hook, done := before(kit.Request.IsInjection, func() { s.Delete(s.Target(kind)) })
@@ -126,6 +129,7 @@ func TestATargetDeletedBeforeOurWriteIsNotRecreated(t *testing.T) {
 }
 
 func TestATargetReplacedBeforeOurWriteIsJudgedAgain(t *testing.T) {
+	t.Parallel()
 	s := suite.New(t)
 	foreign := s.App
 	foreign.Namespace = "someone-else"
@@ -141,6 +145,7 @@ func TestATargetReplacedBeforeOurWriteIsJudgedAgain(t *testing.T) {
 }
 
 func TestAChangeBeforeOurWriteIsKept(t *testing.T) {
+	t.Parallel()
 	for name, test := range map[string]struct {
 		match func(kit.Request) bool
 		hooks []string
@@ -172,6 +177,7 @@ func TestAChangeBeforeOurWriteIsKept(t *testing.T) {
 }
 
 func TestATakeOverUndoesNoConcurrentApply(t *testing.T) {
+	t.Parallel()
 	s := suite.New(t)
 	theirs := s.Injected(target.CRD, s.CA.PEM())
 	s.Deploy(s.Target(target.CRD), s.Source(s.CA.PEM()), s.Injection())
@@ -186,6 +192,7 @@ func TestATakeOverUndoesNoConcurrentApply(t *testing.T) {
 }
 
 func TestATargetThatAlwaysChangesStillConverges(t *testing.T) {
+	t.Parallel()
 	forEachKind(t, func(s *kit.Scenario, kind *target.Kind) {
 		s.Deploy(s.Target(kind), s.Source(s.CA.PEM()), s.Injection())
 		s.DeployAs("cainjector", s.Injected(kind, testcert.NewCA("old").PEM()))
@@ -212,6 +219,7 @@ func TestATargetThatAlwaysChangesStillConverges(t *testing.T) {
 }
 
 func TestATargetWithoutManagedFieldsGetsNone(t *testing.T) {
+	t.Parallel()
 	s := suite.New(t)
 	s.Deploy(s.Target(target.Validating), s.Source(s.CA.PEM()), s.Injection())
 	s.Kubectl("", "patch", "validatingwebhookconfiguration", s.Name, "--type=merge", "-p", `{"metadata": {"managedFields": [{}]}}`)
@@ -223,6 +231,7 @@ func TestATargetWithoutManagedFieldsGetsNone(t *testing.T) {
 }
 
 func TestAValueThatAdmissionChangesIsAFailure(t *testing.T) {
+	t.Parallel()
 	s := suite.New(t)
 	theirs := testcert.NewCA("theirs").PEM()
 	s.ServeWebhook().Mutate(fmt.Sprintf(`[{"op": "add", "path": "/spec/conversion/webhook/clientConfig/caBundle", "value": %q}]`, base64Of([]byte(theirs))))

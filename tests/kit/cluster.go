@@ -58,10 +58,12 @@ type Cluster struct {
 func StartCluster(ctx context.Context, flags ...string) (_ *Cluster, err error) {
 	log.SetLogger(logr.Discard())
 	c := &Cluster{}
-	if c.assets, err = Output(exec.CommandContext(ctx, Root("hack", "control-plane.sh"))); err != nil {
+	c.assets, err = Output(exec.CommandContext(ctx, Root("hack", "control-plane.sh")))
+	if err != nil {
 		return nil, err
 	}
-	if c.Dir, err = os.MkdirTemp("", "cagraft-"); err != nil {
+	c.Dir, err = os.MkdirTemp("", "cagraft-")
+	if err != nil {
 		return nil, err
 	}
 	defer func() {
@@ -71,10 +73,12 @@ func StartCluster(ctx context.Context, flags ...string) (_ *Cluster, err error) 
 	}()
 
 	etcd, apiServer := &envtest.Etcd{}, &envtest.APIServer{}
-	if etcd.Path, err = tether(c.Dir, filepath.Join(c.assets, "etcd")); err != nil {
+	etcd.Path, err = tether(c.Dir, filepath.Join(c.assets, "etcd"))
+	if err != nil {
 		return nil, err
 	}
-	if apiServer.Path, err = tether(c.Dir, filepath.Join(c.assets, "kube-apiserver")); err != nil {
+	apiServer.Path, err = tether(c.Dir, filepath.Join(c.assets, "kube-apiserver"))
+	if err != nil {
 		return nil, err
 	}
 	apiServer.CertDir = c.Dir // or a restart would get new certificates
@@ -91,7 +95,8 @@ func StartCluster(ctx context.Context, flags ...string) (_ *Cluster, err error) 
 		UseExistingCluster:       new(false),
 		ControlPlaneStartTimeout: 2 * time.Minute,
 	}
-	if c.Config, err = c.env.Start(); err != nil {
+	c.Config, err = c.env.Start()
+	if err != nil {
 		return nil, fmt.Errorf("cannot start the control plane: %w", err)
 	}
 	c.Config.QPS = -1
@@ -104,14 +109,16 @@ func (c *Cluster) connect() (err error) {
 	if err := clientgoscheme.AddToScheme(scheme); err != nil {
 		return err
 	}
-	if c.WithWatch, err = client.NewWithWatch(c.Config, client.Options{Scheme: scheme}); err != nil {
+	c.WithWatch, err = client.NewWithWatch(c.Config, client.Options{Scheme: scheme})
+	if err != nil {
 		return err
 	}
 	info, err := discovery.NewDiscoveryClientForConfigOrDie(c.Config).ServerVersion()
 	if err != nil {
 		return err
 	}
-	if c.Version, err = version.ParseGeneric(info.GitVersion); err != nil {
+	c.Version, err = version.ParseGeneric(info.GitVersion)
+	if err != nil {
 		return err
 	}
 	c.Kubeconfig, err = c.WriteKubeconfig(c.Config)

@@ -21,8 +21,8 @@ import (
 // Namespace is where config/default installs cagraft.
 const Namespace = "cagraft-system"
 
-// Build compiles cagraft into dir, and returns the binary's path.
-func Build(ctx context.Context, dir string, flags ...string) (string, error) {
+// build compiles cagraft into dir, and returns the binary's path.
+func build(ctx context.Context, dir string, flags ...string) (string, error) {
 	binary := filepath.Join(dir, "cagraft")
 	cmd := exec.CommandContext(ctx, "go", append(append([]string{"build", "-o", binary}, flags...), ".")...)
 	cmd.Dir = Root()

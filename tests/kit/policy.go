@@ -10,16 +10,19 @@ import (
 
 	ssautils "github.com/fluxcd/pkg/ssa/utils"
 	"github.com/onsi/gomega"
+	"k8s.io/apimachinery/pkg/util/version"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"cagraft.dev/cagraft/api/v1alpha1"
 	"cagraft.dev/cagraft/internal/target"
-	"cagraft.dev/cagraft/internal/testcert"
+	"cagraft.dev/cagraft/tests/testcert"
 )
 
 // HasPolicies reports whether the API server can run the guard.
-func (c *Cluster) HasPolicies() bool { return c.Version.Minor() >= 36 }
+func (c *Cluster) HasPolicies() bool { return hasPolicies(c.Version) }
+
+func hasPolicies(v *version.Version) bool { return v.Minor() >= 36 }
 
 // Policies returns the admission policies of a component.
 func (c *Cluster) Policies(ctx context.Context, component string) (string, error) {
@@ -62,7 +65,8 @@ kind: MutatingAdmissionPolicyBinding
 metadata: {name: %[1]s}
 spec: {policyName: %[1]s}`, app.Name)
 	objects, err := ssautils.ReadObjects(strings.NewReader(Docs(app.CRD(""), app.APIService(""))))
-	if err = errors.Join(err, c.Deploy(ctx, Deployer, last)); err != nil {
+	err = errors.Join(err, c.Deploy(ctx, Deployer, last))
+	if err != nil {
 		return err
 	}
 	for _, u := range objects {
@@ -103,7 +107,7 @@ func (s *Scenario) AwaitGuarded() {
 func (s *Scenario) Generations() []int64 {
 	s.T.Helper()
 	var generations []int64
-	for _, kind := range target.Kinds {
+	for _, kind := range target.BuiltIn {
 		generations = append(generations, s.Live(kind).GetGeneration())
 	}
 	return generations

@@ -13,6 +13,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 )
@@ -81,6 +82,8 @@ type Process struct {
 	cmd  *exec.Cmd
 	log  lockedBuffer
 	done chan struct{}
+	// mayEnd is set once a test has asked for the end of the process, or about it.
+	mayEnd atomic.Bool
 }
 
 // Start runs a program with further environment variables.
@@ -120,16 +123,34 @@ func (p *Process) Log() string { return p.log.String() }
 func (p *Process) PID() int { return p.cmd.Process.Pid }
 
 // Done is closed when the process has ended.
-func (p *Process) Done() <-chan struct{} { return p.done }
+func (p *Process) Done() <-chan struct{} {
+	p.mayEnd.Store(true)
+	return p.done
+}
+
+// Died reports whether the process has ended although no test expected that.
+func (p *Process) Died() bool {
+	select {
+	case <-p.done:
+		return !p.mayEnd.Load()
+	default:
+		return false
+	}
+}
 
 // ExitCode waits for the process to end. It is -1 after a fatal signal.
 func (p *Process) ExitCode() int {
-	<-p.done
+	<-p.Done()
 	return p.cmd.ProcessState.ExitCode()
 }
 
 // Signal sends a signal, unless the process has ended.
-func (p *Process) Signal(signal syscall.Signal) { _ = p.cmd.Process.Signal(signal) }
+func (p *Process) Signal(signal syscall.Signal) {
+	if !p.Died() {
+		p.mayEnd.Store(true)
+	}
+	_ = p.cmd.Process.Signal(signal)
+}
 
 // Kill ends the process as a crash would.
 func (p *Process) Kill() {

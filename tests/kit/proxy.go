@@ -92,7 +92,8 @@ func StartProxy(config *rest.Config) (*Proxy, error) {
 	// As without a proxy, an API server that is down gives no answer.
 	reverse.ErrorHandler = func(http.ResponseWriter, *http.Request, error) { panic(http.ErrAbortHandler) }
 	reverse.ErrorLog = log.New(io.Discard, "", 0)
-	if reverse.Transport, err = rest.TransportFor(config); err != nil {
+	reverse.Transport, err = rest.TransportFor(config)
+	if err != nil {
 		return nil, err
 	}
 

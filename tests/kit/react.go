@@ -26,7 +26,7 @@ func (s *Scenario) React(kind *target.Kind, act func(*target.Target)) (stop func
 		defer close(done)
 		for event := range watch.ResultChan() {
 			if u, ok := event.Object.(*unstructured.Unstructured); ok {
-				if t, err := target.From(u); err == nil && t.DeletionTimestamp == nil {
+				if t, err := target.BuiltIn.From(u); err == nil && t.DeletionTimestamp == nil {
 					act(t)
 				}
 			}

@@ -19,20 +19,11 @@ import (
 
 	"cagraft.dev/cagraft/api/v1alpha1"
 	"cagraft.dev/cagraft/internal/target"
-	"cagraft.dev/cagraft/internal/testcert"
+	"cagraft.dev/cagraft/tests/testcert"
 )
 
 // Deployer is the field manager that stands for GitOps.
 const Deployer = "kustomize-controller"
-
-// Suite is what the tests of one package share.
-type Suite struct {
-	*Cluster
-
-	Binary string
-	// Flags are passed to every controller.
-	Flags []string
-}
 
 // Scenario is one test's app, in a namespace of its own.
 type Scenario struct {
@@ -44,20 +35,25 @@ type Scenario struct {
 	Cluster *Cluster
 	CA      testcert.Cert
 
-	suite *Suite
-	clock *Clock
+	binary string
+	clock  *Clock
 }
 
 var scenarios atomic.Int64
 
-// New begins a scenario, and removes its CAInjections and targets at the end
-// of the test.
+// New begins a scenario on the test's cluster.
 func (s *Suite) New(t *testing.T) *Scenario {
+	t.Helper()
+	return NewScenario(t, s.clusterOf(t), s.Binary)
+}
+
+// NewScenario begins one on any cluster, and removes its CAInjections and targets at the end of the test.
+func NewScenario(t *testing.T, cluster *Cluster, binary string) *Scenario {
 	t.Helper()
 	name := fmt.Sprintf("app%d", scenarios.Add(1))
 	sc := &Scenario{
 		WithT: gomega.NewWithT(t), App: App{Namespace: name, Name: name},
-		T: t, Ctx: context.WithoutCancel(t.Context()), Cluster: s.Cluster, CA: testcert.NewCA(name), suite: s,
+		T: t, Ctx: context.WithoutCancel(t.Context()), Cluster: cluster, CA: testcert.NewCA(name), binary: binary,
 	}
 	sc.SetDefaultEventuallyTimeout(30 * time.Second)
 	sc.SetDefaultEventuallyPollingInterval(25 * time.Millisecond)
@@ -67,9 +63,9 @@ func (s *Suite) New(t *testing.T) *Scenario {
 
 	t.Cleanup(func() {
 		for _, kind := range []*target.Kind{target.Validating, target.Mutating, target.APIService, target.CRD} {
-			sc.Expect(s.DeleteAllOf(sc.Ctx, kind.New(), client.MatchingLabels{"app": name})).To(gomega.Succeed())
+			sc.Expect(cluster.DeleteAllOf(sc.Ctx, kind.New(), client.MatchingLabels{"app": name})).To(gomega.Succeed())
 		}
-		sc.Expect(s.DeleteAllOf(sc.Ctx, &v1alpha1.CAInjection{}, client.InNamespace(name))).To(gomega.Succeed())
+		sc.Expect(cluster.DeleteAllOf(sc.Ctx, &v1alpha1.CAInjection{}, client.InNamespace(name))).To(gomega.Succeed())
 	})
 	sc.checkEveryStatus()
 	return sc
@@ -121,7 +117,7 @@ func (s *Scenario) Parse(manifests ...string) []*unstructured.Unstructured {
 // Targets returns the usual manifests of all four kinds.
 func (s *Scenario) Targets() string {
 	var manifests []string
-	for _, kind := range target.Kinds {
+	for _, kind := range target.BuiltIn {
 		manifests = append(manifests, s.Target(kind))
 	}
 	return Docs(manifests...)

@@ -19,7 +19,7 @@ type Result struct {
 func (s *Scenario) Cagraft(kubeconfig, stdin string, args ...string) Result {
 	s.T.Helper()
 	var stdout, stderr strings.Builder
-	cmd := exec.CommandContext(s.Ctx, s.suite.Binary, args...)
+	cmd := exec.CommandContext(s.Ctx, s.binary, args...)
 	cmd.Env = []string{"KUBECONFIG=" + kubeconfig, raceOptions}
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = strings.NewReader(stdin), &stdout, &stderr
 	s.Expect(cmd.Run()).To(gomega.Or(gomega.Succeed(), gomega.BeAssignableToTypeOf(&exec.ExitError{})))
@@ -29,7 +29,7 @@ func (s *Scenario) Cagraft(kubeconfig, stdin string, args ...string) Result {
 // Check runs cagraft check on the scenario's targets, as the administrator.
 func (s *Scenario) Check(args ...string) Result {
 	s.T.Helper()
-	return s.Cagraft(s.Cluster.Kubeconfig, "", slices.Concat([]string{"check", "-l", "app=" + s.Namespace}, s.suite.Flags, args)...)
+	return s.Cagraft(s.Cluster.Kubeconfig, "", slices.Concat([]string{"check", "-l", "app=" + s.Namespace}, modeFlags(s.T), args)...)
 }
 
 // Proxied returns a proxy in front of the API server, and a kubeconfig for it.

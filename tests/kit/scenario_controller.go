@@ -59,9 +59,9 @@ func (s *Scenario) launch(namespace string, account *rest.Config, hook Intercept
 	c.health, c.metrics = s.FreeAddress(), s.FreeAddress()
 
 	// The listeners come last, so that they stay on loopback whatever the flags say.
-	flags = slices.Concat(s.suite.Flags, flags, []string{"--health-addr=" + c.health, "--metrics-addr=" + c.metrics})
+	flags = slices.Concat(modeFlags(s.T), flags, []string{"--health-addr=" + c.health, "--metrics-addr=" + c.metrics})
 	var err error
-	binary, env := s.suite.Binary, []string(nil)
+	binary, env := s.binary, []string(nil)
 	if s.clock != nil {
 		binary, err = os.Executable()
 		s.Expect(err).NotTo(gomega.HaveOccurred())
@@ -71,6 +71,9 @@ func (s *Scenario) launch(namespace string, account *rest.Config, hook Intercept
 	s.Expect(err).NotTo(gomega.HaveOccurred())
 	s.T.Cleanup(func() {
 		c.Kill()
+		if c.Died() {
+			s.T.Error("the controller has died")
+		}
 		if s.T.Failed() {
 			s.T.Log("cagraft's log:\n" + c.Log())
 		}

@@ -16,7 +16,7 @@ import (
 
 	"cagraft.dev/cagraft/internal/bundle"
 	"cagraft.dev/cagraft/internal/target"
-	"cagraft.dev/cagraft/internal/testcert"
+	"cagraft.dev/cagraft/tests/testcert"
 )
 
 // Live returns the app's target of a kind.
@@ -30,7 +30,7 @@ func (s *Scenario) Live(kind *target.Kind) *unstructured.Unstructured {
 // Reduced returns the app's target of a kind as the controller sees it.
 func (s *Scenario) Reduced(kind *target.Kind) *target.Target {
 	s.T.Helper()
-	t, err := target.From(s.Live(kind))
+	t, err := target.BuiltIn.From(s.Live(kind))
 	s.Expect(err).NotTo(gomega.HaveOccurred())
 	return t
 }

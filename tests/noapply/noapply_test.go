@@ -35,9 +35,9 @@ func TestWithoutServerSideApply(t *testing.T) {
 				return
 			}
 			s.AwaitReady("into 4 targets")
-			s.AwaitBundle(s.CA.PEM(), target.Kinds...)
+			s.AwaitBundle(s.CA.PEM(), target.BuiltIn...)
 			s.Overwrite(target.Validating, "someone", "")
-			s.AwaitBundle(s.CA.PEM(), target.Kinds...)
+			s.AwaitBundle(s.CA.PEM(), target.BuiltIn...)
 			s.Expect(strings.Contains(controller.Log(), "writing by JSON patch from now on")).To(Equal(mode == "auto"))
 		})
 	}

@@ -23,6 +23,7 @@ func holder(s *kit.Scenario, namespace string) string {
 }
 
 func TestTheLeaseIsHeldByDefault(t *testing.T) {
+	t.Parallel()
 	expectLeader := func(s *kit.Scenario, c *kit.Controller, namespace string) {
 		s.Eventually(c.Log).Should(MatchRegexp("(?i)acquired lease.*" + namespace + "/" + leaseName))
 		s.Expect(holder(s, namespace)).NotTo(BeEmpty())
@@ -44,6 +45,7 @@ func TestTheLeaseIsHeldByDefault(t *testing.T) {
 }
 
 func TestAStandbyTakesOver(t *testing.T) {
+	t.Parallel()
 	s := suite.New(t)
 	installation := s.Install()
 	deployAll(s)
@@ -51,22 +53,23 @@ func TestAStandbyTakesOver(t *testing.T) {
 	first := installation.Run("--leader-election-lease-duration=10m")
 	s.AwaitReady()
 	second := installation.Run(briefLease...)
-	s.AwaitBundle(replaceCA(s), target.Kinds...)
+	s.AwaitBundle(replaceCA(s), target.BuiltIn...)
 	s.Expect(second.Writes()).To(BeEmpty())
 
 	first.Shutdown()
-	s.AwaitBundle(replaceCA(s), target.Kinds...)
+	s.AwaitBundle(replaceCA(s), target.BuiltIn...)
 
 	third := installation.Run(briefLease...)
 	leader := holder(s, s.Namespace)
 	second.Kill()
 	want := replaceCA(s)
 	s.Consistently(third.Writes).Should(BeEmpty(), "the Lease has not run out")
-	s.AwaitBundle(want, target.Kinds...)
+	s.AwaitBundle(want, target.BuiltIn...)
 	s.Expect(holder(s, s.Namespace)).NotTo(Equal(leader))
 }
 
 func TestALeaderThatLosesItsLeaseExits(t *testing.T) {
+	t.Parallel()
 	s := suite.New(t)
 	deployAll(s)
 	leader := s.Install().Run(briefLease...)
@@ -81,6 +84,7 @@ func TestALeaderThatLosesItsLeaseExits(t *testing.T) {
 }
 
 func TestAProcessThatMayNotTakeTheLeaseIsNotReady(t *testing.T) {
+	t.Parallel()
 	s := suite.New(t)
 	deployAll(s)
 	controller := s.Install("no-leader-election").Launch(nil, append([]string{"--enable-leader-election=true"}, briefLease...)...)
@@ -108,6 +112,7 @@ func TestAProcessThatMayNotTakeTheLeaseIsNotReady(t *testing.T) {
 }
 
 func TestAProcessWhoseCachesNeverFillExits(t *testing.T) {
+	t.Parallel()
 	s := suite.New(t)
 	valve := kit.NewValve().Shut()
 	defer valve.Open()
@@ -125,6 +130,7 @@ func TestAProcessWhoseCachesNeverFillExits(t *testing.T) {
 }
 
 func TestALeaderWhoseWatchesStayBrokenFreesTheLease(t *testing.T) {
+	t.Parallel()
 	s := suite.New(t)
 	controller := s.Install().Run("--cache-sync-timeout=3s")
 	s.Expect(holder(s, s.Namespace)).NotTo(BeEmpty())

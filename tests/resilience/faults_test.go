@@ -25,7 +25,7 @@ import (
 func neverEmptied(s *kit.Scenario) {
 	var emptied atomic.Bool
 	s.T.Cleanup(func() { s.Expect(emptied.Load()).To(BeFalse(), "a bundle was emptied") })
-	for _, kind := range target.Kinds {
+	for _, kind := range target.BuiltIn {
 		var began bool // the first event may be from before the injection
 		s.React(kind, func(t *target.Target) {
 			empty := slices.ContainsFunc(t.Slots, func(slot target.Slot) bool { return slot.Value() == "" })
@@ -39,12 +39,13 @@ func neverEmptied(s *kit.Scenario) {
 
 func expectConverged(s *kit.Scenario, want string) {
 	s.T.Helper()
-	s.AwaitBundle(want, target.Kinds...)
+	s.AwaitBundle(want, target.BuiltIn...)
 	s.Eventually(func() string { return s.AwaitReady("into 4 targets").Status.Bundle.PEM }).Should(Equal(want))
 	s.Expect(conditions.Has(s.Get("main"), v1alpha1.ContestedCondition)).To(BeFalse())
 }
 
 func TestASignalBetweenWriteAndRelease(t *testing.T) {
+	t.Parallel()
 	for name, then := range map[string]func(*kit.Scenario){
 		"unchanged": func(*kit.Scenario) {},
 		"suspended": func(s *kit.Scenario) { s.Deploy(s.Injection("suspend: true")) },
@@ -60,11 +61,11 @@ func TestASignalBetweenWriteAndRelease(t *testing.T) {
 			s.Eventually(controller.Requests).WithArguments(kit.Request.IsRelease).Should(HaveLen(4))
 			controller.Kill()
 			then(s)
-			s.AwaitWindow(target.Kinds...)
+			s.AwaitWindow(target.BuiltIn...)
 
 			s.Run()
 
-			s.AwaitBundle(s.CA.PEM(), target.Kinds...)
+			s.AwaitBundle(s.CA.PEM(), target.BuiltIn...)
 		})
 		t.Run("SIGTERM, "+name, func(t *testing.T) {
 			s := suite.New(t)
@@ -73,7 +74,7 @@ func TestASignalBetweenWriteAndRelease(t *testing.T) {
 			valve := kit.NewValve().Shut()
 			defer valve.Open()
 			controller := s.RunWith(valve.OnReplies(kit.Request.IsInjection))
-			s.AwaitWindow(target.Kinds...)
+			s.AwaitWindow(target.BuiltIn...)
 			then(s)
 
 			controller.Signal(syscall.SIGTERM)
@@ -81,12 +82,13 @@ func TestASignalBetweenWriteAndRelease(t *testing.T) {
 			valve.Open()
 
 			s.Expect(controller.ExitCode()).To(BeZero())
-			s.AwaitBundle(s.CA.PEM(), target.Kinds...)
+			s.AwaitBundle(s.CA.PEM(), target.BuiltIn...)
 		})
 	}
 }
 
 func TestACrashOnATargetWithoutManagedFields(t *testing.T) {
+	t.Parallel()
 	crash := func(s *kit.Scenario, before func()) {
 		s.Deploy(s.Target(target.CRD), s.Source(s.CA.PEM()), s.Injection())
 		s.Kubectl("", "wait", "--for=condition=Established", "crd", s.Ref(target.CRD).Name)
@@ -133,6 +135,7 @@ func TestACrashOnATargetWithoutManagedFields(t *testing.T) {
 }
 
 func TestFaultsOfTheAPIServer(t *testing.T) {
+	t.Parallel()
 	s := suite.New(t)
 	deployAll(s)
 	controller := s.Run("--min-retry-delay=50ms")
@@ -167,6 +170,7 @@ func TestFaultsOfTheAPIServer(t *testing.T) {
 }
 
 func TestAWriteWhoseReplyNeverComesIsReleased(t *testing.T) {
+	t.Parallel()
 	s := suite.New(t)
 	deployAll(s)
 	neverEmptied(s)
@@ -174,7 +178,7 @@ func TestAWriteWhoseReplyNeverComesIsReleased(t *testing.T) {
 	defer valve.Open()
 	clock := s.UseClock()
 	s.RunWith(valve.OnReplies(kit.Request.IsInjection))
-	s.AwaitWindow(target.Kinds...)
+	s.AwaitWindow(target.BuiltIn...)
 
 	clock.Advance(15 * time.Second)
 
@@ -182,6 +186,7 @@ func TestAWriteWhoseReplyNeverComesIsReleased(t *testing.T) {
 }
 
 func TestBrokenWatches(t *testing.T) {
+	t.Parallel()
 	s := suite.New(t)
 	deployAll(s)
 	valve := kit.NewValve()
@@ -225,6 +230,7 @@ func expireWatches(controller *kit.Controller, next kit.Interceptor) func() int6
 }
 
 func TestAnOverwriteThatOnlyARelistShowsIsRepaired(t *testing.T) {
+	t.Parallel()
 	s := suite.New(t)
 	s.Deploy(s.Target(target.Validating))
 	valve := kit.NewValve()
@@ -248,6 +254,7 @@ func TestAnOverwriteThatOnlyARelistShowsIsRepaired(t *testing.T) {
 }
 
 func TestARestartOfTheAPIServer(t *testing.T) {
+	t.Parallel()
 	s := suite.New(t)
 	deployAll(s)
 	valve := kit.NewValve()
@@ -264,10 +271,11 @@ func TestARestartOfTheAPIServer(t *testing.T) {
 
 	expectConverged(s, want)
 	expectConverged(s, replaceCA(s))
-	s.Expect(controller.Done()).NotTo(BeClosed())
+	s.Expect(controller.Died()).To(BeFalse())
 }
 
 func TestATargetThatIsRefusedForGoodFailsAlone(t *testing.T) {
+	t.Parallel()
 	s := suite.New(t)
 	s.ServeWebhook()
 	deployAll(s)

@@ -9,11 +9,12 @@ import (
 
 	"cagraft.dev/cagraft/api/v1alpha1"
 	"cagraft.dev/cagraft/internal/target"
-	"cagraft.dev/cagraft/internal/testcert"
 	"cagraft.dev/cagraft/tests/kit"
+	"cagraft.dev/cagraft/tests/testcert"
 )
 
 func TestACAStaysUntilItsServerHasMoved(t *testing.T) {
+	t.Parallel()
 	s, next := suite.New(t), testcert.NewCA("next")
 	webhook := s.ServeWebhook()
 	s.Deploy(s.Webhooks(target.Validating, "a"), s.Source(s.CA.PEM()), s.Injection("rotation: {overlap: 3s}"))
@@ -44,6 +45,7 @@ func TestACAStaysUntilItsServerHasMoved(t *testing.T) {
 }
 
 func TestWithoutKeepWhileInUseTheTimerDecides(t *testing.T) {
+	t.Parallel()
 	s, next := suite.New(t), testcert.NewCA("next")
 	s.ServeWebhook()
 	s.Deploy(s.Webhooks(target.Validating, "a"), s.Source(s.CA.PEM()), s.Injection("rotation: {overlap: 1s, keepWhileInUse: false}"))
@@ -57,6 +59,7 @@ func TestWithoutKeepWhileInUseTheTimerDecides(t *testing.T) {
 }
 
 func TestTheSecretAloneHoldsACABack(t *testing.T) {
+	t.Parallel()
 	s, next := suite.New(t), testcert.NewCA("next")
 	clock, leaf := s.UseClock(), s.CA.Issue(s.DNSName()).PEM()
 	s.Deploy(s.Webhooks(target.Validating, "a"), s.TLSSecret("ca", s.CA.PEM(), leaf), s.Injection("rotation: {overlap: 1h}"))
@@ -76,6 +79,7 @@ func TestTheSecretAloneHoldsACABack(t *testing.T) {
 }
 
 func TestAnAnnotationsReplacedCAStaysUntilItExpires(t *testing.T) {
+	t.Parallel()
 	const day = 24 * time.Hour
 	s, next := suite.New(t), testcert.NewCA("next")
 	s.CA = testcert.NewCAUntil("replaced", time.Now().Add(7*day))
@@ -98,6 +102,7 @@ func TestAnAnnotationsReplacedCAStaysUntilItExpires(t *testing.T) {
 }
 
 func TestAnnotationsCanBeLimitedByTheNamespaceOfTheirSource(t *testing.T) {
+	t.Parallel()
 	for name, run := range map[string]func(own, other *kit.Scenario) *kit.Controller{
 		"--ignore-namespaces": func(own, other *kit.Scenario) *kit.Controller {
 			return own.Run("--cert-manager-annotations", "--ignore-namespaces="+other.Namespace)

@@ -13,8 +13,9 @@ import (
 )
 
 func TestTheCachesFillByStreamOrInPages(t *testing.T) {
+	t.Parallel()
 	fill := func(s *kit.Scenario, hook kit.Interceptor) (pages []kit.Request) {
-		for i := range 2*target.PageSize + 1 {
+		for i := range 21 { // two pages and one more
 			s.Create(s.Part(i).Webhooks(target.Mutating, "a"))
 		}
 		s.Deploy(s.Source(s.CA.PEM()), s.Injection())

@@ -21,6 +21,7 @@ func lockOut(s *kit.Scenario, metadata string) {
 }
 
 func TestAWebhookThatRefusesTheLeaseIsRepairedWithoutIt(t *testing.T) {
+	t.Parallel()
 	s := suite.New(t)
 	lockOut(s, "")
 	s.Deploy(s.Target(target.Mutating), s.Injection())
@@ -51,6 +52,7 @@ func TestAWebhookThatRefusesTheLeaseIsRepairedWithoutIt(t *testing.T) {
 }
 
 func TestAnAnnotatedWebhookThatRefusesTheLeaseIsRepairedToo(t *testing.T) {
+	t.Parallel()
 	s := suite.New(t)
 	lockOut(s, s.InjectorAnnotation())
 	s.Deploy(s.SharedSecret("ca", s.CA.PEM()))

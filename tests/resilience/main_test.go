@@ -5,8 +5,8 @@ import (
 	"os"
 	"testing"
 
-	"cagraft.dev/cagraft/internal/testcert"
 	"cagraft.dev/cagraft/tests/kit"
+	"cagraft.dev/cagraft/tests/testcert"
 )
 
 var suite kit.Suite

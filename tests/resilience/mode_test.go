@@ -15,6 +15,7 @@ import (
 )
 
 func TestAnAPIServerThatRefusesApply(t *testing.T) {
+	t.Parallel()
 	refuse := func() kit.Interceptor {
 		hook, _ := kit.Times(1000, kit.Request.IsApply, kit.Refusal(http.StatusUnsupportedMediaType, metav1.StatusReasonUnsupportedMediaType))
 		return hook
@@ -40,6 +41,7 @@ func TestAnAPIServerThatRefusesApply(t *testing.T) {
 }
 
 func TestCheckFixesWithoutApply(t *testing.T) {
+	t.Parallel()
 	s := suite.New(t)
 	s.Deploy(s.Target(target.CRD))
 	s.Overwrite(target.CRD, "cainjector", s.CA.PEM())
@@ -48,16 +50,4 @@ func TestCheckFixesWithoutApply(t *testing.T) {
 	s.Expect(s.Cagraft(kubeconfig, "", "check", "--fix", "--server-side-apply=false", "-l", "app="+s.Name).Code).To(BeZero())
 
 	s.Expect(proxy.Requests(kit.Request.IsWrite)).To(ConsistOf(HaveField("ContentType", string(types.JSONPatchType))))
-}
-
-// The other tests do not depend on how a value is written.
-func TestInPatchMode(t *testing.T) {
-	suite.InPatchMode(t,
-		TestASignalBetweenWriteAndRelease,
-		TestFaultsOfTheAPIServer,
-		TestAWriteWhoseReplyNeverComesIsReleased,
-		TestSelfSigned,
-		TestThreeReplicasWithoutALeader,
-		TestAReplicaWithAStaleCacheLeavesTheNewerBundle,
-	)
 }

@@ -14,8 +14,8 @@ import (
 
 	"cagraft.dev/cagraft/api/v1alpha1"
 	"cagraft.dev/cagraft/internal/target"
-	"cagraft.dev/cagraft/internal/testcert"
 	"cagraft.dev/cagraft/tests/kit"
+	"cagraft.dev/cagraft/tests/testcert"
 )
 
 // watchConditions collects each state of each condition of main from now on.
@@ -42,6 +42,7 @@ func watchConditions(s *kit.Scenario) func() []string {
 }
 
 func TestThreeReplicasWithoutALeader(t *testing.T) {
+	t.Parallel()
 	s := suite.New(t)
 	deployAll(s)
 	installation := s.Install("no-leader-election")
@@ -57,12 +58,12 @@ func TestThreeReplicasWithoutALeader(t *testing.T) {
 		pem := cas[random.IntN(len(cas))]
 		s.Deploy(s.Source(pem))
 		if random.IntN(3) == 0 {
-			s.AwaitBundle(pem, target.Kinds[random.IntN(len(target.Kinds))])
+			s.AwaitBundle(pem, target.BuiltIn[random.IntN(len(target.BuiltIn))])
 		}
 	}
 	last := replaceCA(s)
 
-	s.AwaitBundle(last, target.Kinds...)
+	s.AwaitBundle(last, target.BuiltIn...)
 	for _, replica := range replicas {
 		s.Expect(replica.Requests(kit.Request.IsLease)).To(BeEmpty())
 		s.Expect(replica.TargetWrites()).NotTo(BeEmpty())
@@ -74,12 +75,13 @@ func TestThreeReplicasWithoutALeader(t *testing.T) {
 		}
 		return writes
 	}).WithPolling(time.Second).MustPassRepeatedly(2).Should(BeEmpty(), "they come to rest")
-	s.AwaitBundle(last, target.Kinds...)
+	s.AwaitBundle(last, target.BuiltIn...)
 	s.Expect(s.AwaitReady().Status.Bundle.PEM).To(Equal(last))
 	s.Expect(states()).To(ConsistOf("Ready=True", "OwnershipReleased=True", "Verified=Unknown"))
 }
 
 func TestAReplicaWithAStaleCacheLeavesTheNewerBundle(t *testing.T) {
+	t.Parallel()
 	for resource, change := range map[string]func(*kit.Scenario) string{
 		"secrets": replaceCA,
 		"cainjections": func(s *kit.Scenario) string {
@@ -100,13 +102,13 @@ func TestAReplicaWithAStaleCacheLeavesTheNewerBundle(t *testing.T) {
 
 			valve.Shut()
 			want := change(s)
-			s.AwaitBundle(want, target.Kinds...)
+			s.AwaitBundle(want, target.BuiltIn...)
 			s.Eventually(func() string { return s.Get("main").Status.Bundle.PEM }).Should(Equal(want))
 			fresh.Shutdown()
 
 			s.Consistently(func() []string { return s.Values(target.Validating) }).Should(HaveEach(want))
 			s.Expect(s.AwaitReady().Status.Bundle.PEM).To(Equal(want))
-			s.AwaitBundle(want, target.Kinds...)
+			s.AwaitBundle(want, target.BuiltIn...)
 		})
 	}
 }

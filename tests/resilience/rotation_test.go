@@ -6,11 +6,12 @@ import (
 	. "github.com/onsi/gomega"
 
 	"cagraft.dev/cagraft/internal/target"
-	"cagraft.dev/cagraft/internal/testcert"
 	"cagraft.dev/cagraft/tests/kit"
+	"cagraft.dev/cagraft/tests/testcert"
 )
 
 func TestReplacingTheCAUnderTraffic(t *testing.T) {
+	t.Parallel()
 	rotate := func(s *kit.Scenario, overlap string) []error {
 		webhook := s.ServeWebhook()
 		s.Deploy(s.Webhooks(target.Validating, "a"), s.Source(s.CA.PEM()), s.Injection("rotation: {overlap: "+overlap+"}"))
@@ -42,6 +43,7 @@ func TestReplacingTheCAUnderTraffic(t *testing.T) {
 }
 
 func TestListingTheNextCAFirstCoversAServerThatSwitchesAtOnce(t *testing.T) {
+	t.Parallel()
 	s := suite.New(t)
 	webhook, next := s.ServeWebhook(), testcert.NewCA("next")
 	s.Deploy(s.Webhooks(target.Validating, "a"), s.Source(s.CA.PEM()), s.Secret("next", next.PEM()),
@@ -59,6 +61,7 @@ func TestListingTheNextCAFirstCoversAServerThatSwitchesAtOnce(t *testing.T) {
 }
 
 func TestReplicasAgreeOnTheRetiringCAs(t *testing.T) {
+	t.Parallel()
 	s := suite.New(t)
 	s.Deploy(s.For(s.WithBundle(testcert.NewCA("adopted").PEM())).Targets(), s.Source(s.CA.PEM()), s.Injection("rotation: {overlap: 4s}"))
 	replicas := []*kit.Controller{s.Run(), s.Run(), s.Run()}
@@ -67,7 +70,8 @@ func TestReplicasAgreeOnTheRetiringCAs(t *testing.T) {
 
 	var last string
 	for i := range 20 {
-		if last = replaceCA(s); i%3 == 0 {
+		last = replaceCA(s)
+		if i%3 == 0 {
 			s.Eventually(s.Values).WithArguments(target.CRD).Should(HaveEach(ContainSubstring(last)))
 		}
 	}

@@ -11,18 +11,19 @@ import (
 
 	"cagraft.dev/cagraft/api/v1alpha1"
 	"cagraft.dev/cagraft/internal/target"
-	"cagraft.dev/cagraft/internal/testcert"
 	"cagraft.dev/cagraft/tests/kit"
+	"cagraft.dev/cagraft/tests/testcert"
 )
 
 func TestSingleNamespace(t *testing.T) {
+	t.Parallel()
 	s, other := suite.New(t), suite.New(t)
 	deployAll(s)
 	deployAll(other)
 	controller := s.Install("single-namespace").Run()
 
 	s.AwaitReady("into 4 targets")
-	s.AwaitBundle(replaceCA(s), target.Kinds...)
+	s.AwaitBundle(replaceCA(s), target.BuiltIn...)
 	s.Expect(controller.Log()).NotTo(ContainSubstring("forbidden"))
 	s.Expect(other.Get("main").Status.ObservedGeneration).To(BeEquivalentTo(-1))
 	for _, resource := range []string{"secrets", "configmaps"} {
@@ -32,6 +33,7 @@ func TestSingleNamespace(t *testing.T) {
 }
 
 func TestInstallationsLeaveEachOthersBundlesAlone(t *testing.T) {
+	t.Parallel()
 	s := suite.New(t)
 	shard := func(name, hook string) string {
 		return kit.WithMetadata(s.CAInjection(name, "sources: [{secret: {name: "+name+"}}]\nrotation: {overlap: 0s}\ntargets: [{service: widget-webhook, webhooks: ["+kit.Hook(hook)+"]}]"),

@@ -23,6 +23,7 @@ func secretKeys(s *kit.Scenario) func() []string {
 }
 
 func TestASelfSignedCertificateForURLsAndIPAddresses(t *testing.T) {
+	t.Parallel()
 	s := suite.New(t)
 	webhook := s.ServeWebhook()
 	followSecret(s, webhook)
@@ -37,6 +38,7 @@ func TestASelfSignedCertificateForURLsAndIPAddresses(t *testing.T) {
 }
 
 func TestTheKeysOfTheSecretCanBeRenamed(t *testing.T) {
+	t.Parallel()
 	s := suite.New(t)
 	const renamed = "keys: {certificate: cert, key: key, ca: ca}"
 	s.Deploy(s.Target(target.Validating), selfSigned(s, ""))
@@ -56,6 +58,7 @@ func TestTheKeysOfTheSecretCanBeRenamed(t *testing.T) {
 }
 
 func TestAnEmptySecretOfAChartIsFilled(t *testing.T) {
+	t.Parallel()
 	for name, content := range map[string]string{"no data": "", "empty keys": "type: kubernetes.io/tls\ndata: {tls.crt: '', tls.key: ''}"} {
 		t.Run(name, func(t *testing.T) {
 			s := suite.New(t)
@@ -87,6 +90,7 @@ func tlsSecretOf(s *kit.Scenario) func() corev1.Secret {
 }
 
 func TestANameStaysWhileItsTargetIsAway(t *testing.T) {
+	t.Parallel()
 	s := suite.New(t)
 	clock := s.UseClock()
 	second := s.Header(target.Mutating) + "webhooks:\n" + s.Webhook("a", "service: {namespace: "+s.Namespace+", name: second}")
@@ -108,6 +112,7 @@ func TestANameStaysWhileItsTargetIsAway(t *testing.T) {
 }
 
 func TestAWebhookThatInterceptsItsOwnSecret(t *testing.T) {
+	t.Parallel()
 	s := suite.New(t)
 	s.ServeWebhook()
 	inNamespace := "namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: " + s.Namespace + "}}"
@@ -125,6 +130,7 @@ func TestAWebhookThatInterceptsItsOwnSecret(t *testing.T) {
 }
 
 func TestADeletedSecretsCAGoesWhileAnotherSourceIsMissing(t *testing.T) {
+	t.Parallel()
 	s := suite.New(t)
 	s.Deploy(s.Target(target.Validating), s.Source(s.CA.PEM()), s.Injection("sources: [{secret: {name: ca}}, {selfSigned: {secretName: tls}}]"))
 	installation := s.Install("self-signed", "no-leader-election")

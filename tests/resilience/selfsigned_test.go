@@ -76,6 +76,7 @@ func followSecret(s *kit.Scenario, webhook *kit.Webhook) func() int64 {
 }
 
 func TestSelfSigned(t *testing.T) {
+	t.Parallel()
 	s := suite.New(t)
 	s.Deploy(selfSigned(s, ""))
 	controller := s.Install("self-signed", "no-leader-election").Run("--log-level=trace")
@@ -86,7 +87,7 @@ func TestSelfSigned(t *testing.T) {
 	secret := tlsSecret(s)
 	s.Expect(secret.Type).To(Equal(corev1.SecretTypeTLS))
 	s.Expect(slices.Sorted(maps.Keys(secret.Data))).To(Equal([]string{"ca.crt", "tls.crt", "tls.key"}))
-	leaf := expectTrusted(s, target.Kinds...)
+	leaf := expectTrusted(s, target.BuiltIn...)
 	s.Expect(leaf.DNSNames).To(ConsistOf(s.DNSName()))
 	s.Expect(leaf.NotAfter).To(BeTemporally("~", time.Now().Add(365*24*time.Hour), time.Minute))
 
@@ -103,11 +104,11 @@ func TestSelfSigned(t *testing.T) {
 		{"patch", "secret", "tls", "-p", `{"data": {"ca.crt": null}}`},
 	} {
 		t.Log(damage)
-		before := expectTrusted(s, target.Kinds...)
+		before := expectTrusted(s, target.BuiltIn...)
 		s.Kubectl("", damage...)
 		s.Eventually(pair).Should(HaveField("Leaf.Raw", Not(Equal(before.Raw))))
 	}
-	leaf = expectTrusted(s, target.Kinds...)
+	leaf = expectTrusted(s, target.BuiltIn...)
 	s.AwaitReady()
 
 	t.Log("the key goes nowhere else, and the Secret outlives the CAInjection")
@@ -120,6 +121,7 @@ func TestSelfSigned(t *testing.T) {
 }
 
 func TestSelfSignedNeedsItsComponent(t *testing.T) {
+	t.Parallel()
 	s := suite.New(t)
 	s.Deploy(s.Target(target.Validating), selfSigned(s, ""))
 	s.Run()
@@ -127,6 +129,7 @@ func TestSelfSignedNeedsItsComponent(t *testing.T) {
 }
 
 func TestSelfSignedLeavesOtherSecretsAlone(t *testing.T) {
+	t.Parallel()
 	s := suite.New(t)
 	s.Deploy(s.Target(target.Validating), s.Secret("tls", s.CA.PEM()), selfSigned(s, ""))
 	version := tlsSecret(s).ResourceVersion
@@ -143,6 +146,7 @@ func TestSelfSignedLeavesOtherSecretsAlone(t *testing.T) {
 }
 
 func TestRenewalsUnderTrafficWithACrash(t *testing.T) {
+	t.Parallel()
 	s := suite.New(t)
 	webhook := s.ServeWebhook()
 	switches := followSecret(s, webhook)
@@ -173,6 +177,7 @@ func TestRenewalsUnderTrafficWithACrash(t *testing.T) {
 }
 
 func TestAnUnwritableTargetDoesNotLetTheCertificateExpire(t *testing.T) {
+	t.Parallel()
 	s := suite.New(t)
 	webhook := s.ServeWebhook()
 	followSecret(s, webhook)
@@ -200,6 +205,7 @@ func TestAnUnwritableTargetDoesNotLetTheCertificateExpire(t *testing.T) {
 }
 
 func TestReplicasEndWithOneKeyPair(t *testing.T) {
+	t.Parallel()
 	s := suite.New(t)
 	webhook := s.ServeWebhook()
 	switches := followSecret(s, webhook)
@@ -215,12 +221,13 @@ func TestReplicasEndWithOneKeyPair(t *testing.T) {
 	for _, replica := range replicas {
 		replica.AwaitQuiet()
 	}
-	expectTrusted(s, target.Kinds...)
+	expectTrusted(s, target.BuiltIn...)
 	s.Expect(switches()).To(BeEquivalentTo(2))
 	s.Expect(traffic.Failures()).To(BeEmpty())
 }
 
 func TestARenewalDoesNotWaitForAnotherSource(t *testing.T) {
+	t.Parallel()
 	s := suite.New(t)
 	both := func(fields string) string {
 		return s.Injection("sources: [{secret: {name: ca}}, {selfSigned: {secretName: tls, " + fields + "}}]")

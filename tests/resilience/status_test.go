@@ -37,6 +37,7 @@ func delayStatus(s *kit.Scenario, controller *kit.Controller, change func()) (de
 }
 
 func TestALateStatusDoesNotReplaceANewerOne(t *testing.T) {
+	t.Parallel()
 	s := suite.New(t)
 	deployAll(s)
 	slow := s.Run()
@@ -53,6 +54,7 @@ func TestALateStatusDoesNotReplaceANewerOne(t *testing.T) {
 }
 
 func TestARecreatedCAInjectionDoesNotGetItsPredecessorsStatus(t *testing.T) {
+	t.Parallel()
 	s := suite.New(t)
 	controller := s.Run()
 	deliver := delayStatus(s, controller, func() { deployAll(s) })
@@ -67,6 +69,7 @@ func TestARecreatedCAInjectionDoesNotGetItsPredecessorsStatus(t *testing.T) {
 }
 
 func TestAStatusThatOthersChangeIsWrittenAgain(t *testing.T) {
+	t.Parallel()
 	for name, patch := range map[string]string{
 		"wiped":             `[{"op": "remove", "path": "/status"}]`,
 		"without a bundle":  `[{"op": "remove", "path": "/status/bundle"}]`,
@@ -88,6 +91,7 @@ func TestAStatusThatOthersChangeIsWrittenAgain(t *testing.T) {
 }
 
 func TestReadyEndsWhenWritesHangWhileTheSourcesKeepChanging(t *testing.T) {
+	t.Parallel()
 	for name, change := range map[string]func(*kit.Scenario){
 		"touched": func(s *kit.Scenario) {
 			s.Kubectl("", "annotate", "--overwrite", "secret", "ca", "touched="+strconv.Itoa(time.Now().Nanosecond()))

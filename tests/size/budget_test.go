@@ -1,3 +1,5 @@
+//go:build long
+
 package size
 
 import (
@@ -12,12 +14,13 @@ import (
 	"cagraft.dev/cagraft/internal/bundle"
 	"cagraft.dev/cagraft/internal/ssa"
 	"cagraft.dev/cagraft/internal/target"
-	"cagraft.dev/cagraft/internal/testcert"
 	"cagraft.dev/cagraft/tests/kit"
+	"cagraft.dev/cagraft/tests/testcert"
 )
 
 // Each round fills a target to the last byte of its budget. etcd is the judge of that.
 func TestTheBudgetHolds(t *testing.T) {
+	t.Parallel()
 	random := rand.New(rand.NewPCG(16, 3))
 	for round := range 12 {
 		kind := []*target.Kind{target.Validating, target.Validating, target.CRD}[round%3]

@@ -1,3 +1,5 @@
+//go:build long
+
 package size
 
 import (
@@ -10,11 +12,12 @@ import (
 	"cagraft.dev/cagraft/api/v1alpha1"
 	"cagraft.dev/cagraft/internal/bundle"
 	"cagraft.dev/cagraft/internal/target"
-	"cagraft.dev/cagraft/internal/testcert"
 	"cagraft.dev/cagraft/tests/kit"
+	"cagraft.dev/cagraft/tests/testcert"
 )
 
 func TestAnUnusedCAGivesWay(t *testing.T) {
+	t.Parallel()
 	for _, mode := range []string{"auto", "true"} { // by patch, and by apply
 		t.Run(mode, func(t *testing.T) {
 			s, next := newScenario(t), testcert.NewCAOfSize("next", rsaSize)
@@ -34,6 +37,7 @@ func TestAnUnusedCAGivesWay(t *testing.T) {
 }
 
 func TestACAInUseStays(t *testing.T) {
+	t.Parallel()
 	s, next := newScenario(t), testcert.NewCAOfSize("next", rsaSize)
 	webhook := s.ServeWebhook()
 	s.Deploy(configuration(s.App, 700), s.Source(s.CA.PEM()), s.Injection("rotation: {}"))
@@ -57,14 +61,18 @@ func TestACAInUseStays(t *testing.T) {
 }
 
 func TestACAInUseStaysBesideTheLargestSource(t *testing.T) {
+	t.Parallel()
 	s, large := newScenario(t), testcert.NewCAOfSize("large", bundle.MaxSize-rsaSize/2)
 	webhook := s.ServeWebhook()
 	s.Deploy(configuration(s.App, 1), s.Source(s.CA.PEM()), s.Injection("rotation: {}"))
-	s.Run()
+	controller := s.Run()
 	s.AwaitVerified(v1alpha1.ServersTrustedReason)
 
+	// The next process reads the source before it has probed the server.
+	controller.Shutdown()
 	s.Deploy(s.Source(large.PEM()))
-	s.AwaitFailure(v1alpha1.InvalidBundleReason, "a CA that a server still uses", "last good bundle")
+	s.Run()
+	s.AwaitFailure(v1alpha1.InvalidBundleReason, "a CA that a server may still use", "last good bundle")
 	s.AwaitBundle(s.CA.PEM(), target.Validating)
 
 	webhook.Serve(large.Issue(s.DNSName()).TLS())
@@ -73,6 +81,7 @@ func TestACAInUseStaysBesideTheLargestSource(t *testing.T) {
 }
 
 func TestWhoeverExceedsAFairShareFailsAlone(t *testing.T) {
+	t.Parallel()
 	s, tenant := newScenario(t), newScenario(t)
 	webhook := s.ServeWebhook()
 	shared := func(ours ...string) string {
@@ -101,6 +110,7 @@ func TestWhoeverExceedsAFairShareFailsAlone(t *testing.T) {
 }
 
 func TestACRDsSchemaCountsOnceIfAllVersionsHaveIt(t *testing.T) {
+	t.Parallel()
 	s := newScenario(t)
 	s.Deploy(strings.ReplaceAll(s.Target(target.CRD), "{type: object,", "{description: "+strings.Repeat("x", 900<<10)+", type: object,"),
 		s.Source(s.CA.PEM()), s.Injection())
@@ -109,13 +119,12 @@ func TestACRDsSchemaCountsOnceIfAllVersionsHaveIt(t *testing.T) {
 }
 
 func TestAnEtcdWithALowerLimit(t *testing.T) {
-	small := kit.Suite{Binary: suite.Binary}
-	var err error
-	small.Cluster, err = kit.StartCluster(t.Context(), "etcd:max-request-bytes=400000")
+	t.Parallel()
+	small, err := kit.StartCluster(t.Context(), "etcd:max-request-bytes=400000")
 	NewWithT(t).Expect(err).NotTo(HaveOccurred())
 	t.Cleanup(func() { NewWithT(t).Expect(small.Stop()).To(Succeed()) })
 	NewWithT(t).Expect(small.Install(t.Context())).To(Succeed())
-	s := small.New(t)
+	s := kit.NewScenario(t, small, suite.Binary)
 	s.Deploy(configuration(s.App, 200), s.Source(s.CA.PEM()), s.Injection())
 	controller := s.Run("--min-retry-delay=50ms")
 	s.AwaitBundle(s.CA.PEM(), target.Validating)

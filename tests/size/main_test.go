@@ -1,3 +1,5 @@
+//go:build long
+
 // Package size holds the budget of a target against the limits of a real API server and etcd.
 package size
 
@@ -12,8 +14,8 @@ import (
 
 	"cagraft.dev/cagraft/api/v1alpha1"
 	"cagraft.dev/cagraft/internal/target"
-	"cagraft.dev/cagraft/internal/testcert"
 	"cagraft.dev/cagraft/tests/kit"
+	"cagraft.dev/cagraft/tests/testcert"
 )
 
 var suite kit.Suite

@@ -498,6 +498,12 @@ spec:
                           description: NotAfter is when the certificate expires.
                           format: date-time
                           type: string
+                        pem:
+                          description: |-
+                            PEM is the certificate, for a slot that is emptied. Those of all adopted
+                            certificates take up to 256 KiB, and any further ones go without.
+                          maxLength: 262144
+                          type: string
                         removeAt:
                           description: RemoveAt is when a retired certificate leaves
                             the slots, unless it is in use.

@@ -50,6 +50,6 @@ subjects:
 
 {{/* Is not empty if the guard is on. */}}
 {{- define "cagraft.guard" -}}
-{{- $enabled := dig "guard" "enabled" "auto" .Values.AsMap | toString -}}
+{{- $enabled := toString .Values.guard.enabled -}}
 {{- if or (eq $enabled "true") (and (eq $enabled "auto") (.Capabilities.APIVersions.Has "admissionregistration.k8s.io/v1/MutatingAdmissionPolicy")) }}on{{ end }}
 {{- end }}

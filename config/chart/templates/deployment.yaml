@@ -34,9 +34,7 @@ spec:
       {{- with .Values.extraVolumes }}
       volumes: {{ toJson . }}
       {{- end }}
-      {{- /* The defaults are here, since an upgrade with --reuse-values does not see those of values.yaml. */}}
-      {{- $pod := dict "runAsNonRoot" true "seccompProfile" (dict "type" "RuntimeDefault") }}
-      securityContext: {{- mergeOverwrite $pod (.Values.podSecurityContext | default dict) | toYaml | nindent 8 }}
+      securityContext: {{- toYaml .Values.podSecurityContext | nindent 8 }}
       containers:
         - name: cagraft
           image: {{ required "set image to what you pushed with 'make image'" (.Values.image | default (index .Chart.Annotations "cagraft.dev/image")) | quote }}
@@ -58,7 +56,7 @@ spec:
             {{- with .Values.trustedNamespaces }}
             - --trusted-namespaces={{ join "," . }}
             {{- end }}
-            {{- if and (hasKey .Values "probeNetworks") (ne (join "," .Values.probeNetworks) "0.0.0.0/0,::/0") }}
+            {{- if ne (join "," .Values.probeNetworks) "0.0.0.0/0,::/0" }}
             - {{ print "--probe-networks=" (join "," .Values.probeNetworks) | quote }}
             {{- end }}
             {{- with .Values.ignoreNamespaces }}
@@ -113,5 +111,4 @@ spec:
               path: /readyz
               port: health
           resources: {{- toYaml .Values.resources | nindent 12 }}
-          {{- $container := dict "allowPrivilegeEscalation" false "readOnlyRootFilesystem" true "capabilities" (dict "drop" (list "ALL")) }}
-          securityContext: {{- mergeOverwrite $container (.Values.securityContext | default dict) | toYaml | nindent 12 }}
+          securityContext: {{- toYaml .Values.securityContext | nindent 12 }}

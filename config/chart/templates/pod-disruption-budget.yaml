@@ -1,4 +1,4 @@
-{{- if dig "podDisruptionBudget" "enabled" false .Values.AsMap }}
+{{- if .Values.podDisruptionBudget.enabled }}
 apiVersion: policy/v1
 kind: PodDisruptionBudget
 metadata:
@@ -6,7 +6,7 @@ metadata:
   namespace: {{ .Release.Namespace | quote }}
   labels: {{- include "cagraft.labels" (list . .Values.labels) | nindent 4 }}
 spec:
-  maxUnavailable: {{ dig "podDisruptionBudget" "maxUnavailable" 1 .Values.AsMap | toJson }}
+  maxUnavailable: {{ toJson .Values.podDisruptionBudget.maxUnavailable }}
   selector:
     matchLabels: {{- include "cagraft.selector" . | nindent 6 }}
 {{- end }}

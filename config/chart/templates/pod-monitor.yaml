@@ -1,4 +1,4 @@
-{{- if dig "podMonitor" "enabled" false .Values.AsMap }}
+{{- if .Values.podMonitor.enabled }}
 apiVersion: monitoring.coreos.com/v1
 kind: PodMonitor
 metadata:

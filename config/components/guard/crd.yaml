@@ -38,6 +38,12 @@ spec:
       expression: >-
         has(variables.old.caBundle) && variables.addresses[0] == variables.addresses[1] &&
         (variables.annotated || !variables.oldMarks.contains(' cert-manager.io/'))
+    # No deploy is refused for a bundle. As text a CRD is larger than as stored, where equal schemas count once.
+    - name: fits
+      expression: >-
+        size(bytes('%s'.format([object]))) + size(variables.old.caBundle) - size(variables.config.?caBundle.orValue('')) <= 1528 * 1024 ||
+        object.spec.versions.all(v, v.?schema == object.spec.versions[0].?schema) &&
+        size(bytes('%s'.format([[object.metadata, object.spec.versions[0]]]))) + size(variables.old.caBundle) <= 1500 * 1024
     - name: requestedMarks
       expression: object.metadata.?annotations[?'cagraft.dev/injected-by'].orValue('')
   mutations:
@@ -47,7 +53,7 @@ spec:
         expression: >-
           !variables.kept ? (variables.requestedMarks == '' ? [] :
           [JSONPatch{op: 'remove', path: '/metadata/annotations/cagraft.dev~1injected-by'}]) :
-          variables.config.?caBundle == variables.old.?caBundle ? [] :
+          variables.config.?caBundle == variables.old.?caBundle || !variables.fits ? [] :
           [JSONPatch{op: 'add', path: '/spec/conversion/webhook/clientConfig/caBundle', value: variables.old.caBundle},
           has(object.metadata.annotations) ?
           JSONPatch{op: 'add', path: '/metadata/annotations/cagraft.dev~1injected-by', value: variables.oldMarks} :

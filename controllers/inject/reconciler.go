@@ -1,0 +1,77 @@
+// Package inject brings the slots of each target in line with the injections that win them.
+package inject
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"k8s.io/utils/clock"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"cagraft.dev/cagraft/controllers/queue"
+	"cagraft.dev/cagraft/internal/ownership"
+	"cagraft.dev/cagraft/internal/ssa"
+	"cagraft.dev/cagraft/internal/state"
+	"cagraft.dev/cagraft/internal/target"
+)
+
+// Reconciler owns the results of writes. Its queues never have two workers on one target.
+type Reconciler struct {
+	State     *state.State
+	Manager   *ssa.Manager
+	Clock     clock.WithDelayedExecution
+	Backoff   Backoff
+	Semaphore Semaphore
+	// Workers is the number for each kind.
+	Workers int
+	// Installation is the name in the marks that are ours to edit. Without Guard, they go.
+	Installation string
+	Guard        bool
+
+	// Each kind has a queue: admission webhooks can stall the writes to CRDs,
+	// but never those to the webhook configuration that would cure them.
+	queues map[*target.Kind]*queue.Queue[target.Ref]
+}
+
+// Reconcile syncs one target, for each injection in turn.
+func (r *Reconciler) Reconcile(ctx context.Context, ref target.Ref) (reconcile.Result, error) {
+	t, winners := r.State.Target(ref)
+	// A claim left by a crash goes first, whether or not anything selects the target.
+	releaseErr := r.Manager.Sync(ctx, t, ssa.Goal{Latest: r.latest})
+	if releaseErr == nil && t != nil && t.BlockedBy(ownership.FieldManager) {
+		r.State.Freed.Publish(t)
+	}
+
+	earlier, writes := r.State.Writes.Get(ref), map[state.Key]state.Write{}
+	var deadlines []time.Time
+	for _, in := range winners {
+		if _, done := writes[in.Key]; !done {
+			s := syncer{Reconciler: r, ref: ref, injection: in, result: earlier[in.Key]}
+			deadlines = append(deadlines, s.run(ctx, releaseErr))
+			writes[in.Key] = s.result
+		}
+	}
+	if len(writes) == 0 {
+		r.State.Writes.Delete(ref)
+	} else {
+		r.State.Writes.Set(ref, writes)
+	}
+	if releaseErr != nil {
+		return reconcile.Result{}, releaseErr
+	}
+	t, _ = r.State.Target(ref)
+	if t != nil && t.Marks != "" {
+		if err := r.Manager.Sync(ctx, t, ssa.Goal{Latest: r.latest, Unmark: r.staleMarks}); err != nil {
+			return reconcile.Result{}, fmt.Errorf("cannot remove a mark: %w", err)
+		}
+	}
+	return queue.RequeueAt(r.Clock, deadlines...), nil
+}
+
+// latest merges a reply with what the watch has brought meanwhile.
+func (r *Reconciler) latest(reply *target.Target) *target.Target {
+	r.State.Replied(reply)
+	t, _ := r.State.Target(reply.Ref())
+	return t
+}

@@ -1,0 +1,168 @@
+package inject
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"cagraft.dev/cagraft/api/v1alpha1"
+	"cagraft.dev/cagraft/internal/drift"
+	"cagraft.dev/cagraft/internal/kube"
+	"cagraft.dev/cagraft/internal/metrics"
+	"cagraft.dev/cagraft/internal/ssa"
+	"cagraft.dev/cagraft/internal/state"
+	"cagraft.dev/cagraft/internal/target"
+	"cagraft.dev/cagraft/internal/text"
+)
+
+// syncer is one turn of one injection on one target. The manager decides what
+// to write, and the syncer whether now is the time.
+type syncer struct {
+	*Reconciler
+
+	ref       target.Ref
+	injection *state.Injection
+	result    state.Write
+
+	// bundle is that of the latest plan. It is nil if the injection cannot write.
+	bundle *state.Bundle
+	// notBefore is set if that plan has to wait.
+	notBefore time.Time
+}
+
+// run does all that can be done now, and returns when to come back, if ever.
+func (s *syncer) run(ctx context.Context, releaseErr error) time.Time {
+	ctx = log.IntoContext(ctx, log.FromContext(ctx).WithValues("cainjection", s.injection.Key.String()))
+	t, _ := s.State.Target(s.ref)
+	if t == nil {
+		return time.Time{}
+	}
+	err := releaseErr
+	if s.due(t) && err == nil {
+		err = s.sync(ctx)
+	}
+	if err != nil && ctx.Err() == nil && s.bundle != nil {
+		log.FromContext(ctx).Error(err, "Cannot write the target")
+		latest, _ := s.State.Target(s.ref)
+		count := s.result.Failure.Count
+		s.result.Failure = state.Failure{
+			Err: err, Target: cmp.Or(latest, t), Revision: s.bundle.Revision,
+			Count: count + 1, RetryAt: s.Clock.Now().Add(s.Backoff.delay(err, count)),
+		}
+		return s.result.Failure.RetryAt
+	}
+	return cmp.Or(s.notBefore, s.result.Drift.Deadline())
+}
+
+// due keeps a target that needs nothing from waiting for the semaphore.
+func (s *syncer) due(t *target.Target) bool {
+	desired := s.desired(t)
+	return s.allow(t, ssa.PolicyFor(s.policy()).Plan(desired))
+}
+
+func (s *syncer) sync(ctx context.Context) error {
+	// The limit keeps claims short. Without any, the number of workers is limit enough.
+	if !s.Manager.Claimless(s.ref.Kind) {
+		done, err := s.Semaphore.acquire(ctx, s.Clock)
+		if err != nil {
+			return err
+		}
+		defer done()
+	}
+	t, _ := s.State.Target(s.ref)
+	return s.Manager.With(s.policy()).Sync(ctx, t, ssa.Goal{
+		Latest: s.latest, Desired: s.desired, Allow: s.allow,
+		Done: func(step ssa.Step) { s.done(ctx, step) },
+	})
+}
+
+func (s *syncer) policy() v1alpha1.FieldOwnership {
+	if s.bundle == nil {
+		return v1alpha1.FieldOwnership{}
+	}
+	return s.bundle.Ownership(s.injection)
+}
+
+// desired starts from the newest bundle and winners. A new spec gets a turn of its own.
+func (s *syncer) desired(t *target.Target) []ssa.Desired {
+	in := s.injection
+	s.bundle = s.State.Bundles.Get(in.Key).For(in)
+	if s.bundle == nil || in.Suspended || s.State.Get(in.Key) != in {
+		s.bundle = nil
+		return nil
+	}
+	_, winners := s.State.Target(s.ref)
+	return s.bundle.Desired(in, in.Assign(t, winners))
+}
+
+// allow takes the target in, and reports whether the plan is due.
+func (s *syncer) allow(t *target.Target, plan ssa.Plan) bool {
+	s.notBefore = time.Time{}
+	if s.bundle == nil {
+		s.result = state.Write{}
+		return false
+	}
+	// A value is replaced only from sources that were read after it was seen, and the slot won.
+	unadopted := slices.ContainsFunc(plan, func(d ssa.Decision) bool { return !d.Write.Empty() && !s.bundle.Adopted(t, d.Slot) })
+	if unadopted || plan.Disagrees() && s.bundle.Predates(s.ref, s.State.Store) {
+		s.State.Rereads.Publish(s.injection.Key)
+		return false
+	}
+
+	now, failure := s.Clock.Now(), s.result.Failure
+	s.result.Drift = s.result.Drift.Observe(drift.Observation{
+		Epoch: s.bundle.Epoch(t), Target: t, Plan: plan, RecentlyChanged: s.bundle.RecentlyChanged(now), Now: now,
+	})
+	switch {
+	case plan.Done():
+		s.result.Failure, s.result.InSync = state.Failure{}, now
+		return false
+	case failure.Err != nil && failure.Revision == s.bundle.Revision && failure.Target.SameAs(t):
+		s.notBefore = failure.RetryAt
+	default:
+		s.notBefore = s.result.Drift.NotBefore(plan)
+	}
+	return !s.notBefore.After(now)
+}
+
+func (s *syncer) done(ctx context.Context, step ssa.Step) {
+	now := s.Clock.Now()
+	switch {
+	case step.Wrote:
+		log.FromContext(ctx).Info("Injected the bundle", "digest", s.bundle.State.Bundle().Digest())
+		s.recordStep(step.Target, step.Plan.Displaced())
+		s.result.InSync = now
+	case step.Evicted:
+		log.FromContext(ctx).Info("Removed claims", "managers", step.Plan.Evicted())
+		s.recordStep(step.Target, step.Plan.Evicted())
+	default:
+		log.FromContext(ctx).Info("Changed the marks for the guard")
+	}
+	s.result.Failure, s.result.Drift = state.Failure{}, s.result.Drift.Stepped(step, now)
+}
+
+// recordStep tells of a step, which removed the claims of these managers.
+func (s *syncer) recordStep(t *target.Target, managers []string) {
+	repair := s.result.Drift.Drifted()
+	if repair {
+		metrics.Repaired(s.ref.Kind)
+	}
+	if t.BlockedBy(managers...) {
+		s.State.Freed.Publish(t)
+	}
+	if s.result.Drift.Contested(s.bundle.Epoch(t)) {
+		return // the condition has said it once and for all
+	}
+	event := func(reason, message string) {
+		s.State.Events.Add(s.injection.Key, kube.Event{Type: corev1.EventTypeNormal, Reason: reason, Message: message}, s.ref.String())
+	}
+	if repair {
+		event(v1alpha1.RepairedReason, "Undid another writer's change to")
+	} else if len(managers) > 0 {
+		event(v1alpha1.TookOverReason, "Removed the claim of "+text.List(managers)+" from")
+	}
+}

@@ -1,0 +1,64 @@
+package selfsigned
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"cagraft.dev/cagraft/api/v1alpha1"
+	"cagraft.dev/cagraft/internal/issuer"
+	"cagraft.dev/cagraft/internal/kube"
+	"cagraft.dev/cagraft/internal/ownership"
+	"cagraft.dev/cagraft/internal/source"
+	"cagraft.dev/cagraft/internal/state"
+)
+
+// save is no apply in any mode. Its version check is what makes replicas agree
+// on one key pair.
+func (r *Reconciler) save(ctx context.Context, secret *corev1.Secret) error {
+	if secret.UID == "" {
+		return r.Client.Create(ctx, secret, client.FieldOwner(ownership.FieldManager))
+	}
+	if err := r.Client.Update(ctx, secret, client.FieldOwner(ownership.FieldManager)); err != nil {
+		return err
+	}
+	return client.IgnoreNotFound(r.release(ctx, secret))
+}
+
+// release gives up our claims on a chart's Secret, with which its next upgrade would conflict.
+func (r *Reconciler) release(ctx context.Context, secret *corev1.Secret) error {
+	ours := func(entry metav1.ManagedFieldsEntry) bool { return entry.Manager == ownership.FieldManager }
+	if !issuer.Shipped(secret) || !slices.ContainsFunc(secret.ManagedFields, ours) {
+		return nil
+	}
+	secret.ManagedFields = slices.DeleteFunc(secret.ManagedFields, ours)
+	if len(secret.ManagedFields) == 0 {
+		secret.ManagedFields = []metav1.ManagedFieldsEntry{{}} // an empty list would leave them as they are
+	}
+	return r.Client.Update(ctx, secret, client.FieldOwner(ownership.FieldManager))
+}
+
+func explain(in *state.Injection, err error) *source.Error {
+	if known, ok := errors.AsType[*source.Error](err); ok || err == nil {
+		return known
+	}
+	failed := &source.Error{Reason: v1alpha1.InjectionFailedReason, Unread: true,
+		Err: fmt.Errorf("cannot issue Secret %s: %w", in.SelfSigned.SecretName, err)}
+	if apierrors.IsForbidden(err) && strings.Contains(err.Error(), `resource "secrets"`) {
+		failed.Reason = v1alpha1.AccessDeniedReason
+		failed.Err = fmt.Errorf("cagraft may not write Secret %s; add config/components/self-signed to its installation: %w", in.SelfSigned.SecretName, err)
+	}
+	if webhook := kube.FailedWebhook(err.Error()); webhook != "" {
+		failed.Err = fmt.Errorf("webhook %q intercepts Secret %s and cannot be called, perhaps for lack of that very certificate; exempt this namespace from it "+
+			"by namespaceSelector, or, unless a chart ships it, the Secret by an objectSelector with {key: %s, operator: NotIn, values: [%s]}: %w",
+			webhook, in.SelfSigned.SecretName, issuer.ManagedByLabel, issuer.ManagedBy, err)
+	}
+	return failed
+}

@@ -1,0 +1,44 @@
+package status
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+
+	"cagraft.dev/cagraft/api/v1alpha1"
+	"cagraft.dev/cagraft/internal/target"
+)
+
+// addUnseen reports what the spec asks for, and no watch shows.
+func (s snapshot) addUnseen(sum *summary) {
+	for _, m := range s.missing {
+		kind := s.kinds.Named(m.Kind)
+		problem := s.watches[kind].Problem
+		switch {
+		case m.Kind != "" && kind == nil:
+			sum.add(m.Kind, cmp.Or(m.Name, "*"), failed(v1alpha1.TargetNotFoundReason,
+				"cagraft knows no kind %s; correct spec.targets, or have an administrator add it with --extra-kind", m.Kind))
+		case problem != "":
+			sum.add(m.Kind, m.Name, failed(v1alpha1.TargetNotFoundReason, "%s", problem))
+		default:
+			sum.add(m.Kind, m.Name, failed(v1alpha1.TargetNotFoundReason, "it does not exist; create it, or correct spec.targets"))
+		}
+	}
+	for _, kind := range slices.SortedFunc(maps.Keys(s.watches), func(a, b *target.Kind) int { return cmp.Compare(a.Name, b.Name) }) {
+		named := slices.ContainsFunc(s.missing, func(m v1alpha1.TargetSelector) bool { return m.Kind == kind.Name })
+		// Whoever serves the conversion webhook of a kind's CRD most likely has objects of it.
+		defines := slices.ContainsFunc(sum.Targets, func(row v1alpha1.TargetStatus) bool {
+			return row.Kind == target.CRD.Name && row.Name == kind.CRD().Name && row.State == v1alpha1.TargetInjected
+		})
+		watch := s.watches[kind]
+		switch {
+		case watch.Problem == "", named:
+		case !watch.Absent && (s.injection.Selector.AsksFor(kind.Name) || defines && s.injection.Selector.AsksFor("")):
+			sum.add(kind.Name, "*", failed(v1alpha1.InjectionFailedReason, "%s", watch.Problem))
+		case s.injection.Selector.AsksFor(kind.Name), s.injection.Selector.AsksFor("") && !watch.Absent:
+			sum.absent = append(sum.absent, fmt.Sprintf("no %s is injected, since %s", kind.Name, watch.Problem))
+		}
+	}
+	sum.Warnings = append(sum.Warnings, sum.absent...)
+}

@@ -1,0 +1,37 @@
+package status
+
+import (
+	"maps"
+	"slices"
+
+	"cagraft.dev/cagraft/controllers/queue"
+	"cagraft.dev/cagraft/internal/kube"
+	"cagraft.dev/cagraft/internal/state"
+	"cagraft.dev/cagraft/internal/target"
+)
+
+// SetupWithManager subscribes to all that a status follows from.
+func (r *Reconciler) SetupWithManager(mgr queue.Manager) error {
+	r.started = r.Clock.Now()
+	r.State.Changes.Subscribe(func(affected state.Affected) { r.report(affected.Injections...) })
+	r.State.Bundles.Subscribe(func(change state.Change[state.Key, *state.Bundle]) { r.report(change.Key) })
+	r.State.Writes.Subscribe(func(change state.Change[target.Ref, map[state.Key]state.Write]) {
+		r.report(slices.Collect(maps.Keys(change.Current))...)
+	})
+	r.State.Certificates.Subscribe(func(change state.Change[state.Key, state.Certificate]) { r.report(change.Key) })
+	r.State.Probed.Subscribe(func(key state.Key) { r.report(key) })
+	r.State.Guards.Subscribe(func(state.Change[*target.Kind, state.Guard]) { r.report(r.State.Keys()...) })
+	r.State.Watches.Subscribe(func(state.Change[*target.Kind, state.Watch]) { r.report(r.State.Keys()...) })
+	r.State.Edits.Subscribe(func(edit state.Change[state.Key, *kube.CachedInjection]) {
+		if delay, unexpected := r.unexpected(edit.Old, edit.Current); unexpected {
+			r.queue.AddAfter(edit.Key, delay)
+		}
+	})
+	return r.queue.Register(mgr, queue.Controller[state.Key]{Name: "status", Reconciler: r, Object: state.Key.Object, Initial: r.State.Keys, Workers: r.Workers})
+}
+
+func (r *Reconciler) report(keys ...state.Key) {
+	for _, key := range keys {
+		r.queue.AddAfter(key, r.delay(key))
+	}
+}

@@ -1,0 +1,116 @@
+package check
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"cagraft.dev/cagraft/internal/flux"
+	"cagraft.dev/cagraft/internal/ownership"
+	"cagraft.dev/cagraft/internal/target"
+	"cagraft.dev/cagraft/internal/text"
+)
+
+// settleDeployers reports the Kustomizations and HelmReleases whose last upgrade was
+// blocked, and with --fix wakes those that nothing blocks any more. after has the fixed targets.
+func (r *run) settleDeployers(ctx context.Context, after map[*target.Target]*target.Target) {
+	// before and left count the blocking claims of each target.
+	before, left := map[target.Ref]int{}, map[target.Ref]int{}
+	for _, t := range r.blocked {
+		before[t.Ref()] = len(r.blockers(t))
+		left[t.Ref()] = len(r.blockers(cmp.Or(after[t], t)))
+	}
+	freed := func(ref target.Ref) bool { return left[ref] < before[ref] }
+
+	var unread error
+	for _, origin := range slices.SortedFunc(maps.Keys(r.deployed), func(a, b ownership.Origin) int { return cmp.Compare(a.String(), b.String()) }) {
+		r.Progress("Reading " + text.Line(origin.String(), 60))
+		deployer, err := flux.Get(ctx, r.Client, origin)
+		anyFreed := slices.ContainsFunc(r.deployed[origin], freed)
+		switch {
+		case apierrors.IsNotFound(err) && anyFreed:
+			r.note("%s is not on this cluster; if it is failing, run '%s' where it is", origin, flux.WakeCommand(origin))
+		case err != nil && anyFreed:
+			r.cannotWake(origin, err)
+		case err != nil:
+			unread = cmp.Or(unread, client.IgnoreNotFound(err))
+		case anyFreed && deployer.Progressing(), slices.ContainsFunc(deployer.Blocked(r.Kinds), freed):
+			r.wake(ctx, deployer)
+		default:
+			r.settleRejections(ctx, deployer, left)
+		}
+	}
+	if unread != nil {
+		r.note("cannot tell whether an upgrade by Flux is blocked already: %v", unread)
+	}
+}
+
+// settleRejections reports each rejection of a deployer that no claim explains.
+func (r *run) settleRejections(ctx context.Context, deployer flux.Deployer, claims map[target.Ref]int) {
+	var unblocked []*target.Target
+	stillBlocked := false
+	for _, ref := range deployer.Blocked(r.Kinds) {
+		if !slices.Contains(r.deployed[deployer.Origin], ref) {
+			continue
+		}
+		t, err := target.Get(ctx, r.Client, ref)
+		switch {
+		case err != nil:
+			r.note("cannot tell what blocks %s: %v", deployer.Origin, err)
+		case r.bundleBlocks(ctx, t):
+			stillBlocked = true
+			r.addBlocking(ctx, t, finding(t, target.Slot{}, Blocks, Rejected,
+				remark{text: "its deployer's upgrade is rejected, since it turns the APIService local or insecure while that has a caBundle; " + target.EmptyBundleRemedy}), "")
+		case claims[ref] > 0:
+			stillBlocked = true
+		default:
+			unblocked = append(unblocked, t)
+		}
+	}
+	if stillBlocked || len(unblocked) == 0 {
+		return
+	}
+
+	state, remedy := Warning, "have it try again with --fix, and if it fails again, correct the manifest"
+	switch {
+	case r.DryRun:
+		remedy = "would ask it to try again"
+	case r.Fix && r.wake(ctx, deployer):
+		state, remedy = Fixed, "asked it to try again"
+	}
+	for _, t := range unblocked {
+		r.report.Findings = append(r.report.Findings, finding(t, target.Slot{}, state, Stalled,
+			remark{text: "its deployer's last upgrade was rejected as a blocked one is, and nothing blocks it now; " + remedy}))
+	}
+}
+
+// bundleBlocks reports whether an APIService has a bundle that no policy would drop.
+func (r *run) bundleBlocks(ctx context.Context, t *target.Target) bool {
+	if t.Kind != target.APIService || len(t.Slots) == 0 || t.Slots[0].Value() == "" {
+		return false
+	}
+	if !r.hasPolicy {
+		return true
+	}
+	drops, _ := r.Manager.DropsOrphan(ctx, t, t.Slots[0]) // in doubt it blocks
+	return !drops
+}
+
+// wake matters most to a HelmRelease, which may have given up for good.
+func (r *run) wake(ctx context.Context, deployer flux.Deployer) bool {
+	if _, err := deployer.Wake(ctx, r.Client, time.Now().Format(time.RFC3339Nano)); err != nil {
+		r.cannotWake(deployer.Origin, err)
+		return false
+	}
+	r.note("asked %s, which is failing, to try again", deployer.Origin)
+	return true
+}
+
+func (r *run) cannotWake(origin ownership.Origin, err error) {
+	r.note("cannot ask %s to try again; if it is failing, run '%s': %v", origin, flux.WakeCommand(origin), err)
+}

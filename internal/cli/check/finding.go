@@ -1,0 +1,117 @@
+// Package check finds, and removes, what would block an upgrade. It needs
+// neither the controller nor its CRD.
+package check
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"cagraft.dev/cagraft/internal/target"
+)
+
+// Problem is the kind of a finding.
+type Problem string
+
+// The problems. The first three block, and the others are warnings. So is each
+// reason for which the Verified condition is False.
+const (
+	BlockingClaim  Problem = "BlockingClaim"
+	Rejected       Problem = "Rejected"
+	LeftInPlace    Problem = "LeftInPlace"
+	InvalidBundle  Problem = "InvalidBundle"
+	ExpiredBundle  Problem = "ExpiredBundle"
+	ExpiringBundle Problem = "ExpiringBundle"
+	MissingBundle  Problem = "MissingBundle"
+	StaleMark      Problem = "StaleMark"
+	Stalled        Problem = "Stalled"
+	Placeholder    Problem = "Placeholder"
+	NotInjected    Problem = "NotInjected"
+)
+
+// State is what became of a finding.
+type State string
+
+// The states.
+const (
+	Blocks   State = "Blocks"
+	WouldFix State = "WouldFix"
+	Fixed    State = "Fixed"
+	Warning  State = "Warning"
+)
+
+// Finding is one problem of one slot.
+type Finding struct {
+	State   State   `json:"state"`
+	Problem Problem `json:"problem"`
+	Kind    string  `json:"kind"`
+	Name    string  `json:"name"`
+	Webhook string  `json:"webhook,omitempty"`
+	Manager string  `json:"manager,omitempty"`
+	// DeployedBy is the Flux object or Helm release.
+	DeployedBy string `json:"deployedBy,omitempty"`
+	// DataLoss is set if Flux would answer the rejection by deleting a CRD.
+	DataLoss bool   `json:"dataLoss,omitempty"`
+	Message  string `json:"message"`
+	// short is the kind's name in a table.
+	short string
+	// remarks are the parts of the message, which a table gives once for all findings.
+	remarks []remark
+}
+
+// remark is a sentence that does not name its target, and perhaps a command that does.
+type remark struct{ text, command string }
+
+func (f *Finding) say(remarks []remark) {
+	sentences := make([]string, len(remarks))
+	for i, r := range remarks {
+		sentences[i] = r.text
+		if r.command != "" {
+			sentences[i] += " with '" + r.command + "'"
+		}
+	}
+	f.remarks, f.Message = remarks, strings.Join(sentences, ". ")
+}
+
+// Report is the outcome of a check.
+type Report struct {
+	// Checked counts the targets.
+	Checked  int       `json:"checked"`
+	Findings []Finding `json:"findings"`
+	// Notes qualify the findings.
+	Notes []string `json:"notes,omitempty"`
+	// Errors are what could not be checked or fixed.
+	Errors []string `json:"errors,omitempty"`
+}
+
+// Count returns the number of findings in these states.
+func (r *Report) Count(states ...State) int {
+	n := 0
+	for _, f := range r.Findings {
+		if slices.Contains(states, f.State) {
+			n++
+		}
+	}
+	return n
+}
+
+func (r *Report) sort() {
+	rank := func(f Finding) int {
+		switch {
+		case f.DataLoss:
+			return 0
+		case f.Problem == BlockingClaim, f.State == Blocks:
+			return 1
+		}
+		return 2
+	}
+	slices.SortStableFunc(r.Findings, func(a, b Finding) int {
+		return cmp.Or(cmp.Compare(rank(a), rank(b)), cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Name, b.Name))
+	})
+}
+
+func finding(t *target.Target, slot target.Slot, state State, problem Problem, remarks ...remark) Finding {
+	f := Finding{State: state, Problem: problem, Kind: t.Kind.Name, Name: t.Name, Webhook: slot.Name, DeployedBy: t.Origin().String(), short: t.Kind.Short}
+	f.say(remarks)
+	return f
+}

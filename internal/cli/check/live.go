@@ -1,0 +1,133 @@
+package check
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"cagraft.dev/cagraft/api/v1alpha1"
+	"cagraft.dev/cagraft/internal/cli/manifest"
+	"cagraft.dev/cagraft/internal/kube"
+	"cagraft.dev/cagraft/internal/ownership"
+	"cagraft.dev/cagraft/internal/target"
+	"cagraft.dev/cagraft/internal/text"
+)
+
+// trial is a target before and after the dry run of its manifest. Either is nil if there is none.
+type trial struct{ live, merged *target.Target }
+
+// try reports what the cluster would refuse of a manifest, or keep in spite of it.
+func (r *run) try(ctx context.Context, m manifest.Target) (tried trial, reachable bool) {
+	if version := m.Object.GroupVersionKind().Version; m.Kind.Optional && version != m.Kind.Resource.Version {
+		r.fail("%s was not tried; give --extra-kind the version of its manifest, %s", m.Ref(), version)
+		return tried, true
+	}
+	var err error
+	tried.live, err = target.Get(ctx, r.Client, m.Ref())
+	switch {
+	case disconnected(err) && m.Name != "":
+		r.fail("the check stopped at %s; see to the connection and the credentials: %v", m.Ref(), err)
+		return tried, false
+	case client.IgnoreNotFound(err) != nil:
+		r.fail("%s was not tried: %v", m.Ref(), err)
+		return tried, true
+	}
+	t := cmp.Or(tried.live, m.Target)
+	if m.Forced() {
+		t = t.AsForced()
+	}
+	deployer, err := r.deployerOf(t)
+	if err != nil {
+		r.fail("%s was not tried: %v", m.Ref(), err)
+		return tried, true
+	}
+
+	// dropped are the live slots that the manifest no longer has.
+	dropped := slices.DeleteFunc(slices.Clone(t.Slots), func(s target.Slot) bool { _, kept := m.Slot(s.Name); return kept })
+	blockers := slices.DeleteFunc(r.blockers(t), func(b blocker) bool {
+		return !slices.ContainsFunc(dropped, func(s target.Slot) bool { return s.Name == b.slot.Name })
+	})
+	tried.merged, err = r.Manager.DryRun(ctx, deployer, m.Kind, m.Object, tried.live)
+	switch {
+	case apierrors.IsInvalid(err), apierrors.IsBadRequest(err), apierrors.IsConflict(err):
+		remedy := "correct the manifest"
+		if len(blockers) > 0 {
+			remedy = "a claim keeps a part of a slot that it drops; remove that with 'cagraft check --fix'"
+		} else if t.Kind == target.APIService && len(dropped) > 0 {
+			remedy = target.EmptyBundleRemedy
+		}
+		r.addBlocking(ctx, t, finding(t, target.Slot{}, Blocks, Rejected,
+			remark{text: fmt.Sprintf("the API server would reject the apply of %s: %v", deployer, err)}, remark{text: "To deploy it: " + remedy}), text.List(managersOf(blockers)))
+	case err != nil:
+		r.fail("%s was not tried, which needs the permission to create and patch it: %v", m.Ref(), err)
+	default:
+		for _, slot := range dropped {
+			if _, stays := tried.merged.Slot(slot.Name); stays {
+				f := finding(t, slot, Blocks, LeftInPlace, remark{text: "the manifest drops this slot, but the apply of " + deployer +
+					" would leave it in place, since another manager has it; run 'cagraft check --fix' before you deploy it"})
+				f.Manager = text.List(managersOf(slices.DeleteFunc(slices.Clone(blockers), func(b blocker) bool { return b.slot.Name != slot.Name })))
+				r.report.Findings = append(r.report.Findings, f)
+			}
+		}
+	}
+	return tried, true
+}
+
+func managersOf(blockers []blocker) []string {
+	managers := sets.New[string]()
+	for _, b := range blockers {
+		managers.Insert(b.Manager)
+	}
+	return sets.List(managers)
+}
+
+// deployerOf returns the field manager under whose name a manifest of the target is applied.
+func (r *run) deployerOf(t *target.Target) (string, error) {
+	if r.Deployer != "" {
+		return r.Deployer, nil
+	}
+	appliers, updaters := sets.New[string](), sets.New[string]()
+	for _, slot := range t.Slots {
+		appliers.Insert(slot.Candidates()...)
+		if deployer := slot.Deployer(); deployer.Applied() {
+			appliers.Insert(deployer.Manager)
+		} else if deployer.Deployer {
+			updaters.Insert(deployer.Manager)
+		}
+	}
+	labelled := t.Origin().Manager()
+	switch {
+	case appliers.Len() == 1:
+		return appliers.UnsortedList()[0], nil
+	case appliers.Len() > 1:
+		return "", fmt.Errorf("it cannot be told which of %s deploys it; name the deployer with --deployer", text.List(sets.List(appliers)))
+	case updaters.Len() > 0:
+		return "", fmt.Errorf("%s deploys it without server-side apply, which a dry run cannot stand in for; "+
+			"leave it out, or name a deployer that applies with --deployer", text.List(sets.List(updaters)))
+	default:
+		return cmp.Or(labelled, ownership.KustomizeManager), nil
+	}
+}
+
+// liveInjections returns the CAInjections of the cluster that no manifest replaces.
+func (r *run) liveInjections(ctx context.Context, replaced []*v1alpha1.CAInjection) (found []*v1alpha1.CAInjection) {
+	inManifests := sets.New[client.ObjectKey]()
+	for _, obj := range replaced {
+		inManifests.Insert(client.ObjectKeyFromObject(obj))
+	}
+	err := kube.EachCAInjection(ctx, r.Client, "", func(obj *v1alpha1.CAInjection) {
+		if !inManifests.Has(client.ObjectKeyFromObject(obj)) {
+			found = append(found, &v1alpha1.CAInjection{ObjectMeta: metav1.ObjectMeta{Namespace: obj.Namespace, Name: obj.Name}, Spec: obj.Spec})
+		}
+	})
+	if err != nil {
+		r.note("cannot tell which slots the cluster's CAInjections select: %v", err)
+	}
+	return found
+}

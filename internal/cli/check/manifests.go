@@ -1,0 +1,124 @@
+package check
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/labels"
+
+	"cagraft.dev/cagraft/api/v1alpha1"
+	"cagraft.dev/cagraft/internal/bundle"
+	"cagraft.dev/cagraft/internal/cli/manifest"
+	"cagraft.dev/cagraft/internal/selector"
+	"cagraft.dev/cagraft/internal/state"
+	"cagraft.dev/cagraft/internal/target"
+	"cagraft.dev/cagraft/internal/text"
+)
+
+// RunOn checks manifests. With a Client, it also tries them on that cluster.
+func (c Checker) RunOn(ctx context.Context, manifests *manifest.Set) Report {
+	r := c.newRun()
+	r.report.Notes = slices.Clone(manifests.Notes)
+	injections := slices.Clone(manifests.Injections)
+	if c.Client != nil {
+		injections = append(injections, r.liveInjections(ctx, injections)...)
+	}
+	injectors := r.compile(injections)
+	for _, m := range manifests.Targets {
+		if !slices.Contains(c.Kinds, m.Kind) || !c.Selector.Matches(labels.Set(m.Labels)) || !selector.MatchWildcard(cmp.Or(c.Name, "*"), m.Name) {
+			continue
+		}
+		r.report.Checked++
+		var tried trial
+		if c.Client != nil {
+			r.Progress("Trying " + text.Line(m.Ref().String(), 60))
+			var reachable bool
+			tried, reachable = r.try(ctx, m)
+			if !reachable {
+				break
+			}
+		}
+		r.checkManifest(m.Target, injectors, tried)
+	}
+	if r.kept > 0 {
+		r.note("%s would not reach the cluster, which keeps its bundle", text.Count(r.kept, "placeholder"))
+	}
+	return r.finish()
+}
+
+// compile keeps the CAInjections that inject.
+func (r *run) compile(objects []*v1alpha1.CAInjection) *selector.Index[*state.Injection] {
+	injectors := &selector.Index[*state.Injection]{}
+	for _, obj := range objects {
+		in := state.Compile(obj, r.TrustedNamespaces)
+		switch {
+		case in.Invalid != nil:
+			r.note("%s injects nothing: %v", in.Key.Describe(), in.Invalid)
+		case !in.Sourceless && !in.Suspended:
+			injectors.Add(in.Selector, in)
+		}
+	}
+	return injectors
+}
+
+func selected(injectors *selector.Index[*state.Injection], t *target.Target, slot target.Slot) bool {
+	for in := range injectors.Candidates(t, slot) {
+		s := in.Selector
+		// Helm and kustomize give a manifest its namespace later.
+		if s.Tenant.Namespace == "" {
+			s.Tenant = selector.Tenant{Namespace: slot.Service.Namespace, Trusted: true}
+		}
+		if s.Selects(t, slot) {
+			return true
+		}
+	}
+	return false
+}
+
+func (r *run) checkManifest(t *target.Target, injectors *selector.Index[*state.Injection], tried trial) {
+	warn := func(slot target.Slot, problem Problem, format string, args ...any) {
+		r.report.Findings = append(r.report.Findings, finding(t, slot, Warning, problem, remark{text: fmt.Sprintf(format, args...)}))
+	}
+	_, malformed := t.Reference().Object()
+	annotated := t.InjectorAnnotation() != "" && malformed == nil
+	for _, slot := range t.Slots {
+		injected := annotated || selected(injectors, t, slot)
+		before, after := valueOf(tried.live, slot), valueOf(tried.merged, slot)
+		callsURL := slot.Service.Name == ""
+		usesSystemRoots := callsURL && slot.Value() == "" && !injected && before == ""
+		switch {
+		case !slot.HasField, usesSystemRoots:
+		case usable(slot.Value()) && !injected:
+			if problem, message := bundleProblem(slot, time.Now(), r.ExpiryNotice); problem != "" {
+				warn(slot, problem, "%s", message)
+			}
+		case usable(before) && after == before:
+			r.kept++
+		default:
+			warn(slot, Placeholder, "its caBundle is a placeholder, which each deploy writes over the injected one; remove it from the manifest, or install the guard")
+		}
+		// A bundle on the cluster shows that something, such as the operator itself, injects it.
+		hasBundle := usable(slot.Value()) || usable(before)
+		if !callsURL && !injected && !hasBundle {
+			warn(slot, NotInjected, "it calls Service %s, and neither a CAInjection nor a valid annotation for cainjector covers it; add one, unless its operator injects it", slot.Service)
+		}
+	}
+}
+
+func usable(value string) bool {
+	trusted, _ := bundle.Trusted(value)
+	return !trusted.Empty()
+}
+
+// valueOf returns what another version of a target, which may be nil, has in that slot.
+func valueOf(t *target.Target, slot target.Slot) string {
+	if t != nil {
+		if other, found := t.Slot(slot.Name); found {
+			return other.Value()
+		}
+	}
+	return ""
+}

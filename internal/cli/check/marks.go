@@ -1,0 +1,101 @@
+package check
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/util/validation"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"cagraft.dev/cagraft/api/v1alpha1"
+	"cagraft.dev/cagraft/internal/ssa"
+	"cagraft.dev/cagraft/internal/state"
+	"cagraft.dev/cagraft/internal/target"
+	"cagraft.dev/cagraft/internal/text"
+)
+
+// settleMarks reports the marks that nothing backs, and removes them if asked to.
+// The guard would keep their bundles for ever.
+func (r *run) settleMarks(ctx context.Context) {
+	for _, t := range r.marked {
+		causes := map[target.Mark]string{}
+		for _, mark := range t.Marks.List() {
+			if cause := r.whyStale(ctx, t, mark); cause != "" {
+				causes[mark] = cause
+			}
+		}
+		if len(causes) == 0 {
+			continue
+		}
+
+		result, remedy := Warning, "remove the mark with --fix"
+		switch {
+		case r.DryRun:
+			remedy = "would remove the mark"
+		case r.Fix:
+			err := r.Manager.Sync(ctx, t, ssa.Goal{Unmark: func(t *target.Target) []target.Mark {
+				return slices.DeleteFunc(t.Marks.List(), func(mark target.Mark) bool { return causes[mark] == "" })
+			}})
+			if err != nil {
+				r.fail("cannot remove the marks of %s: %v", t.Ref(), err)
+			} else {
+				result, remedy = Fixed, "removed the mark"
+			}
+		}
+		for _, mark := range t.Marks.List() {
+			if causes[mark] != "" {
+				r.report.Findings = append(r.report.Findings, finding(t, target.Slot{Name: mark.Slot()}, result, StaleMark,
+					remark{text: "it is marked for the guard, but " + causes[mark] + "; " + remedy}))
+			}
+		}
+	}
+}
+
+// whyStale is empty for a mark that is backed, or may be.
+func (r *run) whyStale(ctx context.Context, t *target.Target, mark target.Mark) string {
+	by := mark.InjectedBy()
+	in := state.InferAnnotation(target.ParseReference(by))
+	if !strings.Contains(by, "=") {
+		namespace, name, _ := strings.Cut(by, "/")
+		if len(validation.IsDNS1123Label(namespace))+len(validation.IsDNS1123Subdomain(name)) > 0 {
+			return "the mark names no CAInjection"
+		}
+		by = "CAInjection " + by
+		var err error
+		in, err = r.injection(ctx, client.ObjectKey{Namespace: namespace, Name: name})
+		if apierrors.IsNotFound(err) {
+			return by + " does not exist"
+		} else if err != nil {
+			return ""
+		}
+	}
+	switch {
+	case !in.Guards():
+		return by + " is suspended, yields, or has no sources"
+	case !slices.ContainsFunc(in.For(t).Selector.Select(t).Slots, func(s target.Slot) bool { return s.Name == mark.Slot() }):
+		return text.Line(by, 400) + " does not select it"
+	}
+	return ""
+}
+
+type readInjection struct {
+	injection state.Inferred
+	err       error
+}
+
+func (r *run) injection(ctx context.Context, key client.ObjectKey) (state.Inferred, error) {
+	read, known := r.injections[key]
+	if !known {
+		obj := &v1alpha1.CAInjection{}
+		read.err = r.Client.Get(ctx, key, obj)
+		if read.err == nil {
+			read.injection = state.Infer(obj)
+		} else if !apierrors.IsNotFound(read.err) {
+			r.note("cannot tell whether CAInjection %s backs its marks: %v", key, read.err)
+		}
+		r.injections[key] = read
+	}
+	return read.injection, read.err
+}

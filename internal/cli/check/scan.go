@@ -1,0 +1,150 @@
+package check
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"cagraft.dev/cagraft/internal/flux"
+	"cagraft.dev/cagraft/internal/kube"
+	"cagraft.dev/cagraft/internal/ownership"
+	"cagraft.dev/cagraft/internal/selector"
+	"cagraft.dev/cagraft/internal/ssa"
+	"cagraft.dev/cagraft/internal/target"
+	"cagraft.dev/cagraft/internal/text"
+)
+
+// Options say what to check, and whether to fix it.
+type Options struct {
+	Kinds target.Kinds
+	// Name is exact or has wildcards. Empty matches all.
+	Name     string
+	Selector labels.Selector
+	// ExpiryNotice is how long before its end a certificate is reported.
+	ExpiryNotice time.Duration
+	Fix, DryRun  bool
+	// Deployer is the field manager to take for that, wherever it may be.
+	Deployer string
+	// TrustedNamespaces are the controller's. Only manifests need them.
+	TrustedNamespaces []string
+	// Progress is told each step of the work.
+	Progress func(string)
+}
+
+// Checker checks one cluster, or manifests. For those, Client and Manager may be nil.
+type Checker struct {
+	Client  client.Client
+	Manager *ssa.Manager
+	Options
+}
+
+// run is the state of one check.
+type run struct {
+	Checker
+
+	report Report
+	// blocked and marked are the only targets that are kept.
+	blocked, marked []*target.Target
+	// deployed has the targets of each of Flux's deployers.
+	deployed map[ownership.Origin][]target.Ref
+	// hasPolicy is set if the admission policy may be installed.
+	hasPolicy  bool
+	harmless   map[slotKey]bool
+	injections map[client.ObjectKey]readInjection
+	risks      flux.Risks
+	failing    []failingServer
+	noted      sets.Set[string]
+	// kept counts the placeholders that would change nothing.
+	kept int
+}
+
+func (c Checker) newRun() *run {
+	return &run{
+		Checker: c, report: Report{Findings: []Finding{}},
+		noted: sets.New[string](), deployed: map[ownership.Origin][]target.Ref{},
+		harmless: map[slotKey]bool{}, injections: map[client.ObjectKey]readInjection{}, risks: flux.Risks{Client: c.Client},
+	}
+}
+
+// Run checks all that it may, and reports the rest as errors.
+func (c Checker) Run(ctx context.Context) Report {
+	r := c.newRun()
+	r.readVerdicts(ctx)
+	for _, kind := range c.Kinds {
+		err := r.scan(ctx, kind)
+		if disconnected(err) {
+			r.fail("the check stopped at %s; see to the connection and the credentials: %v", kind.Name, err)
+			break
+		}
+		switch {
+		case apierrors.IsNotFound(err) && kind.Optional:
+			r.note("%s was not checked, since the cluster does not serve %s in %s", kind.Name, kind.CRD().Name, kind.Resource.Version)
+		case apierrors.IsForbidden(err):
+			r.fail("%s was not checked; get the permission, or leave the kind out with --kind: %v", kind.Name, err)
+		case err != nil:
+			r.fail("%s was not checked to the end; try again: %v", kind.Name, err)
+		}
+	}
+	r.hasPolicy = r.report.Checked > 0 && r.findPolicy(ctx)
+	if r.hasPolicy {
+		r.excuse(ctx)
+	}
+	r.settle(ctx)
+	r.settleMarks(ctx)
+	return r.finish()
+}
+
+func disconnected(err error) bool {
+	reason := apierrors.ReasonForError(err)
+	return err != nil && (reason == metav1.StatusReasonUnknown || reason == metav1.StatusReasonUnauthorized)
+}
+
+func (r *run) finish() Report {
+	exactName := r.Name != "" && !strings.Contains(r.Name, "*")
+	if exactName && r.report.Checked == 0 && len(r.report.Errors) == 0 {
+		r.fail("no target is named %q; correct --name, --kind or --selector", r.Name)
+	}
+	r.report.sort()
+	return r.report
+}
+
+func (r *run) fail(format string, args ...any) {
+	r.report.Errors = append(r.report.Errors, fmt.Sprintf(format, args...))
+}
+
+func (r *run) note(format string, args ...any) {
+	note := fmt.Sprintf(format, args...)
+	if !r.noted.Has(note) {
+		r.noted.Insert(note)
+		r.report.Notes = append(r.report.Notes, note)
+	}
+}
+
+func (r *run) scan(ctx context.Context, kind *target.Kind) error {
+	return kube.EachTarget(ctx, r.Client, kind, r.Selector, func(t *target.Target) {
+		r.Progress(fmt.Sprintf("Checked %s, now at %s", text.Count(r.report.Checked, "target"), kind.Resource.Resource))
+		if !selector.MatchWildcard(cmp.Or(r.Name, "*"), t.Name) {
+			return
+		}
+		r.report.Checked++
+		r.report.Findings = append(r.report.Findings, bundleFindings(t, time.Now(), r.ExpiryNotice)...)
+		r.report.Findings = append(r.report.Findings, r.verdictFindings(t)...)
+		if len(r.blockers(t)) > 0 {
+			r.blocked = append(r.blocked, t)
+		}
+		if origin := t.Origin(); flux.Kinds[origin.Kind] != nil && len(t.Slots) > 0 {
+			r.deployed[origin] = append(r.deployed[origin], t.Ref())
+		}
+		if t.Marks != "" {
+			r.marked = append(r.marked, t)
+		}
+	})
+}

@@ -1,0 +1,108 @@
+package explain
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/fluxcd/pkg/apis/meta"
+	"github.com/fluxcd/pkg/runtime/conditions"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/labels"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"cagraft.dev/cagraft/api/v1alpha1"
+	"cagraft.dev/cagraft/internal/kube"
+	"cagraft.dev/cagraft/internal/target"
+)
+
+// located is a slot that is to be explained.
+type located struct {
+	target *target.Target
+	target.Slot
+}
+
+func slotsOf(t *target.Target, slots []target.Slot) (all []located) {
+	for _, slot := range slots {
+		all = append(all, located{t, slot})
+	}
+	return all
+}
+
+// find takes KIND/NAME, or the bare name of a webhook or a target.
+func (e *explainer) find(ctx context.Context, subject string) ([]located, error) {
+	// A name is often copied from an error, with its quotation marks.
+	kindName, name, qualified := strings.Cut(strings.Trim(strings.TrimSpace(subject), `"'\:`), "/")
+	kind := e.kinds.Meant(kindName)
+	short := strings.TrimSuffix(strings.TrimSuffix(strings.ToLower(kindName), "."+v1alpha1.GroupVersion.Group), "s")
+	switch {
+	case kindName == "" || qualified && name == "":
+		return nil, fmt.Errorf("%q lacks a name; give KIND/NAME, or the name of a webhook", subject)
+	case !qualified:
+		return e.findNamed(ctx, kindName)
+	case short == "webhook":
+		return e.findNamed(ctx, name)
+	case short == "cainj" || short == "cainjection":
+		return e.findServed(ctx, name)
+	case kind == nil:
+		return nil, fmt.Errorf("%q is no kind; use crd, validating, mutating, apiservice, webhook, cainjection, or one that --extra-kind adds", kindName)
+	}
+	ref := target.Ref{Kind: kind, Name: name}
+	t, err := target.Get(ctx, e.client, ref)
+	switch {
+	case err != nil:
+		return nil, fmt.Errorf("cannot read %s; correct its name, or get the permission: %w", ref, err)
+	case len(t.Slots) == 0:
+		e.note("%s has no slot, since %s", ref, t.Skip.Message)
+	}
+	return slotsOf(t, t.Slots), nil
+}
+
+// findNamed looks at the other kinds only if no webhook has the name, since CRDs are slow to list.
+func (e *explainer) findNamed(ctx context.Context, name string) (found []located, err error) {
+	for _, kinds := range [][]*target.Kind{{target.Validating, target.Mutating}, append([]*target.Kind{target.APIService, target.CRD}, e.kinds.Optional()...)} {
+		if err := e.scan(ctx, kinds, func(t *target.Target) {
+			found = append(found, slotsOf(t, slices.DeleteFunc(slices.Clone(t.Slots), func(s target.Slot) bool { return s.Name != name && t.Name != name }))...)
+		}); err != nil || len(found) > 0 {
+			return found, err
+		}
+	}
+	return nil, fmt.Errorf(`no webhook, and no target with a slot, is named %q; give the name in 'failed calling webhook "NAME"', or KIND/NAME`, name)
+}
+
+// findServed takes NAME or NAMESPACE/NAME.
+func (e *explainer) findServed(ctx context.Context, name string) (found []located, err error) {
+	key := client.ObjectKey{Namespace: e.namespace, Name: name}
+	if namespace, name, qualified := strings.Cut(name, "/"); qualified {
+		key = client.ObjectKey{Namespace: namespace, Name: name}
+	}
+	obj := &v1alpha1.CAInjection{}
+	if err := e.client.Get(ctx, key, obj); err != nil {
+		return nil, fmt.Errorf("cannot read CAInjection %s; correct its name or --namespace: %w", key, err)
+	}
+	in := e.add(obj)
+	err = e.scan(ctx, e.kinds, func(t *target.Target) {
+		selection := in.For(t).Selector.Select(t)
+		found = append(found, slotsOf(t, slices.Concat(selection.Slots, selection.Denied))...)
+	})
+	if len(found) == 0 {
+		e.note("CAInjection %s selects no slot; correct spec.targets. Its Ready condition says: %q", key, conditions.GetMessage(obj, meta.ReadyCondition))
+	}
+	return found, err
+}
+
+// scan goes on past a kind that may not be listed.
+func (e *explainer) scan(ctx context.Context, kinds []*target.Kind, visit func(*target.Target)) error {
+	var errs []error
+	for _, kind := range kinds {
+		if err := kube.EachTarget(ctx, e.client, kind, labels.Everything(), visit); apierrors.IsForbidden(err) || apierrors.IsNotFound(err) {
+			e.note("kind %s was not searched: %v", kind.Name, err)
+		} else if err != nil {
+			errs = append(errs, fmt.Errorf("cannot list kind %s; see to the connection and the credentials: %w", kind.Name, err))
+			break
+		}
+	}
+	return errors.Join(errs...)
+}

@@ -1,0 +1,17 @@
+// Package deadline picks among points in time, of which the zero one stands for never.
+package deadline
+
+import "time"
+
+// Earliest returns the first of the deadlines, if any.
+func Earliest(deadlines ...time.Time) time.Time { return Next(time.Time{}, deadlines...) }
+
+// Next returns the first of the deadlines that is after a moment, if any.
+func Next(after time.Time, deadlines ...time.Time) (first time.Time) {
+	for _, at := range deadlines {
+		if at.After(after) && (first.IsZero() || at.Before(first)) {
+			first = at
+		}
+	}
+	return first
+}

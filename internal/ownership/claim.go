@@ -1,0 +1,71 @@
+// Package ownership reads managedFields: who claims a slot, who deploys it, and who blocks that deployer's upgrades.
+package ownership
+
+import (
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
+)
+
+// Claim is what one managedFields entry owns of a slot.
+type Claim struct {
+	Manager   string
+	Operation metav1.ManagedFieldsOperationType
+	// Bundle is set if it owns the caBundle.
+	Bundle bool
+	// Key is set if it owns the list entry itself, as any Apply to it does.
+	Key bool
+	// Other is set if it owns more of the slot than writing a caBundle takes.
+	Other bool
+	// Deployer is set for the entry whose upgrade would remove the slot.
+	Deployer bool
+	// Candidate is set for each that may be the deployer, if that cannot be told.
+	Candidate bool
+	// Blocks is set if the claim gets that upgrade rejected, or makes the slot stay.
+	Blocks bool
+	// AwaitsFlux is set if removing it frees nothing before Flux has applied the slot.
+	AwaitsFlux bool
+}
+
+// AwaitsFluxRemedy is what to do about a claim that has AwaitsFlux.
+const AwaitsFluxRemedy = "Flux has not applied this CRD since it was created or restored, and cannot remove what it does not own; " +
+	"have it apply once, by adding any annotation in Git. If Flux no longer deploys it, remove the kustomize.toolkit.fluxcd.io labels"
+
+// Applied reports whether the entry is that of a server-side apply.
+func (c Claim) Applied() bool { return c.Operation == metav1.ManagedFieldsOperationApply }
+
+// Removable reports whether the claim covers a caBundle, or the bare list key
+// that remains of one.
+func (c Claim) Removable() bool {
+	return c.Bundle || c.Key && !c.Other
+}
+
+// owner is a managedFields entry that has something of one slot.
+type owner struct {
+	Claim
+
+	entry metav1.ManagedFieldsEntry
+	// fields are those inside the slot.
+	fields *fieldpath.Set
+}
+
+func (p place) owner(entry metav1.ManagedFieldsEntry, owned *fieldpath.Set) owner {
+	inside := fieldpath.NewSet()
+	for _, root := range p.roots() {
+		if owned.Has(root) {
+			inside.Insert(root)
+		}
+		for path := range below(owned, root).All() {
+			inside.Insert(slices.Concat(root, path))
+		}
+	}
+	config := p.configPath(entry.APIVersion)
+	return owner{entry: entry, fields: inside, Claim: Claim{
+		Manager:   entry.Manager,
+		Operation: entry.Operation,
+		Bundle:    inside.Has(extend(config, BundleField)),
+		Key:       p.List != "" && inside.Has(p.keyPath()),
+		Other:     !inside.Difference(p.bundleFootprint(config)).Empty(),
+	}}
+}

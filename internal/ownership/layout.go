@@ -1,0 +1,71 @@
+package ownership
+
+import (
+	"strings"
+
+	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
+)
+
+// BundleField is the one field of a spec that cagraft writes.
+const BundleField = "caBundle"
+
+// Layout says where the objects of one kind keep their slots.
+type Layout struct {
+	// List is the list whose named entries are the slots. Without one, the
+	// object is its only slot.
+	List string
+	// Config is the path, within a slot, to the map that has the caBundle.
+	Config []string
+	// BetaConfig replaces Config in managedFields written through v1beta1.
+	BetaConfig []string
+	// Roots are the fields that go with the slot, if it is no list entry.
+	Roots [][]string
+	// Required are the fields, beside its address, that a slot cannot be without.
+	Required [][]string
+	// ReportsRestore is set if an object with Flux's labels and none of its claims counts as blocked.
+	ReportsRestore bool
+}
+
+// place is where one slot is.
+type place struct {
+	*Layout
+	name string
+}
+
+// bundleFootprint is all that writing only the caBundle can claim.
+func (p place) bundleFootprint(config fieldpath.Path) *fieldpath.Set {
+	if p.List == "" {
+		return fieldpath.NewSet(extend(config, BundleField))
+	}
+	return fieldpath.NewSet(p.keyPath(), extend(p.keyPath(), "name"), config, extend(config, BundleField))
+}
+
+// roots are the fields that an upgrade drops in order to remove the slot.
+func (p place) roots() []fieldpath.Path {
+	if p.List != "" {
+		return []fieldpath.Path{p.keyPath()}
+	}
+	var roots []fieldpath.Path
+	for _, root := range p.Roots {
+		roots = append(roots, extend(nil, root...))
+	}
+	return roots
+}
+
+func (p place) keyPath() fieldpath.Path {
+	if p.List == "" {
+		return nil
+	}
+	return fieldpath.MakePathOrDie(p.List, fieldpath.KeyByFields("name", p.name))
+}
+
+func (p place) configPath(apiVersion string) fieldpath.Path {
+	if p.beta(apiVersion) {
+		return extend(nil, p.BetaConfig...)
+	}
+	return extend(p.keyPath(), p.Config...)
+}
+
+func (p place) beta(apiVersion string) bool {
+	return p.BetaConfig != nil && strings.HasSuffix(apiVersion, "/v1beta1")
+}

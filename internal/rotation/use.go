@@ -1,0 +1,98 @@
+package rotation
+
+import (
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"cagraft.dev/cagraft/internal/bundle"
+	"cagraft.dev/cagraft/internal/target"
+	"cagraft.dev/cagraft/internal/verify"
+)
+
+// MaxUsers bounds those that are listed for one certificate.
+const MaxUsers = 8
+
+// Use is the evidence of which retired certificates are still needed. A user is
+// a server's address, or a Secret with a serving certificate. A nil Use leaves
+// all to the timer.
+type Use struct {
+	// Users has those of each certificate, by its fingerprint.
+	Users map[string]sets.Set[string]
+	// Answered has the addresses of which each endpoint did, and Silent those that may yet.
+	Answered, Silent sets.Set[string]
+	// Unprobed is set until each address has been tried once.
+	Unprobed bool
+	// Indirect is set if only a Secret can speak for some address, and Unread if Secrets or targets were not read.
+	Indirect, Unread bool
+}
+
+// Apply returns the certificate with its users brought up to date.
+func (u *Use) Apply(r Retired, now time.Time) Retired {
+	if u == nil {
+		return Retired{Certificate: r.Certificate, At: r.At}
+	}
+	users, unseen := u.Users[r.Fingerprint].Clone(), false
+	for _, user := range r.UsedBy {
+		switch {
+		case users.Has(user):
+		case u.Silent.Has(user):
+			users.Insert(user) // a server that misses a probe has not moved for that
+		case (u.Unprobed || u.Unread) && !u.Answered.Has(user):
+			users.Insert(user)
+		case !u.Answered.Has(user):
+			unseen = true
+		}
+	}
+	// A full list may have left out any server, so one that is silent has yet to show that it has moved.
+	if len(r.UsedBy) == MaxUsers {
+		users = users.Union(u.Silent)
+	}
+	// A renewed Secret says nothing of when its server reloads, so the overlap starts again.
+	if unseen && (len(users) == 0 || u.Indirect) {
+		r = Retire(r.Certificate, now)
+	}
+	r.UsedBy, r.unprobed = nil, u.Unprobed
+	if len(users) > 0 {
+		r.UsedBy = sets.List(users)[:min(len(users), MaxUsers)]
+	}
+	return r
+}
+
+// Evidence is what is known of an injection's servers.
+type Evidence struct {
+	Judge verify.Judge
+	// Servers returns the latest probe of an address, or nil.
+	Servers func(target.Address) *verify.Servers
+}
+
+// Use finds out which CAs, beside the current ones, the servers of the slots still need.
+func (e Evidence) Use(slots []Slot, current, earlier bundle.Bundle) *Use {
+	use := &Use{Users: map[string]sets.Set[string]{}, Answered: sets.New[string](), Silent: sets.New[string]()}
+	seen := sets.New[target.Call]()
+	for _, slot := range slots {
+		if seen.Has(slot.Call()) {
+			continue
+		}
+		seen.Insert(slot.Call())
+		probed := e.Servers(slot.Address)
+		switch {
+		case probed == nil:
+			use.Unprobed = true
+			use.Silent.Insert(slot.HostPort())
+			continue
+		case probed.Silence == "" && !probed.Unready:
+			use.Answered.Insert(slot.HostPort())
+		case !probed.Off:
+			use.Silent.Insert(slot.HostPort())
+		}
+		use.Indirect = use.Indirect || len(probed.Chains) == 0
+		for ca, user := range e.Judge.Needs(slot.Slot, probed, current, earlier) {
+			if use.Users[ca] == nil {
+				use.Users[ca] = sets.New[string]()
+			}
+			use.Users[ca].Insert(user)
+		}
+	}
+	return use
+}

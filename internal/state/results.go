@@ -1,0 +1,67 @@
+package state
+
+import (
+	"time"
+
+	"cagraft.dev/cagraft/internal/drift"
+	"cagraft.dev/cagraft/internal/selector"
+	"cagraft.dev/cagraft/internal/source"
+	"cagraft.dev/cagraft/internal/target"
+)
+
+// Write is what happened between one injection and one target, and the target
+// does not show.
+type Write struct {
+	Failure Failure
+	Drift   drift.Tracker
+	// InSync is when the target last got or held what was wanted at the time.
+	InSync time.Time
+}
+
+// Failure is a write that went wrong. The zero value is none.
+type Failure struct {
+	Err error
+	// Target and Revision are the target and the sources that it went wrong with.
+	Target   *target.Target
+	Revision string
+	Count    int
+	RetryAt  time.Time
+}
+
+// Certificate is the state of a serving certificate.
+type Certificate struct {
+	Version Version
+	Names   []string
+	Err     *source.Error
+}
+
+// Guard is what a dry run found. The zero value is that there was none.
+type Guard struct {
+	Tried, InEffect bool
+	// Failure is why the dry run gave no answer.
+	Failure string
+}
+
+// Watch is the state of the watch of an optional kind. The zero value is that its targets are still to come.
+type Watch struct {
+	Synced bool
+	// Problem is why there is no watch. Absent is set if that is for lack of the CRD.
+	Problem string
+	Absent  bool
+}
+
+// WatchStates has that of each optional kind.
+type WatchStates map[*target.Kind]Watch
+
+// Unseen reports whether targets that a selector may match are missing from the
+// store: since their kind is still loading, or since it cannot be watched.
+func (states WatchStates) Unseen(s selector.Selector) (loading, failing bool) {
+	for kind, watch := range states {
+		incomplete := !watch.Synced && !watch.Absent
+		if incomplete && (s.AsksFor(kind.Name) || s.AsksFor("")) {
+			loading = loading || watch.Problem == ""
+			failing = failing || watch.Problem != ""
+		}
+	}
+	return loading, failing
+}

@@ -1,0 +1,73 @@
+// Package state has all that the controllers share: the injections, the targets,
+// and each controller's results. It makes no request, and only tells subscribers of a change.
+package state
+
+import (
+	"cagraft.dev/cagraft/internal/kube"
+	"cagraft.dev/cagraft/internal/target"
+	"cagraft.dev/cagraft/internal/verify"
+)
+
+// State is made before any controller. Each field has one writer.
+type State struct {
+	Kinds target.Kinds
+
+	// The watches write these.
+
+	*Store
+	// Edits has each change to a CAInjection that leaves its spec as it is.
+	Edits Topic[Change[Key, *kube.CachedInjection]]
+	// Objects has each Secret, ConfigMap or Service that has changed.
+	Objects Topic[kube.Ref]
+	// LeaseRefusals has each admission webhook that the API server fails to call for the Lease.
+	LeaseRefusals Topic[string]
+
+	// The controller sources writes this.
+
+	// Bundles has the latest resolved bundle of each injection, of any generation.
+	Bundles Table[Key, *Bundle]
+
+	// The controller inject writes these.
+
+	// Writes has, for each target, a result for each injection that wins a slot of it.
+	Writes Table[target.Ref, map[Key]Write]
+	// Events has what was done to targets, until an injection's next status takes it.
+	Events Aggregator[Key]
+	// Freed has each target that has lost a claim which blocked its upgrades.
+	Freed Topic[*target.Target]
+
+	// The controllers selfsigned, servers, guard and extrakind write these.
+
+	// Certificates has a result for each injection with a selfSigned source.
+	Certificates Table[Key, Certificate]
+	// Servers has the latest probe of each address that a served slot calls.
+	Servers Map[target.Address, *verify.Servers]
+	// Probed has each injection for which a probe is news, or which waits for one.
+	Probed Topic[Key]
+	// Guards has a result for each kind that has a marked slot.
+	Guards Table[*target.Kind, Guard]
+	// Watches has the state of each optional kind.
+	Watches Table[*target.Kind, Watch]
+
+	// Any controller may ask for these, which go against the flow.
+
+	// Rereads asks for a later reading of an injection's sources, since another replica may know newer ones.
+	Rereads Topic[Key]
+	// Reprobes asks for a later look at a server that an injection waits for to change.
+	Reprobes Topic[Caller]
+}
+
+// Caller is an injection, and an address that its slots call.
+type Caller struct {
+	Key     Key
+	Address target.Address
+}
+
+// WatchStates returns a copy of Watches.
+func (s *State) WatchStates() WatchStates {
+	states := WatchStates{}
+	for _, kind := range s.Kinds.Optional() {
+		states[kind] = s.Watches.Get(kind)
+	}
+	return states
+}

@@ -1,0 +1,5 @@
+//go:build long
+
+package integration
+
+func init() { historiesPerKind = 50 }
