@@ -79,9 +79,9 @@ func Convert(ctx context.Context, targets []*target.Target, o Options) Result {
 		for _, ref := range unlisted {
 			passedOver.Insert(fmt.Sprintf("%s: it has no slot, and is selected once it calls a Service that the CAInjection lists", ref))
 		}
+		key, n := client.ObjectKey{Namespace: from.namespace, Name: from.name}, 2
 		for chunk := range slices.Chunk(selectors, maxTargets) {
-			key := client.ObjectKey{Namespace: from.namespace, Name: from.name}
-			for n := 2; taken.Has(key); n++ {
+			for ; taken.Has(key); n++ {
 				key.Name = fmt.Sprintf("%s-%d", strings.TrimRight(fmt.Sprintf("%.240s", from.name), ".-"), n)
 			}
 			taken.Insert(key)

@@ -14,15 +14,15 @@ import (
 	"cagraft.dev/cagraft/internal/target"
 )
 
-func convert(t *testing.T, manifests string) (Result, error) {
-	t.Helper()
+func convert(tb testing.TB, manifests string) (Result, error) {
+	tb.Helper()
 	m := manifest.Set{Kinds: target.BuiltIn}
 	err := m.Read("in.yaml", strings.NewReader(manifests))
 	var targets []*target.Target
 	for _, read := range m.Targets {
 		targets = append(targets, read.Target)
 	}
-	return Convert(t.Context(), targets, Options{Allows: m.Allows}), err
+	return Convert(tb.Context(), targets, Options{Allows: m.Allows}), err
 }
 
 func release(t *testing.T) string {
@@ -145,4 +145,26 @@ func TestNamesDoNotCollide(t *testing.T) {
 	g.Expect(result.Injections, err).To(HaveExactElements(
 		And(HaveField("Name", "ca"), HaveField("Spec.Targets", HaveLen(maxTargets))), HaveField("Name", "ca-2"), HaveField("Name", "ca-3")))
 	g.Expect(result.Unconverted).To(ConsistOf(ContainSubstring("different annotations")))
+}
+
+// Each release has ten webhooks, one of which calls a Service that all share.
+func BenchmarkConvert(b *testing.B) {
+	for _, source := range []string{"own", "shared"} {
+		for _, releases := range []int{100, 400, 1000} {
+			var manifests strings.Builder
+			for i := range releases {
+				certificate := map[string]string{"own": fmt.Sprint("ca", i), "shared": "ca"}[source]
+				fmt.Fprintf(&manifests, "---\nkind: ValidatingWebhookConfiguration\nmetadata: {name: r%d, annotations: {%s: team/%s}}\nwebhooks:\n", i, target.InjectFromCertificate, certificate)
+				manifests.WriteString("- {name: shared, clientConfig: {service: {namespace: team, name: shared}}}\n")
+				for j := range 9 {
+					fmt.Fprintf(&manifests, "- {name: w%d, clientConfig: {service: {namespace: team, name: s%d-%[1]d}}}\n", j, i)
+				}
+			}
+			b.Run(fmt.Sprintf("%s source/%d", source, releases), func(b *testing.B) {
+				for b.Loop() {
+					NewWithT(b).Expect(convert(b, manifests.String())).To(HaveField("Annotations", HaveLen(releases)))
+				}
+			})
+		}
+	}
 }
