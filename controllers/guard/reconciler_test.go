@@ -1,0 +1,37 @@
+package guard
+
+import (
+	"testing"
+	"time"
+
+	. "github.com/onsi/gomega"
+	"k8s.io/utils/clock"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"cagraft.dev/cagraft/internal/state"
+	"cagraft.dev/cagraft/internal/target"
+	"cagraft.dev/cagraft/tests/testtarget"
+)
+
+// A marked slot without a bundle shows that nothing guards it, with no dry run.
+func TestAGuardThatIsNotInEffectIsTriedAgainByABackOff(t *testing.T) {
+	g := NewWithT(t)
+	r := Reconciler{State: &state.State{Store: state.NewStore(clock.RealClock{}, state.Annotations{})}, Installation: "main"}
+	mark := func(installation string) {
+		hooks := testtarget.Parse(`
+kind: ValidatingWebhookConfiguration
+metadata: {name: hooks, annotations: {cagraft.dev/injected-by: a team/hook installation=` + installation + `}}
+webhooks: [{name: a, clientConfig: {service: {namespace: team, name: hook}}}]`)
+		r.State.Watched(hooks, hooks)
+	}
+
+	mark("main")
+	for _, seconds := range []time.Duration{1, 2, 4, 8, 16, 20, 20} {
+		g.Expect(r.Reconcile(t.Context(), target.Validating)).To(Equal(reconcile.Result{RequeueAfter: seconds * time.Second}))
+		g.Expect(r.State.Guards.Get(target.Validating)).To(Equal(state.Guard{Tried: true}))
+	}
+
+	mark("other")
+	g.Expect(r.Reconcile(t.Context(), target.Validating)).To(Equal(reconcile.Result{RequeueAfter: interval}))
+	g.Expect(r.State.Guards.Get(target.Validating)).To(BeZero())
+}

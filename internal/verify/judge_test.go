@@ -1,0 +1,134 @@
+package verify
+
+import (
+	"crypto/x509"
+	"fmt"
+	"slices"
+	"testing"
+	"time"
+
+	. "github.com/onsi/gomega"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"cagraft.dev/cagraft/api/v1alpha1"
+	"cagraft.dev/cagraft/internal/bundle"
+	"cagraft.dev/cagraft/internal/target"
+	"cagraft.dev/cagraft/tests/testcert"
+	"cagraft.dev/cagraft/tests/testtarget"
+)
+
+const hook = "hook.team.svc"
+
+var ca, other = testcert.NewCA("ours"), testcert.NewCA("other")
+
+func chain(from string, certs ...testcert.Cert) Chain {
+	var certificates []*x509.Certificate
+	for _, c := range certs {
+		certificates = append(certificates, c.Certificate)
+	}
+	return Chain{from, certificates}
+}
+
+func serving(certs ...testcert.Cert) *Servers {
+	servers := &Servers{Began: time.Now()}
+	for i, c := range certs {
+		servers.Chains = append(servers.Chains, chain(fmt.Sprint("endpoint ", i), c))
+	}
+	return servers
+}
+
+func slotWith(pem string) target.Slot { return testtarget.Webhooks(pem).Slots[0] }
+
+func TestTheWorstEndpointDecides(t *testing.T) {
+	good, expired := ca.Issue(hook), ca.IssueUntil(time.Now().Add(-time.Hour), hook)
+	intermediate := ca.Intermediate("intermediate")
+	for name, test := range map[string]struct {
+		servers         *Servers
+		reason, message string
+	}{
+		"all are good":         {serving(good, good), v1alpha1.ServersTrustedReason, "the certificate of 2 endpoints is trusted"},
+		"one has another CA":   {serving(good, other.Issue(hook)), v1alpha1.UnknownAuthorityReason, `endpoint 1 serves a certificate from "CN=other"`},
+		"one has expired":      {serving(expired, good), v1alpha1.CertificateExpiredReason, "renew it"},
+		"one has another name": {serving(good, ca.Issue("wrong")), v1alpha1.NameMismatchReason, "for wrong, 127.0.0.1; reissue it for " + hook},
+		"two faults":           {serving(expired, other.Issue(hook)), v1alpha1.UnknownAuthorityReason, "make that CA a source"},
+		"no intermediate":      {serving(intermediate.Issue(hook)), v1alpha1.UnknownAuthorityReason, "CN=intermediate"},
+		"with the intermediate": {
+			&Servers{Began: time.Now(), Chains: []Chain{chain("endpoint", intermediate.Issue(hook), intermediate)}}, v1alpha1.ServersTrustedReason, "is trusted",
+		},
+		"a further one is silent": {
+			&Servers{Began: time.Now(), Chains: serving(good).Chains, Silence: "one gave no answer"}, v1alpha1.ServersTrustedReason, "but one gave no answer",
+		},
+		"it has expired since the probe": {
+			&Servers{Began: time.Now().Add(-2 * time.Hour), Chains: serving(expired).Chains}, v1alpha1.ServersTrustedReason, "is trusted",
+		},
+		"it is not valid yet": {
+			&Servers{Began: good.NotBefore.Add(-time.Hour), Chains: serving(good).Chains}, v1alpha1.CertificateExpiredReason, "correct the clock",
+		},
+		"it was issued by a clock that is a little ahead": {
+			&Servers{Began: good.NotBefore.Add(-time.Second), Chains: serving(good).Chains}, v1alpha1.ServersTrustedReason, "is trusted",
+		},
+	} {
+		verdict := Judge{Now: time.Now()}.Verdict(slotWith(ca.PEM()), test.servers)
+		NewWithT(t).Expect(verdict).To(And(HaveField("Reason", test.reason), HaveField("Message", ContainSubstring(test.message))), name)
+	}
+}
+
+func TestAStoredCertificateCountsOnlyAgainstTheSlotThatItWasMeantFor(t *testing.T) {
+	good, stranger := ca.Issue(hook), ca.Issue("stranger")
+	for name, test := range map[string]struct {
+		stored []testcert.Cert
+		names  int
+		called []string
+		want   string
+	}{
+		"none":                          {nil, 1, nil, v1alpha1.NoEvidenceReason},
+		"one of two is good":            {[]testcert.Cert{other.Issue(hook), good}, 1, nil, v1alpha1.CertificateTrustedReason},
+		"it has the name":               {[]testcert.Cert{other.Issue(hook)}, 2, nil, v1alpha1.UnknownAuthorityReason},
+		"it is a CA":                    {[]testcert.Cert{other}, 1, nil, v1alpha1.NoEvidenceReason},
+		"nothing calls its name":        {[]testcert.Cert{stranger}, 1, []string{hook}, v1alpha1.NameMismatchReason},
+		"another slot calls its name":   {[]testcert.Cert{stranger}, 1, []string{hook, "stranger"}, v1alpha1.NoEvidenceReason},
+		"the injection has two servers": {[]testcert.Cert{stranger}, 2, nil, v1alpha1.NoEvidenceReason},
+	} {
+		judge := Judge{Names: test.names, Called: slices.Values(test.called), Now: time.Now()}
+		for _, c := range test.stored {
+			judge.Stored = append(judge.Stored, chain("Secret", c))
+		}
+		NewWithT(t).Expect(judge.Verdict(slotWith(ca.PEM()), &Servers{Silence: "probes are off"}).Reason).To(Equal(test.want), name)
+	}
+}
+
+func TestOnlyAURLWithoutABundleIsLeftToTheSystemRoots(t *testing.T) {
+	g, judge := NewWithT(t), Judge{Now: time.Now()}
+	url := testtarget.Parse("kind: ValidatingWebhookConfiguration\nwebhooks: [{name: a, clientConfig: {url: 'https://example.com'}}]").Slots[0]
+
+	g.Expect(judge.Verdict(url, serving(ca.Issue("example.com"))).Reason).To(Equal(v1alpha1.NoEvidenceReason))
+	g.Expect(judge.Verdict(slotWith(""), serving(ca.Issue(hook))).Reason).To(Equal(v1alpha1.UnknownAuthorityReason))
+}
+
+func TestWhoNeedsAnEarlierCA(t *testing.T) {
+	current, _ := bundle.Trusted(ca.PEM())
+	earlier, _ := bundle.Trusted(other.PEM())
+	fingerprint := bundle.Fingerprint(other.Certificate)
+	judge := Judge{Stored: []Chain{chain("Secret", other.Issue(hook))}, Now: time.Now()}
+	for name, test := range map[string]struct {
+		servers *Servers
+		want    map[string]string
+	}{
+		"one endpoint is stale":       {serving(ca.Issue(hook), other.Issue(hook)), map[string]string{fingerprint: hook + ":443"}},
+		"all have moved":              {serving(ca.Issue(hook)), map[string]string{}},
+		"its calls fail with it too":  {serving(other.Issue("wrong")), map[string]string{}},
+		"the Secret stands in for it": {serving(), map[string]string{fingerprint: "Secret"}},
+	} {
+		NewWithT(t).Expect(judge.Needs(slotWith(ca.PEM()), test.servers, current, earlier)).To(Equal(test.want), name)
+	}
+}
+
+func TestStatus(t *testing.T) {
+	for reason, want := range map[string]metav1.ConditionStatus{
+		v1alpha1.ServersTrustedReason: metav1.ConditionTrue, v1alpha1.CertificateTrustedReason: metav1.ConditionTrue,
+		v1alpha1.UnknownAuthorityReason: metav1.ConditionFalse, v1alpha1.CertificateExpiredReason: metav1.ConditionFalse, v1alpha1.NameMismatchReason: metav1.ConditionFalse,
+		v1alpha1.NoEvidenceReason: metav1.ConditionUnknown, "OfALaterRelease": metav1.ConditionUnknown,
+	} {
+		NewWithT(t).Expect(Status(reason)).To(Equal(want), reason)
+	}
+}
