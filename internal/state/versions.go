@@ -2,8 +2,9 @@ package state
 
 import (
 	"cmp"
-	"k8s.io/apimachinery/pkg/util/resourceversion"
 	"time"
+
+	"k8s.io/apimachinery/pkg/util/resourceversion"
 
 	"k8s.io/apimachinery/pkg/util/sets"
 

@@ -12,7 +12,7 @@ import (
 
 const (
 	targets   = 200
-	rounds    = 7
+	rounds    = 15
 	roundTrip = 25 * time.Millisecond
 )
 
