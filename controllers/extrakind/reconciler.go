@@ -60,6 +60,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, kind *target.Kind) (reconcil
 		r.publish(ctx, kind, state.Watch{Problem: "cagraft may not watch it; grant get, list, watch and patch on " + kind.CRD().Name})
 	case err != nil:
 		r.publish(ctx, kind, state.Watch{Problem: "it cannot be watched: " + err.Error()})
+		return reconcile.Result{}, err // the watch does not tell when its error changes
 	default:
 		r.publish(ctx, kind, state.Watch{Synced: w.Synced()})
 		// The watch tells of each change, but not that its time of grace is over.
@@ -102,6 +103,7 @@ func (r *Reconciler) stop(kind *target.Kind) {
 		return
 	}
 	w.Stop()
+	w.Wait()
 	for _, t := range r.State.Targets() {
 		if t.Kind == kind {
 			r.State.Watched(t, nil)

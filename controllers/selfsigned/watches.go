@@ -25,12 +25,11 @@ func (r *Reconciler) SetupWithManager(mgr queue.Manager) error {
 	return r.queue.Register(mgr, queue.Controller[state.Key]{Name: "issuer", Reconciler: r, Object: state.Key.Object, Initial: r.State.Keys, Workers: r.Workers})
 }
 
-// revisit enqueues the injections that issue a certificate, or have until now.
+// revisit enqueues the injections that issue a certificate, or may have until now.
 func (r *Reconciler) revisit(keys ...state.Key) {
 	for _, key := range keys {
 		in := r.State.Get(key)
-		issues := in != nil && in.Issues()
-		if issues || r.secrets.Has(key) {
+		if in == nil || in.Issues() || r.secrets.Has(key) {
 			r.queue.AddAfter(key, max(minDelay, time.Duration(r.State.Matches(key))*delayPerTarget))
 		}
 	}

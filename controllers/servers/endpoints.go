@@ -83,7 +83,7 @@ func readError(resource *kube.Resource, a target.Address, err error) error {
 	switch {
 	// An installation for a single namespace may serve a slot that calls into another.
 	case apierrors.IsForbidden(err):
-		return settledError(fmt.Sprintf("cagraft has no permission to read kind %s in namespace %s (config/rbac grants it)", resource.Kind, a.Service.Namespace))
+		return settledError(fmt.Sprintf("cagraft has no permission to read kind %s in namespace %s", resource.Kind, a.Service.Namespace))
 	case apierrors.IsNotFound(err):
 		return settledError(fmt.Sprintf("Service %s does not exist", a.Service))
 	}

@@ -83,10 +83,15 @@ func (r *Reconciler) rest(key state.Key, suspended bool) reconcile.Result {
 	case suspended:
 		r.State.Bundles.Set(key, last)
 		return reconcile.Result{}
+	}
+
 	// An annotation has no status, and a target that is created again would miss a retiring CA.
-	case key.Kind == state.Annotation && last.State.RetiringUntil().After(r.Clock.Now()):
-		r.State.Bundles.Set(key, last)
-		return queue.RequeueAt(r.Clock, last.State.RetiringUntil())
+	kept := *last
+	kept.State = last.State.WithoutSlots(r.Clock.Now())
+	until := kept.State.RetiringUntil()
+	if key.Kind == state.Annotation && until.After(r.Clock.Now()) {
+		r.State.Bundles.Set(key, &kept)
+		return queue.RequeueAt(r.Clock, until)
 	}
 	r.State.Bundles.Delete(key)
 	return queue.DropTimer()

@@ -8,52 +8,94 @@ import (
 	. "github.com/onsi/gomega"
 	clocktesting "k8s.io/utils/clock/testing"
 
-	"cagraft.dev/cagraft/controllers/queue"
+	"cagraft.dev/cagraft/api/v1alpha1"
 	"cagraft.dev/cagraft/internal/bundle"
 	"cagraft.dev/cagraft/internal/state"
+	"cagraft.dev/cagraft/internal/target"
 	"cagraft.dev/cagraft/internal/verify"
 	"cagraft.dev/cagraft/tests/testcert"
 	"cagraft.dev/cagraft/tests/testtarget"
 )
 
-// An annotation for the API server's CA needs no request.
-func TestAnAnnotationKeepsARetiredCAForTheOverlap(t *testing.T) {
-	g, now := NewWithT(t), clocktesting.NewFakePassiveClock(time.Now())
-	old, renewed := testcert.NewCA("old").PEM(), testcert.NewCA("renewed").PEM()
-	hooks := testtarget.Parse(`
+// fixture serves an annotation for the API server's CA, which takes no request.
+type fixture struct {
+	*WithT
+	*Reconciler
+	t      *testing.T
+	now    *clocktesting.FakePassiveClock
+	hooks  *target.Target
+	source string
+}
+
+func newFixture(t *testing.T) *fixture {
+	t.Helper()
+	f := &fixture{WithT: NewWithT(t), t: t, now: clocktesting.NewFakePassiveClock(time.Now()), hooks: testtarget.Parse(`
 kind: ValidatingWebhookConfiguration
 metadata: {name: hooks, annotations: {cert-manager.io/inject-apiserver-ca: "true"}}
-webhooks: [{name: a, clientConfig: {service: {namespace: default, name: kubernetes}}}]`)
-	key, source := state.AnnotationKey(hooks.Reference()), old
-	r := Reconciler{
-		State: &state.State{Store: state.NewStore(now, state.Annotations{Enabled: true})}, Clock: now, AnnotationOverlap: time.Hour,
-		APIServerCA: func() ([]byte, error) { return []byte(source), nil },
+webhooks: [{name: a, clientConfig: {service: {namespace: default, name: kubernetes}}}]`)}
+	f.Reconciler = &Reconciler{
+		State: &state.State{Store: state.NewStore(f.now, state.Annotations{Enabled: true})}, Clock: f.now, AnnotationOverlap: time.Hour,
+		APIServerCA: func() ([]byte, error) { return []byte(f.source), nil },
 	}
-	r.State.Watched(hooks, hooks)
-	r.State.Servers.Set(hooks.Slots[0].Address, &verify.Servers{Off: true})
+	f.State.Watched(f.hooks, f.hooks)
+	return f
+}
 
-	for _, step := range []struct {
-		name, source string
-		after        time.Duration
-		want         []string
-		failing      bool
-	}{
-		{"at first", old, 0, []string{old}, false},
-		{"after a renewal", renewed, time.Minute, []string{old, renewed}, false},
-		{"within the overlap", renewed, 59 * time.Minute, []string{old, renewed}, false},
-		{"after it", renewed, 2 * time.Minute, []string{renewed}, false},
-		{"while the source is broken", "text", 2 * time.Hour, []string{renewed}, true},
-	} {
-		source = step.source
-		now.SetTime(now.Now().Add(step.after))
-		g.Expect(r.Reconcile(t.Context(), key)).To(HaveField("RequeueAfter", BeNumerically(">", 0)), step.name)
+// after syncs that much later, and returns the bundle, if there is one.
+func (f *fixture) after(d time.Duration) *state.Bundle {
+	f.t.Helper()
+	key := state.AnnotationKey(f.hooks.Reference())
+	f.now.SetTime(f.now.Now().Add(d))
+	f.Expect(f.Reconcile(f.t.Context(), key)).To(HaveField("RequeueAfter", BeNumerically(">", 0)))
+	return f.State.Bundles.Get(key)
+}
 
-		want, _ := bundle.Trusted(strings.Join(step.want, ""))
-		g.Expect(r.State.Bundles.Get(key).State.Bundle().PEM()).To(Equal(want.PEM()), step.name)
-		g.Expect(r.State.Bundles.Get(key).Err != nil).To(Equal(step.failing), step.name)
+func trust(cas ...testcert.Cert) OmegaMatcher {
+	var pem strings.Builder
+	for _, ca := range cas {
+		pem.WriteString(ca.PEM())
 	}
+	want, _ := bundle.Trusted(pem.String())
+	return WithTransform(func(b *state.Bundle) string { return b.State.Bundle().PEM() }, Equal(want.PEM()))
+}
 
-	r.State.Watched(hooks, nil)
-	g.Expect(r.Reconcile(t.Context(), key)).To(Equal(queue.DropTimer()))
-	g.Expect(r.State.Bundles.Get(key)).To(BeNil())
+var old, renewed = testcert.NewCA("old"), testcert.NewCA("renewed")
+
+func TestARetiredCAStaysForTheOverlap(t *testing.T) {
+	f := newFixture(t)
+	f.State.Servers.Set(f.hooks.Slots[0].Address, &verify.Servers{Off: true})
+	f.source = old.PEM()
+	f.Expect(f.after(0)).To(trust(old))
+
+	f.source = renewed.PEM()
+	f.Expect(f.after(time.Minute)).To(trust(old, renewed))
+	f.Expect(f.after(59 * time.Minute)).To(trust(old, renewed))
+	f.Expect(f.after(2 * time.Minute)).To(trust(renewed))
+
+	f.source = "no certificate"
+	f.Expect(f.after(2 * time.Hour)).To(And(trust(renewed), HaveField("Err.Reason", v1alpha1.InvalidBundleReason)))
+
+	f.State.Watched(f.hooks, nil)
+	f.Expect(f.after(0)).To(BeNil())
+}
+
+func TestACAThatIsInUseOutlastsTheLastTargetByTheOverlap(t *testing.T) {
+	f := newFixture(t)
+	stale, _ := verify.ParseChain("endpoint", []byte(old.Issue("kubernetes.default.svc").PEM()))
+	f.State.Servers.Set(f.hooks.Slots[0].Address, &verify.Servers{Began: f.now.Now(), Chains: []verify.Chain{stale}})
+	f.source = old.PEM()
+	f.after(0)
+	f.source = renewed.PEM()
+	f.after(time.Minute)
+	f.Expect(f.after(2 * time.Hour)).To(trust(old, renewed))
+
+	f.State.Watched(f.hooks, nil)
+	f.after(0)
+	f.State.Watched(f.hooks, f.hooks)
+	f.Expect(f.after(time.Minute)).To(trust(old, renewed))
+
+	f.State.Watched(f.hooks, nil)
+	f.after(0)
+	f.Expect(f.after(59 * time.Minute)).To(trust(old, renewed))
+	f.Expect(f.after(2 * time.Minute)).To(BeNil())
 }

@@ -28,7 +28,8 @@ type Optional struct {
 	Changed func()
 
 	mu      sync.Mutex
-	stop    func()
+	stop    context.CancelFunc
+	running sync.WaitGroup
 	health  *Health
 	synced  toolscache.InformerSynced
 	started time.Time
@@ -68,22 +69,17 @@ func (o *Optional) start(ctx context.Context) error {
 
 	// The watch outlives the sync that first needed it.
 	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
-	var running sync.WaitGroup
-	running.Go(func() {
+	o.running.Go(func() {
 		if err := informers.Start(ctx); err != nil {
 			health.report(&watchHealth{}, err)
 		}
 	})
-	running.Go(func() {
+	o.running.Go(func() {
 		if toolscache.WaitFor(ctx, "", registration.HasSyncedChecker()) && o.Changed != nil {
 			o.Changed()
 		}
 	})
-	o.health, o.synced, o.started = health, registration.HasSynced, time.Now()
-	o.stop = func() {
-		cancel()
-		running.Wait()
-	}
+	o.stop, o.health, o.synced, o.started = cancel, health, registration.HasSynced, time.Now()
 	return nil
 }
 
@@ -101,7 +97,10 @@ func (o *Optional) Failing() bool {
 	return o.stop != nil && o.health.FailingFor(0) != nil
 }
 
-// Stop ends the watch, if it runs. The handler is not called after it returns.
+// Wait returns once a stopped watch calls the handler no more. That can take as long as the informer's back-off.
+func (o *Optional) Wait() { o.running.Wait() }
+
+// Stop ends the watch, if it runs.
 func (o *Optional) Stop() {
 	o.mu.Lock()
 	defer o.mu.Unlock()

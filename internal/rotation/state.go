@@ -161,6 +161,15 @@ func (s State) Deadline(now time.Time) time.Time {
 	return deadline.Next(now.Add(-time.Nanosecond), changes...)
 }
 
+// WithoutSlots is the state once all slots are gone. The overlap of a CA that was in use starts again.
+func (s State) WithoutSlots(now time.Time) State {
+	s.trust.Retiring = slices.Clone(s.trust.Retiring)
+	for i, r := range s.trust.Retiring {
+		s.trust.Retiring[i] = new(Use).Apply(r, now)
+	}
+	return s
+}
+
 // RetiringUntil is when the overlap of the last retiring CA ends, or zero if there is none.
 func (s State) RetiringUntil() (last time.Time) {
 	for _, r := range s.trust.Retiring {

@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/resourceversion"
-
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"cagraft.dev/cagraft/internal/target"

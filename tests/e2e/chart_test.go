@@ -68,9 +68,11 @@ func TestTheChartRefusesBadValues(t *testing.T) {
 	t.Parallel()
 	s := suite.New(t)
 	for values, message := range map[string]string{
-		"replicas=1":                          "make image",
-		"image=a,serverSideApply=maybe":       "serverSideApply",
-		"image=a,leaderElection.enable=false": "enable",
+		"replicas=1": "make image",
+		"image=a,podSecurityContext.runAsNonRoot=null":                     "--reset-then-reuse-values",
+		"image=a,securityContext=null":                                     "--reset-then-reuse-values",
+		"image=a,serverSideApply=maybe":                                    "serverSideApply",
+		"image=a,leaderElection.enable=false":                              "enable",
 		"image=a,certManagerAnnotations.enabled=true,watchLabelSelector=a": "must see everything",
 	} {
 		s.Expect(helm(s, "template", "cagraft", chartDir, "--set="+values)).Error().To(MatchError(ContainSubstring(message)))

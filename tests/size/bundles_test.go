@@ -85,11 +85,11 @@ func TestWhoeverExceedsAFairShareFailsAlone(t *testing.T) {
 	s, tenant := newScenario(t), newScenario(t)
 	webhook := s.ServeWebhook()
 	shared := func(ours ...string) string {
-		manifest := s.Webhooks(target.Validating, ours...)
+		parts := []string{s.Webhooks(target.Validating, ours...)}
 		for i := range 5 {
-			manifest += tenant.Webhook(fmt.Sprint("tenant", i), tenant.ViaService("/admit"))
+			parts = append(parts, tenant.Webhook(fmt.Sprint("tenant", i), tenant.ViaService("/admit")))
 		}
-		return manifest
+		return strings.Join(parts, "")
 	}
 	s.Deploy(shared("a"), s.Source(s.CA.PEM()), s.Injection("rotation: {}"), tenant.Source(tenant.CA.PEM()), tenant.Injection())
 	s.Run()

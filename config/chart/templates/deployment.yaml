@@ -4,6 +4,9 @@
 {{- if and .Values.certManagerAnnotations.enabled (not .Values.leaderElection.enabled) (gt (int .Values.replicas) 1) }}
 {{- fail "certManagerAnnotations needs one writer; turn leaderElection on, or run one replica" }}
 {{- end }}
+{{- if not (and (hasKey (.Values.podSecurityContext | default dict) "runAsNonRoot") (hasKey (.Values.securityContext | default dict) "allowPrivilegeEscalation")) }}
+{{- fail "the security contexts have lost their defaults; upgrade with --reset-then-reuse-values, and to drop a default, set it to false" }}
+{{- end }}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
