@@ -18,6 +18,9 @@ import (
 // After that a dry run goes before the write, since the policy may have come or gone.
 const policyMemory = 2 * time.Second
 
+// dryRunPatience is how long a write waits for the dry run of another, which may hang for its own target alone.
+const dryRunPatience = time.Second
+
 // server is what the manager has learnt of the API server, under any policy.
 type server struct {
 	refusesApply atomic.Bool
@@ -26,6 +29,8 @@ type server struct {
 
 	mu     sync.Mutex
 	claims map[*target.Kind]claimFate
+	// dryRuns has a semaphore for each kind, since the reply to one dry run serves all its writes.
+	dryRuns map[*target.Kind]chan struct{}
 	// reactive has the deployers that have applied within one of our windows, and may do so at each write.
 	reactive sets.Set[string]
 }
@@ -54,10 +59,14 @@ func (m *Manager) Claimless(kind *target.Kind) bool { return m.lastClaim(kind).d
 // DropsClaims reports whether the API server would drop the claim of a write to the
 // slot. In doubt it would not, since the writes for that case are safe in either.
 func (m *Manager) DropsClaims(ctx context.Context, t *target.Target, d Decision) bool {
-	last := m.lastClaim(t.Kind)
+	known := func() bool { return m.clock.Since(m.lastClaim(t.Kind).at) < policyMemory }
+	if !known() {
+		done := m.awaitDryRun(t.Kind)
+		defer done()
+	}
 	switch {
-	case m.clock.Since(last.at) < policyMemory:
-		return last.dropped
+	case known():
+		return m.Claimless(t.Kind)
 	case len(t.Managers) == 0:
 		return false // a patch makes no claim on such a target, and so would show nothing
 	}
@@ -76,6 +85,23 @@ func (m *Manager) DropsClaims(ctx context.Context, t *target.Target, d Decision)
 	}
 	m.noteClaim(t.Kind, !slices.Contains(reply.Managers, m.policy.Owner))
 	return m.Claimless(t.Kind)
+}
+
+// awaitDryRun waits for the one that is under way, if any. Until done, others wait for ours.
+func (m *Manager) awaitDryRun(kind *target.Kind) (done func()) {
+	m.server.mu.Lock()
+	if m.server.dryRuns[kind] == nil {
+		m.server.dryRuns[kind] = make(chan struct{}, 1)
+	}
+	semaphore := m.server.dryRuns[kind]
+	m.server.mu.Unlock()
+
+	select {
+	case semaphore <- struct{}{}:
+		return func() { <-semaphore }
+	case <-time.After(dryRunPatience):
+		return func() {}
+	}
 }
 
 // currentMode is Never from the moment that Auto has met an API server without server-side apply.

@@ -62,3 +62,25 @@ func TestTheWriteFollowsThePolicyAsItComesAndGoes(t *testing.T) {
 	s.AwaitBundle(rotate(), target.BuiltIn...)
 	expectOneApplyEach()
 }
+
+func TestOneDryRunServesTheWritesOfAKind(t *testing.T) {
+	t.Parallel()
+	s := newScenario(t)
+	const count = 8
+	for i := range count {
+		s.Deploy(s.Part(i).Webhooks(target.Validating, "a"))
+	}
+	clock := s.UseClock()
+	s.Deploy(s.Source(s.CA.PEM()), s.Injection("targets: [{name: '"+s.Name+"-*'}]"))
+	controller := s.Run("--guard")
+	s.AwaitReady(fmt.Sprintf("into %d targets", count))
+
+	controller.Reset()
+	clock.Advance(2 * time.Second)
+	s.Deploy(s.Source(testcert.NewCA("next").PEM()))
+	s.Eventually(controller.TargetWrites).Should(HaveLen(count))
+	// On a busy machine, a write may tire of waiting.
+	s.Expect(len(controller.Requests(func(r kit.Request) bool {
+		return r.Query.Has("dryRun") && r.Query.Get("fieldManager") == "cagraft"
+	}))).To(BeNumerically("~", 2, 1))
+}
