@@ -6,11 +6,9 @@ import (
 	"testing"
 
 	. "github.com/onsi/gomega"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"sigs.k8s.io/yaml"
 
 	"cagraft.dev/cagraft/internal/ownership"
-	"cagraft.dev/cagraft/internal/target"
+	"cagraft.dev/cagraft/tests/testtarget"
 )
 
 const (
@@ -28,15 +26,6 @@ const (
 
 func entry(manager, operation string, year int, fields string) string {
 	return fmt.Sprintf(`{manager: %s, operation: %s, time: "%d-01-01T00:00:00Z", fieldsV1: %s}`, manager, operation, year, fields)
-}
-
-func parse(t *testing.T, manifest string) *target.Target {
-	t.Helper()
-	u := &unstructured.Unstructured{}
-	NewWithT(t).Expect(yaml.Unmarshal([]byte(manifest), u)).To(Succeed())
-	parsed, err := target.BuiltIn.From(u)
-	NewWithT(t).Expect(err).NotTo(HaveOccurred())
-	return parsed
 }
 
 // tests/integration holds the same rules against the API server.
@@ -67,7 +56,7 @@ func TestWhoBlocks(t *testing.T) {
 		"a webhook that another created": {webhooks, "", []string{apply("git", definesWebhook), update("old", definesWebhook)}, "git [] [old]"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			slot := parse(t, fmt.Sprintf(`{kind: %s, metadata: {labels: {%s}, managedFields: [%s]},
+			slot := testtarget.Parse(fmt.Sprintf(`{kind: %s, metadata: {labels: {%s}, managedFields: [%s]},
 				spec: {conversion: {strategy: Webhook, webhook: {conversionReviewVersions: [v1], clientConfig: {url: u, caBundle: Cg==}}}},
 				webhooks: [{name: a, sideEffects: None, clientConfig: {url: u, caBundle: Cg==}}]}`, test.kind, test.labels, strings.Join(test.entries, ", "))).Slots[0]
 			var blockers []string
@@ -82,7 +71,7 @@ func TestWhoBlocks(t *testing.T) {
 }
 
 func TestAClaimMadeThroughV1beta1IsSeen(t *testing.T) {
-	crd := parse(t, `
+	crd := testtarget.Parse(`
 kind: CustomResourceDefinition
 metadata:
   managedFields:

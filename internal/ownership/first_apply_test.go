@@ -6,6 +6,8 @@ import (
 	"testing"
 
 	. "github.com/onsi/gomega"
+
+	"cagraft.dev/cagraft/tests/testtarget"
 )
 
 func TestFirstApplier(t *testing.T) {
@@ -25,6 +27,6 @@ func TestFirstApplier(t *testing.T) {
 			fields := strings.Fields(entry)
 			manifest = fmt.Appendf(manifest, "  - {manager: %s, operation: %s, time: '2026-01-01T00:00:0%sZ'}\n", fields[0], fields[1], fields[2])
 		}
-		NewWithT(t).Expect(parse(t, string(manifest)).FirstApplier).To(Equal(want), entries)
+		NewWithT(t).Expect(testtarget.Parse(string(manifest)).FirstApplier).To(Equal(want), entries)
 	}
 }

@@ -7,10 +7,12 @@ import (
 	"testing"
 
 	. "github.com/onsi/gomega"
+
+	"cagraft.dev/cagraft/tests/testtarget"
 )
 
 func TestTheIndexMissesNoSelector(t *testing.T) {
-	g, random, hooks := NewWithT(t), rand.New(rand.NewPCG(1, 2)), parse(t, hooks)
+	g, random, hooks := NewWithT(t), rand.New(rand.NewPCG(1, 2)), testtarget.Parse(hooks)
 	parts := [][]string{
 		{"service: one", "service: two", "service: none"},
 		{"name: widgets.example.com", "name: 'wid*'", "name: '*.com'", "name: 'w*example*m'", "name: '*example*'", "name: other"},

@@ -5,21 +5,12 @@ import (
 	"testing"
 
 	. "github.com/onsi/gomega"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/yaml"
 
 	"cagraft.dev/cagraft/api/v1alpha1"
 	"cagraft.dev/cagraft/internal/target"
+	"cagraft.dev/cagraft/tests/testtarget"
 )
-
-func parse(t *testing.T, manifest string) *target.Target {
-	t.Helper()
-	u := &unstructured.Unstructured{}
-	NewWithT(t).Expect(yaml.Unmarshal([]byte(manifest), u)).To(Succeed())
-	parsed, err := target.BuiltIn.From(u)
-	NewWithT(t).Expect(err).NotTo(HaveOccurred())
-	return parsed
-}
 
 func compiled(t *testing.T, tenant Tenant, targets string) (Selector, error) {
 	t.Helper()
@@ -77,7 +68,7 @@ func TestSelect(t *testing.T) {
 			g := NewWithT(t)
 			s, err := compiled(t, test.tenant, test.targets)
 			g.Expect(err).NotTo(HaveOccurred())
-			got := s.Select(parse(t, hooks))
+			got := s.Select(testtarget.Parse(hooks))
 			skip := ""
 			if got.Skip != nil {
 				skip = got.Skip.Reason
