@@ -37,7 +37,8 @@ type Reconciler struct {
 func (r *Reconciler) Reconcile(ctx context.Context, webhook string) (reconcile.Result, error) {
 	var errs []error
 	for _, t := range r.State.Targets() {
-		if t.Kind.List != "" && slices.ContainsFunc(t.Slots, func(s target.Slot) bool { return s.Name == webhook }) {
+		_, found := t.Slot(webhook)
+		if found && t.Kind.List != "" {
 			errs = append(errs, r.repair(ctx, t.Ref(), webhook))
 		}
 	}

@@ -62,5 +62,9 @@ func (m *Manager) DropsOrphan(ctx context.Context, t *target.Target, slot target
 	if apierrors.IsInvalid(err) {
 		return false, nil
 	}
-	return err == nil && !slices.ContainsFunc(reply.Slots, func(s target.Slot) bool { return s.Name == slot.Name }), err
+	if err != nil {
+		return false, err
+	}
+	_, stays := reply.Slot(slot.Name)
+	return !stays, nil
 }
