@@ -127,7 +127,7 @@ lint: ## Run go vet, golangci-lint and actionlint. Needs micromamba.
 generate: ## Write the CRD, the roles, the deep-copy code and the chart's copies.
 	go tool controller-gen object crd paths=./api/... output:crd:dir=config/crd
 	go tool controller-gen rbac:roleName=cagraft paths='{./controllers/...,./internal/...}' output:rbac:dir=config/rbac
-	cp config/crd/cagraft.dev_cainjections.yaml config/components/self-signed/secrets.yaml \
+	cp config/crd/cagraft.dev_*.yaml config/components/self-signed/secrets.yaml \
 		config/rbac/role.yaml config/rbac/leader_election.yaml config/rbac/users.yaml config/chart/files/
 	for component in admission-policy guard; do \
 		mkdir -p config/chart/files/$$component && \

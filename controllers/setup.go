@@ -26,6 +26,7 @@ import (
 	"cagraft.dev/cagraft/controllers/servers"
 	"cagraft.dev/cagraft/controllers/sources"
 	"cagraft.dev/cagraft/controllers/status"
+	"cagraft.dev/cagraft/controllers/table"
 	"cagraft.dev/cagraft/internal/kube"
 	"cagraft.dev/cagraft/internal/ssa"
 	"cagraft.dev/cagraft/internal/state"
@@ -95,21 +96,20 @@ func Setup(ctx context.Context, mgr ctrl.Manager, o Options) (Hooks, error) {
 		AnnotationOverlap: o.Annotations.Overlap, Guard: o.Guard, Installation: o.Installation,
 	}
 
+	prober := &servers.Prober{Client: o.Client, Networks: o.ProbeNetworks, Dial: o.Dial, Lookup: net.DefaultResolver.LookupNetIP}
 	all := []controller{
 		resolver,
 		&inject.Reconciler{
 			State: shared, Manager: o.Manager, Clock: o.Clock, Backoff: backoff, Workers: spareWorkers * o.Concurrent,
-			Semaphore: make(inject.Semaphore, o.Concurrent), Guard: o.Guard, Installation: o.Installation,
+			Semaphore: make(inject.Semaphore, o.Concurrent), Probe: prober.Probe, Guard: o.Guard, Installation: o.Installation,
 		},
 		&status.Reconciler{
 			State: shared, Client: o.Client, Manager: o.Manager, Clock: o.Clock, Recorder: o.Recorder, Workers: o.Concurrent,
 			Guard: o.Guard, LeaderElection: o.LeaderElection,
 		},
 		&selfsigned.Reconciler{State: shared, Client: o.Client, Clock: o.Clock, Recorder: o.Recorder, Workers: o.Concurrent},
-		&servers.Reconciler{
-			State: shared, Clock: o.Clock,
-			Prober: &servers.Prober{Client: o.Client, Networks: o.ProbeNetworks, Dial: o.Dial, Lookup: net.DefaultResolver.LookupNetIP},
-		},
+		&servers.Reconciler{State: shared, Clock: o.Clock, Prober: prober},
+		&table.Reconciler{State: shared, Client: o.Client, Clock: o.Clock, NewCache: o.NewCache, Guard: o.Guard, Installation: o.Installation},
 		&fluxsync.Reconciler{State: shared, Client: o.Client, Manager: o.Manager, Clock: o.Clock},
 	}
 	if o.Guard {

@@ -44,8 +44,8 @@ type CAInjectionList struct {
 // CAInjectionSpec says which certificates go where.
 type CAInjectionSpec struct {
 	// Sources are merged into one bundle. Secrets, ConfigMaps and Certificates are
-	// those of this namespace. Without any, nothing is injected, and only the
-	// claims of takeOverFrom are removed.
+	// those of this namespace. Without any, nothing is injected: the claims of
+	// takeOverFrom are removed, and what the slots hold is kept against their deployer.
 	// +kubebuilder:validation:MaxItems=16
 	// +kubebuilder:validation:XValidation:rule="self.filter(s, has(s.selfSigned)).size() <= 1",message="keep one selfSigned source; give each Secret a CAInjection of its own"
 	// +listType=atomic

@@ -19,6 +19,9 @@ const VerifiedCondition = "Verified"
 // InjectedByAnnotation lists the slots of a target that the guard keeps.
 const InjectedByAnnotation = "cagraft.dev/injected-by"
 
+// OverriddenAnnotation has what a target's deployer last wrote into the slots that hold cagraft's bundle.
+const OverriddenAnnotation = "cagraft.dev/overridden"
+
 // Reasons of the Guarded condition.
 const (
 	PolicyInEffectReason    = "PolicyInEffect"
@@ -78,6 +81,7 @@ const (
 const (
 	BundleWarningReason = "BundleWarning"
 	IssuedReason        = "Issued"
+	RemovedReason       = "Removed"
 	RepairedReason      = "Repaired"
 	TookOverReason      = "TookOver"
 )

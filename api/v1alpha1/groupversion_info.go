@@ -24,7 +24,7 @@ var GroupVersion = schema.GroupVersion{Group: "cagraft.dev", Version: "v1alpha1"
 
 // AddToScheme registers the types of this API.
 func AddToScheme(scheme *runtime.Scheme) error {
-	scheme.AddKnownTypes(GroupVersion, &CAInjection{}, &CAInjectionList{})
+	scheme.AddKnownTypes(GroupVersion, &CAInjection{}, &CAInjectionList{}, &InjectionTable{}, &InjectionTableList{})
 	metav1.AddToGroupVersion(scheme, GroupVersion)
 	return nil
 }

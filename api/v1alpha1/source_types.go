@@ -92,7 +92,8 @@ const (
 //
 // +kubebuilder:validation:XValidation:rule="!has(self.renewBefore) || duration(self.renewBefore) + duration('5s') <= duration(self.duration)",message="set renewBefore at least 5s below duration"
 type SelfSignedSource struct {
-	// SecretName is the Secret to write. One that exists must be empty, or cagraft's.
+	// SecretName is the Secret to write. One that exists must be empty, or name
+	// this CAInjection in its annotation cagraft.dev/issued-for.
 	// +required
 	SecretName ObjectName `json:"secretName"`
 
@@ -100,14 +101,18 @@ type SelfSignedSource struct {
 	// +optional
 	Keys SecretKeys `json:"keys,omitzero"`
 
-	// DNSNames are added to the hosts, and the Services of this namespace, that
-	// the selected slots call. They may be IP addresses.
+	// DNSNames are added to each service of spec.targets, and to the hosts and the
+	// Services of this namespace that the selected slots call. They may be IP addresses.
 	// +kubebuilder:validation:MaxItems=32
 	// +kubebuilder:validation:items:MaxLength=253
 	// +kubebuilder:validation:items:Pattern=`^(\*\.)?[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$|^[0-9a-fA-F]*:[0-9a-fA-F:.]+$`
 	// +listType=atomic
 	// +optional
 	DNSNames []string `json:"dnsNames,omitempty"`
+
+	// ClientAuth makes the certificate valid for a client too.
+	// +optional
+	ClientAuth bool `json:"clientAuth,omitempty"`
 
 	// Duration is the lifetime of each certificate and its CA.
 	// +kubebuilder:validation:Type=string

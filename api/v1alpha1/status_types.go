@@ -9,6 +9,8 @@ import (
 const (
 	MaxListedTargets = 100
 	MaxAdopted       = 256
+	MaxServers       = 1024
+	MaxSecretLabels  = 64
 	MaxMessageLength = 1024
 	MaxSubjectLength = 256
 	MaxAddressLength = 300
@@ -54,6 +56,30 @@ type CAInjectionStatus struct {
 	// +listType=atomic
 	// +optional
 	Servers []ServerStatus `json:"servers,omitempty"`
+
+	// ShippedSecret is set if a deployer ships the Secret of the selfSigned source.
+	// +optional
+	ShippedSecret *ShippedSecret `json:"shippedSecret,omitempty"`
+}
+
+// ShippedSecret is what a deployer needs to take a Secret for its own, once cagraft has created that again.
+type ShippedSecret struct {
+	// Name is that of the Secret.
+	Name ObjectName `json:"name"`
+
+	// Type is that of the Secret.
+	// +kubebuilder:validation:MaxLength=253
+	Type string `json:"type"`
+
+	// Labels are those of the Secret.
+	// +kubebuilder:validation:MaxProperties=64
+	// +optional
+	Labels map[string]LabelValue `json:"labels,omitempty"`
+
+	// Annotations are those by which Helm knows its objects.
+	// +kubebuilder:validation:MaxProperties=2
+	// +optional
+	Annotations map[string]string `json:"annotations,omitempty"`
 }
 
 // ServerStatus says whether calls to one address pass.
@@ -97,7 +123,8 @@ type BundleStatus struct {
 	PEM string `json:"pem"`
 
 	// Adopted lists the other certificates that slots held when they were
-	// first won. Each stays for the overlap, in those slots only.
+	// first won. Each stays for the overlap, in those slots and in others that
+	// call the same servers.
 	// +kubebuilder:validation:MaxItems=256
 	// +listType=atomic
 	// +optional
@@ -119,7 +146,19 @@ type AdoptedCertificate struct {
 	// +listType=atomic
 	Slots []string `json:"slots"`
 
-	// PEM is the certificate, for a slot that is emptied. Those of all adopted
+	// Servers are the addresses that those slots have called.
+	// +kubebuilder:validation:MaxItems=1024
+	// +kubebuilder:validation:items:MaxLength=300
+	// +listType=atomic
+	// +optional
+	Servers []string `json:"servers,omitempty"`
+
+	// Deployed is set if the slots' deployer wrote it. It then goes as soon as
+	// none of the servers is seen to need it.
+	// +optional
+	Deployed bool `json:"deployed,omitempty"`
+
+	// PEM is the certificate, for a slot that is new or emptied. Those of all adopted
 	// certificates take up to 256 KiB, and any further ones go without.
 	// +kubebuilder:validation:MaxLength=262144
 	// +optional

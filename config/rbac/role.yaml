@@ -111,3 +111,13 @@ rules:
   - list
   - patch
   - watch
+- apiGroups:
+  - cagraft.dev
+  resources:
+  - injectiontables
+  verbs:
+  - create
+  - get
+  - list
+  - update
+  - watch

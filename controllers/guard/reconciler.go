@@ -4,6 +4,7 @@ package guard
 
 import (
 	"context"
+	"math"
 	"slices"
 	"time"
 
@@ -11,6 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"cagraft.dev/cagraft/controllers/queue"
+	"cagraft.dev/cagraft/internal/bundle"
 	"cagraft.dev/cagraft/internal/metrics"
 	"cagraft.dev/cagraft/internal/ssa"
 	"cagraft.dev/cagraft/internal/state"
@@ -21,7 +23,7 @@ const (
 	// interval is how long it can take to notice that a policy is gone.
 	interval = 20 * time.Second
 	// firstRetry is short, since a new policy takes some seconds to act.
-	firstRetry = time.Second
+	firstRetry = 250 * time.Millisecond
 )
 
 // Reconciler owns the state of the guard.
@@ -50,18 +52,16 @@ func (r *Reconciler) Reconcile(ctx context.Context, kind *target.Kind) (reconcil
 		return reconcile.Result{RequeueAfter: interval}, nil
 	}
 
-	// Only a slot that nothing guards can have lost its bundle.
-	guard, earlier := state.Guard{Tried: true}, r.attempts.Get(kind)
-	var err error
-	if slot.Value() != "" {
-		guard.InEffect, err = r.Manager.KeepsBundle(ctx, t, slot)
-	}
+	earlier := r.attempts.Get(kind)
+	guard, err := r.try(ctx, t, slot)
 	if err != nil {
 		guard.Failure = "a dry run on " + t.Ref().String() + " failed: " + err.Error()
 	}
 	// One error may be a race with a change to the target, and a further one is no news.
 	secondError := earlier.failed && r.State.Guards.Get(kind).Failure == ""
-	if err == nil || secondError {
+	// The API server may be about to load a table that is new.
+	tooEarly := guard.OnlyKeeps && earlier.pause == 0
+	if err == nil && !tooEarly || secondError {
 		r.publish(ctx, kind, guard)
 	}
 	if guard.InEffect {
@@ -73,18 +73,33 @@ func (r *Reconciler) Reconcile(ctx context.Context, kind *target.Kind) (reconcil
 	return reconcile.Result{RequeueAfter: next.pause}, nil
 }
 
-// sample returns any slot that has our mark, and if there is one, also a bundle.
+func (r *Reconciler) try(ctx context.Context, t *target.Target, slot target.Slot) (state.Guard, error) {
+	// Only a slot that nothing guards can have lost its bundle.
+	if !bundle.Usable(slot.Value()) {
+		return state.Guard{Tried: true}, nil
+	}
+	keeps, err := r.Manager.KeepsBundle(ctx, t, slot)
+	if !keeps {
+		return state.Guard{Tried: true}, err
+	}
+	fills, err := r.Manager.FillsSlots(ctx, t, slot, r.Installation)
+	return state.Guard{Tried: true, InEffect: fills, OnlyKeeps: !fills && err == nil}, err
+}
+
+// sample returns a slot that has our mark. It prefers one with a bundle, in a small target: the guard stands aside near the size limit.
 func (r *Reconciler) sample(kind *target.Kind) (found *target.Target, slot target.Slot) {
+	cost := func(t *target.Target, s target.Slot) int {
+		if s.Value() == "" {
+			return math.MaxInt
+		}
+		return t.Size.Stored + len(t.Slots)*len(s.Value())
+	}
 	for _, t := range r.State.Targets() {
 		for _, s := range t.Slots {
 			marked := slices.ContainsFunc(s.Marks, func(m target.Mark) bool { return m.Installation() == r.Installation })
-			if t.Kind != kind || !marked {
-				continue
+			if t.Kind == kind && marked && (found == nil || cost(t, s) < cost(found, slot)) {
+				found, slot = t, s
 			}
-			if s.Value() != "" {
-				return t, s
-			}
-			found, slot = t, s
 		}
 	}
 	return found, slot

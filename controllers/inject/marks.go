@@ -12,12 +12,14 @@ func (r *Reconciler) staleMarks(t *target.Target) []target.Mark {
 	_, winners := r.State.Target(t.Ref())
 	var stale []target.Mark
 	for _, mark := range t.Marks.List() {
-		if mark.Installation() == r.Installation && !r.wants(winners[mark.Slot()], mark) {
+		if r.isOurs(mark) && !r.wants(winners[mark.Slot()], mark) {
 			stale = append(stale, mark)
 		}
 	}
 	return stale
 }
+
+func (r *Reconciler) isOurs(mark target.Mark) bool { return mark.Installation() == r.Installation }
 
 // wants reports whether the winner of a slot, which may be nil, keeps a mark of ours there.
 func (r *Reconciler) wants(winner *state.Injection, mark target.Mark) bool {

@@ -3,7 +3,6 @@ package inject
 
 import (
 	"context"
-	"fmt"
 	"time"
 
 	"k8s.io/utils/clock"
@@ -14,15 +13,18 @@ import (
 	"cagraft.dev/cagraft/internal/ssa"
 	"cagraft.dev/cagraft/internal/state"
 	"cagraft.dev/cagraft/internal/target"
+	"cagraft.dev/cagraft/internal/verify"
 )
 
-// Reconciler owns the results of writes. Its queues never have two workers on one target.
+// Reconciler owns the results of writes, and the ledger. Its queues never have two workers on one target.
 type Reconciler struct {
 	State     *state.State
 	Manager   *ssa.Manager
 	Clock     clock.WithDelayedExecution
 	Backoff   Backoff
 	Semaphore Semaphore
+	// Probe is for the new server of a slot that nothing serves any more.
+	Probe func(context.Context, target.Address, time.Time) (servers *verify.Servers, retry bool)
 	// Workers is the number for each kind.
 	Workers int
 	// Installation is the name in the marks that are ours to edit. Without Guard, they go.
@@ -60,11 +62,8 @@ func (r *Reconciler) Reconcile(ctx context.Context, ref target.Ref) (reconcile.R
 	if releaseErr != nil {
 		return reconcile.Result{}, releaseErr
 	}
-	t, _ = r.State.Target(ref)
-	if t != nil && t.Marks != "" {
-		if err := r.Manager.Sync(ctx, t, ssa.Goal{Latest: r.latest, Unmark: r.staleMarks}); err != nil {
-			return reconcile.Result{}, fmt.Errorf("cannot remove a mark: %w", err)
-		}
+	if err := r.leave(ctx, ref); err != nil {
+		return reconcile.Result{}, err
 	}
 	return queue.RequeueAt(r.Clock, deadlines...), nil
 }

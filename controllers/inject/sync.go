@@ -75,7 +75,7 @@ func (s *syncer) sync(ctx context.Context) error {
 	}
 	t, _ := s.State.Target(s.ref)
 	return s.Manager.With(s.policy()).Sync(ctx, t, ssa.Goal{
-		Latest: s.latest, Desired: s.desired, Allow: s.allow,
+		Latest: s.latest, Desired: s.desired, Allow: s.allow, Ours: s.ours(s.ref),
 		Done: func(step ssa.Step) { s.done(ctx, step) },
 	})
 }
@@ -96,7 +96,7 @@ func (s *syncer) desired(t *target.Target) []ssa.Desired {
 		return nil
 	}
 	_, winners := s.State.Target(s.ref)
-	return s.bundle.Desired(in, in.Assign(t, winners))
+	return s.bundle.Desired(in, in.Assign(t, winners), s.State.Ledger.Get(s.ref))
 }
 
 // allow takes the target in, and reports whether the plan is due.
@@ -106,6 +106,7 @@ func (s *syncer) allow(t *target.Target, plan ssa.Plan) bool {
 		s.result = state.Write{}
 		return false
 	}
+	s.record(plan, false)
 	// A value is replaced only from sources that were read after it was seen, and the slot won.
 	unadopted := slices.ContainsFunc(plan, func(d ssa.Decision) bool { return !d.Write.Empty() && !s.bundle.Adopted(t, d.Slot) })
 	if unadopted || plan.Disagrees() && s.bundle.Predates(s.ref, s.State.Store) {
@@ -133,6 +134,7 @@ func (s *syncer) done(ctx context.Context, step ssa.Step) {
 	now := s.Clock.Now()
 	switch {
 	case step.Wrote:
+		s.record(step.Plan, true)
 		log.FromContext(ctx).Info("Injected the bundle", "digest", s.bundle.State.Bundle().Digest())
 		s.recordStep(step.Target, step.Plan.Displaced())
 		s.result.InSync = now

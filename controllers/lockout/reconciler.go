@@ -67,7 +67,7 @@ func (r *Reconciler) repair(ctx context.Context, ref target.Ref, webhook string)
 	return r.Manager.With(in.Ownership).Sync(ctx, t, ssa.Goal{
 		// A later version would need a later reading of the sources.
 		Latest:  func(*target.Target) *target.Target { return nil },
-		Desired: func(*target.Target) []ssa.Desired { return bundle.Desired(in, a) },
+		Desired: func(*target.Target) []ssa.Desired { return bundle.Desired(in, a, nil) },
 		Allow:   func(_ *target.Target, plan ssa.Plan) bool { return plan.Writes() },
 		Done: func(ssa.Step) {
 			event := kube.Event{Type: corev1.EventTypeWarning, Reason: v1alpha1.RepairedReason, Message: fmt.Sprintf(

@@ -3,7 +3,6 @@ package selfsigned
 
 import (
 	"context"
-	"errors"
 	"maps"
 	"slices"
 	"time"
@@ -52,13 +51,19 @@ func (r *Reconciler) Reconcile(ctx context.Context, key state.Key) (reconcile.Re
 		return queue.DropTimer(), nil
 	}
 	secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: key.Namespace, Name: in.SelfSigned.SecretName}}
-	r.secrets.Set(key, kube.Ref{Resource: kube.Secret, ObjectKey: client.ObjectKeyFromObject(secret)})
-
+	watched := []kube.Ref{{Resource: kube.Secret, ObjectKey: client.ObjectKeyFromObject(secret)}}
+	for _, service := range in.Selector.Services() {
+		watched = append(watched, kube.Ref{Resource: kube.Service, ObjectKey: service})
+	}
+	r.secrets.Set(key, watched...)
 	names, next, err := r.issue(ctx, in, secret)
 	if apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) {
 		return queue.RequeueAt(r.Clock, r.Clock.Now()), nil // another replica was first
 	}
-	certificate := state.Certificate{Version: in.Version, Names: names, Err: explain(in, err)}
+	certificate := state.Certificate{Version: in.Version, Names: names, Err: explain(in, err), Shipped: r.remembered(in)}
+	if secret.UID != "" && err == nil {
+		certificate.Shipped = issuer.Describe(secret)
+	}
 	r.State.Certificates.Set(key, certificate)
 	if certificate.Err != nil && certificate.Err.Unread {
 		return reconcile.Result{}, certificate.Err
@@ -71,7 +76,7 @@ func (r *Reconciler) issue(ctx context.Context, in *state.Injection, secret *cor
 	now := r.Clock.Now()
 	var contents issuer.Contents
 	if err := r.Client.Get(ctx, client.ObjectKeyFromObject(secret), secret); err == nil {
-		contents, err = issuer.Read(secret, in.Key.Name, now)
+		contents, err = issuer.Read(secret, in.Key.Name, in.SelfSigned.Keys, now)
 		if err != nil {
 			return nil, time.Time{}, &source.Error{Reason: v1alpha1.ConflictReason, Err: err}
 		}
@@ -84,15 +89,18 @@ func (r *Reconciler) issue(ctx context.Context, in *state.Injection, secret *cor
 	}
 
 	want, nameGoes := r.request(in, names, now)
+	if secret.UID == "" {
+		if err := r.prepare(ctx, in, secret, want); err != nil {
+			return nil, time.Time{}, err
+		}
+	}
 	if len(want.Names) == 0 {
 		// Targets that are gone may come back, and their pods still mount the Secret.
 		want.Names = names
 		if len(names) == 0 {
-			return nil, time.Time{}, &source.Error{Reason: v1alpha1.TargetNotFoundReason, Err: errors.New(
-				"no selected slot calls a URL or a Service of this namespace, so the certificate has no name; create the target, or set selfSigned.dnsNames")}
+			return nil, time.Time{}, errNoName
 		}
 	}
-
 	step, next, err := contents.Advance(want, r.follow(in, contents.NextCA(), now), now)
 	if err != nil || step == issuer.Wait {
 		return names, deadline.Earliest(next, nameGoes), err
@@ -116,13 +124,18 @@ func (r *Reconciler) issue(ctx context.Context, in *state.Injection, secret *cor
 
 // request also returns when the name of a slot that has gone is to go too, if ever.
 func (r *Reconciler) request(in *state.Injection, certified []string, now time.Time) (issuer.Request, time.Time) {
+	listed := in.Request(nil).Names
+	certified = slices.DeleteFunc(slices.Clone(certified), func(name string) bool { return slices.Contains(listed, name) })
+	names, nameGoes := r.names.Get(in.Key).Next(r.called(in), certified, now)
+	r.names.Set(in.Key, names)
+	return in.Request(slices.Collect(maps.Keys(names))), nameGoes
+}
+
+// called returns the names by which the API server calls the injection's own servers.
+func (r *Reconciler) called(in *state.Injection) []string {
 	var called []string
 	for a := range r.State.Assignments(in) {
 		called = append(called, a.ServerNames(in.Key.Namespace)...)
 	}
-	listed := issuer.NewRequest(in.SelfSigned, nil).Names
-	certified = slices.DeleteFunc(slices.Clone(certified), func(name string) bool { return slices.Contains(listed, name) })
-	names, nameGoes := r.names.Get(in.Key).Next(called, certified, now)
-	r.names.Set(in.Key, names)
-	return issuer.NewRequest(in.SelfSigned, slices.Collect(maps.Keys(names))), nameGoes
+	return called
 }

@@ -20,13 +20,20 @@ import (
 	"cagraft.dev/cagraft/internal/state"
 )
 
+// harmlessClaim stays where no other entry does. Without any, the API server would
+// give all fields to before-first-apply, with which the deployer's apply conflicts.
+const harmlessClaim = `{"f:metadata":{"f:annotations":{"f:` + issuer.OwnerAnnotation + `":{}}}}`
+
 // save is no apply in any mode. Its version check is what makes replicas agree
 // on one key pair.
 func (r *Reconciler) save(ctx context.Context, secret *corev1.Secret) error {
+	var err error
 	if secret.UID == "" {
-		return r.Client.Create(ctx, secret, client.FieldOwner(ownership.FieldManager))
+		err = r.Client.Create(ctx, secret, client.FieldOwner(ownership.FieldManager))
+	} else {
+		err = r.Client.Update(ctx, secret, client.FieldOwner(ownership.FieldManager))
 	}
-	if err := r.Client.Update(ctx, secret, client.FieldOwner(ownership.FieldManager)); err != nil {
+	if err != nil {
 		return err
 	}
 	return client.IgnoreNotFound(r.release(ctx, secret))
@@ -35,12 +42,16 @@ func (r *Reconciler) save(ctx context.Context, secret *corev1.Secret) error {
 // release gives up our claims on a chart's Secret, with which its next upgrade would conflict.
 func (r *Reconciler) release(ctx context.Context, secret *corev1.Secret) error {
 	ours := func(entry metav1.ManagedFieldsEntry) bool { return entry.Manager == ownership.FieldManager }
-	if !issuer.Shipped(secret) || !slices.ContainsFunc(secret.ManagedFields, ours) {
+	i := slices.IndexFunc(secret.ManagedFields, ours)
+	switch {
+	case i < 0 || !issuer.Shipped(secret):
 		return nil
-	}
-	secret.ManagedFields = slices.DeleteFunc(secret.ManagedFields, ours)
-	if len(secret.ManagedFields) == 0 {
-		secret.ManagedFields = []metav1.ManagedFieldsEntry{{}} // an empty list would leave them as they are
+	case len(secret.ManagedFields) > 1:
+		secret.ManagedFields = slices.Delete(secret.ManagedFields, i, i+1)
+	case secret.ManagedFields[i].FieldsV1.GetRawString() == harmlessClaim:
+		return nil
+	default:
+		secret.ManagedFields[i].FieldsV1 = metav1.NewFieldsV1(harmlessClaim)
 	}
 	return r.Client.Update(ctx, secret, client.FieldOwner(ownership.FieldManager))
 }

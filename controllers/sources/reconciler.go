@@ -3,6 +3,7 @@
 package sources
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -17,6 +18,9 @@ import (
 	"cagraft.dev/cagraft/internal/rotation"
 	"cagraft.dev/cagraft/internal/state"
 )
+
+// orphanGrace is how long the bundle of an annotation outlasts its last target.
+const orphanGrace = 10 * time.Minute
 
 // Reconciler owns the resolved bundles, and knows which objects each was read from.
 type Reconciler struct {
@@ -85,10 +89,11 @@ func (r *Reconciler) rest(key state.Key, suspended bool) reconcile.Result {
 		return reconcile.Result{}
 	}
 
-	// An annotation has no status, and a target that is created again would miss a retiring CA.
+	// An annotation has no status, and a target that is created again would miss its bundle, or a retiring CA.
 	kept := *last
 	kept.State = last.State.WithoutSlots(r.Clock.Now())
-	until := kept.State.RetiringUntil()
+	kept.Orphaned, kept.Addresses = cmp.Or(last.Orphaned, r.Clock.Now()), nil
+	until := slices.MaxFunc([]time.Time{kept.State.RetiringUntil(), kept.Orphaned.Add(orphanGrace)}, time.Time.Compare)
 	if key.Kind == state.Annotation && until.After(r.Clock.Now()) {
 		r.State.Bundles.Set(key, &kept)
 		return queue.RequeueAt(r.Clock, until)
@@ -99,10 +104,12 @@ func (r *Reconciler) rest(key state.Key, suspended bool) reconcile.Result {
 
 // reprobe asks for a later look at each server that holds a change of the bundle back.
 func (r *Reconciler) reprobe(key state.Key, b *state.Bundle) {
-	held := b.State.HeldBack(r.Clock.Now())
+	held, doubted := b.State.HeldBack(r.Clock.Now()), b.State.Doubted()
 	for address := range b.Addresses {
 		holdsBack := slices.ContainsFunc(held, func(ca rotation.Retired) bool { return slices.Contains(ca.UsedBy, address.HostPort()) })
-		if holdsBack || b.State.Refused() {
+		probed := r.State.Servers.Get(address)
+		mayTell := doubted.Has(address.HostPort()) && probed != nil && len(probed.Chains) > 0
+		if holdsBack || mayTell || b.State.Refused() {
 			r.State.Reprobes.Publish(state.Caller{Key: key, Address: address})
 		}
 	}

@@ -36,13 +36,14 @@ func (r *Reconciler) resolve(ctx context.Context, in *state.Injection, obj *v1al
 	b.Interval = max(obj.Spec.Interval.Duration, v1alpha1.MinInterval)
 	loading, failing := r.State.WatchStates().Unseen(in.Selector)
 	slots := r.writableSlots(in, b)
-	if in.Sourceless && in.Invalid == nil {
-		b.Revision = fmt.Sprint(b.Version, b.Request)
-		return b
-	}
 	if r.Guard && in.Guards() {
 		b.MarkAs = r.Installation
 	}
+	if in.Sourceless && in.Invalid == nil {
+		b.Revision, b.Known = fmt.Sprint(b.Version, b.Request), rotation.SetOf(slots)
+		return b
+	}
+
 	loaded, err := r.load(ctx, in, obj, watch)
 	b.Err, _ = errors.AsType[*source.Error](err)
 
@@ -56,13 +57,12 @@ func (r *Reconciler) resolve(ctx context.Context, in *state.Injection, obj *v1al
 		remembered, input.Known = last.State, last.Known
 	}
 	earlier := rotation.Newer(remembered, rotation.Load(obj.Status.Bundle))
-	if obj.Spec.Rotation.GetKeepWhileInUse() {
-		input.Use = func(current bundle.Bundle) *rotation.Use {
-			evidence := rotation.Evidence{Judge: verify.Judge{Stored: loaded.Serving, Now: now}, Servers: r.State.Servers.Get}
-			found := evidence.Use(slots, current, earlier.Bundle())
-			found.Unprobed, found.Unread = found.Unprobed || loading, b.Err != nil || failing
-			return found
-		}
+	input.KeepWhileInUse = obj.Spec.Rotation.GetKeepWhileInUse()
+	input.Use = func(current bundle.Bundle) *rotation.Use {
+		evidence := rotation.Evidence{Judge: verify.Judge{Stored: loaded.Serving, Now: now}, Servers: r.State.Servers.Get}
+		found := evidence.Use(slots, current, earlier.Known(slots))
+		found.Unprobed, found.Unread = found.Unprobed || loading, b.Err != nil || failing
+		return found
 	}
 	b.State = earlier.Next(input)
 	if !b.State.Bundle().Empty() {
@@ -78,16 +78,19 @@ func (r *Reconciler) resolve(ctx context.Context, in *state.Injection, obj *v1al
 }
 
 // writableSlots returns those that the injection has won and does not yield. It
-// notes the addresses of all that it has won.
+// notes the addresses of all that it has won, or that have strayed from it.
 func (r *Reconciler) writableSlots(in *state.Injection, b *state.Bundle) (slots []rotation.Slot) {
 	b.Addresses = sets.New[target.Address]()
 	for a := range r.State.Assignments(in) {
 		for _, slot := range a.Won {
 			b.Addresses.Insert(slot.Address)
 			if ssa.PolicyFor(in.Ownership).MayWrite(slot) {
-				slots = append(slots, rotation.Slot{Target: a.Target, Slot: slot})
+				slots = append(slots, rotation.Slot{Target: a.Target, Slot: slot, Former: r.State.Former(a.Target.Ref(), slot.Name)})
 			}
 		}
+	}
+	for _, stray := range r.State.Strays(in) {
+		b.Addresses.Insert(stray.Address)
 	}
 	// Replicas must agree on what gives way to the limits of adoption.
 	slices.SortStableFunc(slots, func(a, b rotation.Slot) int { return a.Target.Ref().Compare(b.Target.Ref()) })

@@ -20,6 +20,7 @@ import (
 // when time alone may change it, if ever. It is pure, but for the times at which
 // conditions changed.
 func compute(obj *v1alpha1.CAInjection, s snapshot, sum summary) time.Time {
+	setShippedSecret(obj, s)
 	setGuarded(obj, s, sum)
 	setOwnershipReleased(obj, sum)
 	if onlyCatchingUp(obj, sum) {
@@ -30,6 +31,16 @@ func compute(obj *v1alpha1.CAInjection, s snapshot, sum summary) time.Time {
 	sum.sortTargets()
 	setStatus(obj, sum)
 	return next
+}
+
+// setShippedSecret keeps what is stored until the issuer has seen the Secret.
+func setShippedSecret(obj *v1alpha1.CAInjection, s snapshot) {
+	switch {
+	case s.injection.SelfSigned == nil:
+		obj.Status.ShippedSecret = nil
+	case s.certificate.Version == s.injection.Version && s.certificate.Err == nil:
+		obj.Status.ShippedSecret = s.certificate.Shipped
+	}
 }
 
 // onlyCatchingUp reports whether writes are pending only because the sources
@@ -113,7 +124,7 @@ func readyCondition(spec v1alpha1.CAInjectionSpec, sum summary, everMatched bool
 		message += fmt.Sprintf(", skipped %d", sum.totals.Skipped)
 	}
 	if len(spec.Sources) == 0 {
-		message = fmt.Sprintf("Injects nothing, since it has no spec.sources. It only removes the claims of %s from %s",
+		message = fmt.Sprintf("Injects nothing, since it has no spec.sources. It only removes the claims of %s from %s, and keeps what those hold",
 			cmp.Or(text.List(spec.FieldOwnership.TakeOverFrom), "nobody"), text.Count(sum.served, "target"))
 	}
 	if len(sum.Warnings) > 0 {

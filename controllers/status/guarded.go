@@ -27,12 +27,15 @@ func setGuarded(obj *v1alpha1.CAInjection, s snapshot, sum summary) {
 
 	var missing []string
 	var failure string
+	onlyKeeps := false
 	for _, kind := range target.BuiltIn {
 		guard := s.guards[kind]
 		switch {
 		case !sum.markedKinds.Has(kind), guard.InEffect:
 		case !guard.Tried:
 			failure = cmp.Or(failure, "no dry run has been answered yet")
+		case guard.OnlyKeeps:
+			onlyKeeps = true
 		case guard.Failure != "":
 			failure = guard.Failure
 		default:
@@ -43,12 +46,20 @@ func setGuarded(obj *v1alpha1.CAInjection, s snapshot, sum summary) {
 	case len(missing) > 0:
 		set(metav1.ConditionFalse, v1alpha1.PolicyNotInEffectReason, "The API server does not keep the bundle of a marked "+text.List(missing)+
 			", so a deploy can overwrite it until it is repaired; install config/components/guard (Kubernetes 1.36 or later), or drop --guard")
+	case s.saved.Problem != "":
+		set(metav1.ConditionFalse, v1alpha1.PolicyNotInEffectReason, "A new slot may start without its bundle, since the InjectionTable cannot be stored: "+s.saved.Problem)
+	case onlyKeeps:
+		set(metav1.ConditionFalse, v1alpha1.PolicyNotInEffectReason, "The API server keeps the bundles, but does not give a new slot its own; "+
+			"install all of config/components/guard, and allow half a minute for it to find the kind InjectionTable")
 	case sum.unmarkable > 0:
 		set(metav1.ConditionFalse, v1alpha1.NotMarkedReason, "The size limit leaves no room for marks on "+text.Count(sum.unmarkable, "target")+
 			", so a deploy can overwrite the bundle until it is repaired; deploy by server-side apply, or split the webhooks over several configurations")
 	case sum.unmarked > 0:
 		set(metav1.ConditionFalse, v1alpha1.NotMarkedReason, "The annotation "+v1alpha1.InjectedByAnnotation+" is not yet on "+
 			text.Count(sum.unmarked, "target")+"; see the Ready condition, or stop whatever removes it")
+	case s.saved.Omitted && !s.injection.Sourceless:
+		set(metav1.ConditionFalse, v1alpha1.NotMarkedReason, "The API server keeps the bundles, but a new slot may start without its own, "+
+			"since this namespace has used up its share of the InjectionTable; shrink its bundles, or select by service")
 	case failure != "":
 		set(metav1.ConditionUnknown, v1alpha1.ProbeFailedReason, "Cannot tell whether the API server keeps the bundles: "+failure)
 	case sum.unguardable > 0:

@@ -118,6 +118,9 @@ func (r *Reconciler) snapshot(in *state.Injection) snapshot {
 			t, _ := r.State.Target(ref)
 			return t
 		}),
+		records:     r.State.Ledger.Get,
+		strays:      r.State.Strays(in),
+		saved:       r.State.Saved.Get(in.Key),
 		certificate: r.State.Certificates.Get(in.Key),
 		sawConflict: r.tracked.Get(in.Key).sawConflict,
 		started:     r.started,

@@ -7,7 +7,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"cagraft.dev/cagraft/api/v1alpha1"
-	"cagraft.dev/cagraft/internal/issuer"
 	"cagraft.dev/cagraft/internal/source"
 	"cagraft.dev/cagraft/internal/ssa"
 	"cagraft.dev/cagraft/internal/state"
@@ -21,6 +20,9 @@ type snapshot struct {
 	bundle    *state.Bundle
 	// targets is a sequence, so that the search for a pending one can end early.
 	targets iter.Seq2[state.Assignment, state.Write]
+	records func(target.Ref) state.Records
+	strays  []state.StraySlot
+	saved   state.Saved
 	// missing are the exact names that no target has, and the kinds that are unknown.
 	missing     []v1alpha1.TargetSelector
 	certificate state.Certificate
@@ -59,7 +61,8 @@ func (s snapshot) shares() iter.Seq[share] {
 					continue
 				}
 			}
-			sh := share{Assignment: a, write: write, plan: s.bundle.Plan(s.injection, a), contested: write.Drift.Contested(s.bundle.Epoch(a.Target))}
+			plan := s.bundle.Plan(s.injection, a, s.records(a.Target.Ref()))
+			sh := share{Assignment: a, write: write, plan: plan, contested: write.Drift.Contested(s.bundle.Epoch(a.Target))}
 			switch {
 			case sh.contested && write.Drift.HoldsBack():
 				sh.heldBack = true
@@ -98,7 +101,7 @@ func (s snapshot) issuing() bool {
 	for a := range s.targets {
 		called = append(called, a.ServerNames(s.injection.Key.Namespace)...)
 	}
-	return !sets.New(s.certificate.Names...).HasAll(issuer.NewRequest(s.injection.SelfSigned, called).Names...)
+	return !sets.New(s.certificate.Names...).HasAll(s.injection.Request(called).Names...)
 }
 
 // sourceError is why the sources give no bundle. A Secret that is about to be issued is none.

@@ -63,7 +63,7 @@ type summary struct {
 // would only wait for it.
 func summarize(s snapshot, wouldWait bool) (sum summary, finished bool) {
 	sum = summary{Bundle: s.bundle, sourceErr: s.sourceError(), markedKinds: sets.New[*target.Kind]()}
-	if loading, _ := s.watches.Unseen(s.injection.Selector); wouldWait && loading {
+	if loading, _ := s.watches.Unseen(s.injection.Selector); wouldWait && (loading || s.saved.Pending) {
 		return summary{}, false
 	}
 	crowded := 0
@@ -95,7 +95,8 @@ func summarize(s snapshot, wouldWait bool) (sum summary, finished bool) {
 		sum.written = append(sum.written, written{t, sh.plan})
 		sum.served += min(len(sh.plan), 1)
 		switch {
-		case s.guards == nil || len(sh.plan) == 0 || s.injection.Sourceless:
+		case s.guards == nil || len(sh.plan) == 0:
+		case s.injection.Sourceless && slices.ContainsFunc(sh.plan, func(d ssa.Decision) bool { return d.Want.Empty() }):
 		case t.Kind.Unguarded:
 			sum.unguardable++
 		case slices.ContainsFunc(sh.plan, func(d ssa.Decision) bool { return d.NoRoomForMark }):
@@ -123,6 +124,7 @@ func summarize(s snapshot, wouldWait bool) (sum summary, finished bool) {
 	}
 	sum.Warnings = slices.Clone(s.bundle.Warnings)
 	s.addUnseen(&sum)
+	s.addStrays(&sum)
 
 	sum.totals.Targets = int32(len(sum.Targets) + sum.pending) //nolint:gosec // no cluster has 2^31 targets
 	slices.SortFunc(sum.Conflicts, func(a, b drift.Conflict) int { return cmp.Compare(a.Message, b.Message) })
@@ -131,7 +133,7 @@ func summarize(s snapshot, wouldWait bool) (sum summary, finished bool) {
 		sum.Warnings = append(sum.Warnings, "the oldest retiring CAs have given way to the size limit in "+text.Count(crowded, "target")+
 			"; lower rotation.overlap, or split the webhooks over several configurations")
 	}
-	if sum.served == 0 {
+	if sum.served == 0 && len(s.strays) == 0 {
 		sum.Warnings = append(sum.Warnings, "it serves no slot; correct spec.targets if a Service or target was renamed, and otherwise delete it")
 	}
 	return sum, true
@@ -202,7 +204,7 @@ func (s snapshot) outcome(sh share) v1alpha1.TargetStatus {
 		return failed(v1alpha1.InjectionFailedReason, "%s has no room for the current CAs beside those in use, "+
 			"within its share of the API server's size limit; %s", sh.plan[cramped].Slot.Describe(), ssa.SizeRemedy)
 	case len(sh.plan) > 0 && s.injection.Sourceless:
-		return v1alpha1.TargetStatus{State: v1alpha1.TargetSkipped, Reason: v1alpha1.NoSourcesReason, Message: "without spec.sources, only claims are removed from it"}
+		return v1alpha1.TargetStatus{State: v1alpha1.TargetSkipped, Reason: v1alpha1.NoSourcesReason, Message: "without spec.sources, it only loses claims, and keeps what it holds"}
 	case len(sh.plan) > 0 && s.bundle.State.Bundle().Empty():
 		return failed(s.bundle.Err.Reason, "there is no bundle to inject yet; see the Ready condition")
 	case slices.ContainsFunc(sh.plan, func(d ssa.Decision) bool { return d.Want.Empty() }):

@@ -19,6 +19,7 @@ func (r *Reconciler) SetupWithManager(mgr queue.Manager) error {
 		r.report(slices.Collect(maps.Keys(change.Current))...)
 	})
 	r.State.Certificates.Subscribe(func(change state.Change[state.Key, state.Certificate]) { r.report(change.Key) })
+	r.State.Saved.Subscribe(func(change state.Change[state.Key, state.Saved]) { r.report(change.Key) })
 	r.State.Probed.Subscribe(func(key state.Key) { r.report(key) })
 	r.State.Guards.Subscribe(func(state.Change[*target.Kind, state.Guard]) { r.report(r.State.Keys()...) })
 	r.State.Watches.Subscribe(func(state.Change[*target.Kind, state.Watch]) { r.report(r.State.Keys()...) })

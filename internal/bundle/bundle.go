@@ -170,6 +170,16 @@ func Trusted(value string) (b Bundle, clean bool) {
 	return New(certs...), len(certs) == strings.Count(value, "-----BEGIN")
 }
 
+// Usable reports whether a caBundle value has any certificate, which a placeholder such as Cg== has not.
+func Usable(value string) bool {
+	for der := range certificateBlocks(value) {
+		if _, err := parseX509(der); err == nil {
+			return true
+		}
+	}
+	return false
+}
+
 // certificateBlocks yields the DER of each block that the API server would try.
 func certificateBlocks(value string) iter.Seq[[]byte] {
 	return func(yield func([]byte) bool) {

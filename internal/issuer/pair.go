@@ -29,7 +29,7 @@ type pair struct {
 
 // issue makes a fresh CA, signs one certificate with it, and forgets its key.
 // Nobody can then get another certificate that the slots would trust.
-func issue(names []string, lifetime time.Duration, now time.Time) (*pair, error) {
+func issue(want Request, now time.Time) (*pair, error) {
 	caKey, caErr := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	err = errors.Join(caErr, err)
@@ -38,8 +38,8 @@ func issue(names []string, lifetime time.Duration, now time.Time) (*pair, error)
 	}
 
 	ca := &x509.Certificate{
-		Subject:   pkix.Name{Organization: []string{"cagraft"}, CommonName: "CA " + rand.Text()[:10]},
-		NotBefore: now.Add(-backdating), NotAfter: now.Add(lifetime),
+		Subject:   pkix.Name{Organization: []string{ManagedBy}, CommonName: "CA " + rand.Text()[:10]},
+		NotBefore: now.Add(-backdating), NotAfter: now.Add(want.Lifetime),
 		IsCA: true, BasicConstraintsValid: true, MaxPathLenZero: true,
 		KeyUsage: x509.KeyUsageCertSign,
 	}
@@ -51,12 +51,12 @@ func issue(names []string, lifetime time.Duration, now time.Time) (*pair, error)
 	if err != nil { // for its key id
 		return nil, err
 	}
-	dnsNames, ips := split(names)
+	dnsNames, ips := split(want.Names)
 	der, err := x509.CreateCertificate(rand.Reader, &x509.Certificate{
-		Subject:   pkix.Name{Organization: []string{"cagraft"}},
+		Subject:   pkix.Name{Organization: []string{ManagedBy}},
 		NotBefore: ca.NotBefore, NotAfter: ca.NotAfter,
 		DNSNames: dnsNames, IPAddresses: ips, BasicConstraintsValid: true,
-		KeyUsage: x509.KeyUsageDigitalSignature, ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth},
+		KeyUsage: x509.KeyUsageDigitalSignature, ExtKeyUsage: want.usages(),
 	}, ca, key.Public(), caKey)
 	if err != nil {
 		return nil, err
@@ -89,6 +89,18 @@ func parsePair(cert, key, ca []byte, now time.Time) *pair {
 	return &pair{cert: cert, key: key, ca: ca, leaf: keyPair.Leaf}
 }
 
+// parseForeign returns a pair of someone else's whose CA is not beside it, or nil. Pods
+// may be serving it, so it is replaced in the steps of a renewal.
+func parseForeign(cert, key []byte, now time.Time) *pair {
+	keyPair, err := tls.X509KeyPair(cert, key)
+	if err != nil || now.After(keyPair.Leaf.NotAfter) || isOurs(keyPair.Leaf) {
+		return nil
+	}
+	return &pair{cert: cert, key: key, leaf: keyPair.Leaf}
+}
+
+func isOurs(leaf *x509.Certificate) bool { return slices.Contains(leaf.Issuer.Organization, ManagedBy) }
+
 func split(names []string) (dnsNames []string, ips []net.IP) {
 	for _, name := range names {
 		if ip := net.ParseIP(name); ip != nil {
@@ -112,6 +124,6 @@ func (p *pair) names() []string {
 
 // suits reports whether the pair is what issue would have been asked for.
 func (p *pair) suits(want Request) bool {
-	return slices.Equal(p.names(), want.Names) &&
+	return isOurs(p.leaf) && slices.Equal(p.names(), want.Names) && slices.Equal(p.leaf.ExtKeyUsage, want.usages()) &&
 		(p.leaf.NotAfter.Sub(p.leaf.NotBefore)-backdating-want.Lifetime).Abs() <= time.Second
 }

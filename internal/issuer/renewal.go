@@ -2,6 +2,7 @@ package issuer
 
 import (
 	"cmp"
+	"crypto/x509"
 	"slices"
 	"strings"
 	"time"
@@ -34,6 +35,14 @@ type Request struct {
 	Names                 []string
 	Lifetime, RenewBefore time.Duration
 	Keys                  Keys
+	ClientAuth            bool
+}
+
+func (r Request) usages() []x509.ExtKeyUsage {
+	if r.ClientAuth {
+		return []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth, x509.ExtKeyUsageClientAuth}
+	}
+	return []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth}
 }
 
 // NewRequest fills in the defaults of a source.
@@ -50,6 +59,7 @@ func NewRequest(spec *v1alpha1.SelfSignedSource, serverNames []string) Request {
 	return Request{
 		Names:       sets.List(names),
 		Keys:        keysOf(spec.Keys),
+		ClientAuth:  spec.ClientAuth,
 		Lifetime:    lifetime,
 		RenewBefore: cmp.Or(spec.RenewBefore.Duration, lifetime/3),
 	}
@@ -77,7 +87,7 @@ func (c *Contents) Advance(want Request, progress Progress, now time.Time) (step
 	if c.serving == nil { // nothing to protect, but the slots may trust the next pair already
 		c.serving, c.staged = c.staged, nil
 		if c.serving == nil {
-			c.serving, err = issue(want.Names, want.Lifetime, now)
+			c.serving, err = issue(want, now)
 		}
 		return Issued, next, err
 	}
@@ -97,7 +107,7 @@ func (c *Contents) Advance(want Request, progress Progress, now time.Time) (step
 	case !due:
 		return Wait, renewAt, nil
 	case unwanted || c.staged == nil:
-		c.staged, err = issue(want.Names, want.Lifetime, now)
+		c.staged, err = issue(want, now)
 		c.stagedAt = now
 		return Staged, next, err
 	}

@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"cagraft.dev/cagraft/api/v1alpha1"
 	"cagraft.dev/cagraft/internal/bundle"
 )
 
@@ -37,14 +38,15 @@ type Contents struct {
 
 // Read inspects the Secret of the CAInjection named owner. It fails if the
 // Secret is someone else's, and holds anything.
-func Read(secret *corev1.Secret, owner string, now time.Time) (Contents, error) {
+func Read(secret *corev1.Secret, owner string, wanted v1alpha1.SecretKeys, now time.Time) (Contents, error) {
 	actual := secret.Annotations[OwnerAnnotation]
 	switch {
 	case actual == owner:
 	case actual == "" && fillable(secret):
 		return Contents{}, nil
 	case actual == "":
-		return Contents{}, fmt.Errorf("cagraft did not make Secret %s and will not overwrite it; delete or empty it, or choose another secretName", secret.Name)
+		return Contents{}, fmt.Errorf("cagraft did not make Secret %s and will not overwrite it; to hand it over with no failed call, "+
+			"commit a Secret of that name that has nothing but the annotation %s: %s. Or choose another secretName", secret.Name, OwnerAnnotation, owner)
 	default:
 		return Contents{}, fmt.Errorf("cagraft issued Secret %s for CAInjection %s; choose another secretName, or set its annotation %s to %s",
 			secret.Name, actual, OwnerAnnotation, owner)
@@ -53,7 +55,14 @@ func Read(secret *corev1.Secret, owner string, now time.Time) (Contents, error) 
 		return parsePair(secret.Data[keys[0]], secret.Data[keys[1]], secret.Data[keys[2]], now)
 	}
 	c := Contents{keys: parseKeys(secret.Annotations[keysAnnotation])}
+	// A Secret that is handed over has the keys that its pods mount.
+	if secret.Annotations[keysAnnotation] == "" && len(secret.Data[c.keys[0]]) == 0 && len(secret.Data[c.keys.with(sparePrefix)[0]]) == 0 {
+		c.keys = keysOf(wanted)
+	}
 	c.serving = read(c.keys)
+	if c.serving == nil {
+		c.serving = parseForeign(secret.Data[c.keys[0]], secret.Data[c.keys[1]], now)
+	}
 	if c.serving == nil {
 		c.serving, c.emptied = read(c.keys.with(sparePrefix)), true
 	}
@@ -73,11 +82,6 @@ func fillable(secret *corev1.Secret) bool {
 	return secret.Type == corev1.SecretTypeOpaque || secret.Type == corev1.SecretTypeTLS
 }
 
-// Shipped reports whether someone else has created the Secret, and may deploy it again.
-func Shipped(secret *corev1.Secret) bool {
-	return secret.UID != "" && secret.Labels[ManagedByLabel] != ManagedBy
-}
-
 // Certificate returns the serving certificate, if there is one.
 func (c Contents) Certificate() []byte {
 	if c.serving == nil {
@@ -86,13 +90,13 @@ func (c Contents) Certificate() []byte {
 	return c.serving.cert
 }
 
-// CAs returns the PEM that the slots are to trust. It is empty if there is no
-// serving certificate.
+// CAs returns the PEM that the slots are to trust. It is empty while there is
+// none.
 func (c Contents) CAs() []byte {
 	if c.serving == nil {
 		return nil
 	}
-	return slices.Concat(c.serving.ca, []byte("\n"), c.stagedCA())
+	return bytes.TrimSpace(slices.Concat(c.serving.ca, []byte("\n"), c.stagedCA()))
 }
 
 func (c Contents) stagedCA() []byte {
@@ -120,13 +124,6 @@ func (c Contents) Names() []string {
 
 // WriteTo puts the contents into a Secret, and leaves what else that has.
 func (c Contents) WriteTo(secret *corev1.Secret, owner string) {
-	if secret.UID == "" {
-		metav1.SetMetaDataLabel(&secret.ObjectMeta, ManagedByLabel, ManagedBy)
-		secret.Type = corev1.SecretTypeOpaque
-		if c.keys[0] == defaultKeys[0] && c.keys[1] == defaultKeys[1] {
-			secret.Type = corev1.SecretTypeTLS
-		}
-	}
 	if secret.Data == nil {
 		secret.Data = map[string][]byte{}
 	}

@@ -47,7 +47,7 @@ func Mapper(kinds target.Kinds) meta.RESTMapper {
 	for _, kind := range flux.Kinds {
 		mapper.Add(kind.GroupVersionKind, meta.RESTScopeNamespace)
 	}
-	for _, resource := range slices.Concat(SourceResources, OptionalResources, ServerResources) {
+	for _, resource := range slices.Concat(SourceResources, OptionalResources, ServerResources, []*Resource{InjectionTable}) {
 		scope := meta.RESTScopeNamespace
 		if resource.ClusterScoped {
 			scope = meta.RESTScopeRoot

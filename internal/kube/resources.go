@@ -7,6 +7,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"cagraft.dev/cagraft/api/v1alpha1"
 )
 
 // +kubebuilder:rbac:roleName=cagraft-sources,groups="",resources=configmaps;secrets;services,verbs=get;list;watch
@@ -32,6 +34,7 @@ var (
 	Certificate   = &Resource{
 		GroupVersionKind: schema.GroupVersionKind{Group: "cert-manager.io", Version: "v1", Kind: "Certificate"}, CRD: "certificates.cert-manager.io",
 	}
+	InjectionTable     = &Resource{GroupVersionKind: v1alpha1.GroupVersion.WithKind(v1alpha1.InjectionTableKind), ClusterScoped: true}
 	ClusterTrustBundle = &Resource{GroupVersionKind: certificatesv1.SchemeGroupVersion.WithKind("ClusterTrustBundle"), ClusterScoped: true}
 )
 

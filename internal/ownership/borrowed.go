@@ -18,6 +18,9 @@ const FieldManager = "cagraft"
 // can tell our caBundle from one that Git holds. The deployer's next apply drops both claims.
 const BorrowedField = "generateName"
 
+// OverriddenPath is the field of the annotation cagraft.dev/overridden.
+var OverriddenPath = extend(nil, "metadata", "annotations", v1alpha1.OverriddenAnnotation)
+
 // Borrowed is a deployer's managedFields entry that has a claim of cagraft's in it.
 type Borrowed struct {
 	Index int
@@ -39,7 +42,7 @@ func FindBorrowed(entries []metav1.ManagedFieldsEntry, layout *Layout) (*Borrowe
 		if !owned.Has(sign) {
 			continue
 		}
-		ours := fieldpath.NewSet(sign,
+		ours := fieldpath.NewSet(sign, OverriddenPath,
 			extend(extend(nil, layout.Config...), BundleField),
 			extend(nil, "metadata", "annotations", v1alpha1.InjectedByAnnotation))
 		released, err := owned.Difference(ours).ToJSON()

@@ -71,6 +71,20 @@ func (s Owners) MayBeDeployer(manager string) bool {
 	return slices.ContainsFunc(s.Claims, func(c Claim) bool { return c.Manager == manager && (c.Deployer || c.Candidate) })
 }
 
+// Claimants returns the managers that own the caBundle.
+func (s Owners) Claimants() []string {
+	var managers []string
+	for _, c := range s.Claims {
+		if c.Bundle {
+			managers = append(managers, c.Manager)
+		}
+	}
+	return managers
+}
+
+// Deployed reports whether the deployer owns the caBundle, which is then in its manifest.
+func (s Owners) Deployed() bool { return slices.ContainsFunc(s.Claimants(), s.MayBeDeployer) }
+
 // DeployedBy returns the owners as they are if that manager is the deployer. One that
 // cannot be changes nothing.
 func (s Owners) DeployedBy(manager string) Owners {

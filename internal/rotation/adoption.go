@@ -2,6 +2,7 @@ package rotation
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -27,6 +28,35 @@ type adopted struct {
 	Retired
 
 	slots sets.Set[string]
+	// servers are the addresses that those have called. Each slot that calls one gets the certificate too.
+	servers sets.Set[string]
+	// deployed is set if their deployer wrote it, for which it may be a chart's published dummy.
+	deployed bool
+}
+
+func (a adopted) isFor(slot Slot, hash string) bool {
+	return a.slots.Has(hash) || a.servers.Has(slot.HostPort())
+}
+
+// find is a certificate, and whether a deployer wrote it.
+type find struct {
+	bundle.Certificate
+	deployed bool
+}
+
+// finds returns what a slot trusts, or did until just now.
+func (s Slot) finds() (all []find) {
+	held, _ := bundle.Trusted(s.Value())
+	for _, c := range held.Certificates() {
+		all = append(all, find{c, s.Deployed()})
+	}
+	former, _ := bundle.Trusted(s.Former)
+	for _, c := range former.Certificates() {
+		if !held.Has(c.Fingerprint) {
+			all = append(all, find{c, true})
+		}
+	}
+	return all
 }
 
 // adopt takes in the certificates of each slot that is new. What was ours until
@@ -41,14 +71,14 @@ func (a adoption) adopt(in Input, ours bundle.Bundle) adoption {
 	// New slots get entries of their own, so as not to prolong the earlier ones.
 	entries, pairs := map[string]int{}, next.pairs()
 	for _, slot := range in.Slots {
-		if in.Known.Has(slot) || in.Current.HeldBy(slot.Value()) || ours.HeldBy(slot.Value()) {
+		holdsOurs := in.Current.HeldBy(slot.Value()) || ours.HeldBy(slot.Value())
+		if in.Known.Has(slot) || holdsOurs && slot.Former == "" {
 			continue
 		}
-		held, _ := bundle.Trusted(slot.Value())
-		hash := slot.hash()
-		earlier := a.fingerprints(hash)
-		for _, c := range held.Certificates() {
-			i, known := entries[c.Fingerprint]
+		earlier := a.fingerprints(slot)
+		for _, c := range slot.finds() {
+			key := fmt.Sprint(c.Fingerprint, c.deployed)
+			i, known := entries[key]
 			trusted := in.Current.Has(c.Fingerprint) || ours.Has(c.Fingerprint) || earlier.Has(c.Fingerprint)
 			full := pairs == maxPairs || !known && len(next.adopted) == v1alpha1.MaxAdopted
 			if trusted || full || c.Expired(in.Now) {
@@ -56,14 +86,37 @@ func (a adoption) adopt(in Input, ours bundle.Bundle) adoption {
 			}
 			if !known {
 				i = len(next.adopted)
-				entries[c.Fingerprint] = i
-				next.adopted = append(next.adopted, adopted{Retire(c, in.Now), sets.New[string]()})
+				entries[key] = i
+				next.adopted = append(next.adopted, adopted{Retired: Retire(c.Certificate, in.Now), slots: sets.New[string](), deployed: c.deployed})
 			}
-			next.adopted[i].slots.Insert(hash)
+			next.adopted[i].slots.Insert(slot.hash())
 			pairs++
 		}
 	}
 	return next
+}
+
+// followServers gives each entry the addresses that its slots call now.
+func (a adoption) followServers(slots []Slot) adoption {
+	a.adopted = slices.Clone(a.adopted)
+	room := v1alpha1.MaxServers
+	for i, entry := range a.adopted {
+		a.adopted[i].servers = entry.servers.Clone()
+		room -= len(entry.servers)
+	}
+	for _, slot := range slots {
+		if len(a.adopted) == 0 || slot.ServerName() == "" || len(slot.HostPort()) > v1alpha1.MaxAddressLength {
+			continue
+		}
+		hash := slot.hash()
+		for _, entry := range a.adopted {
+			if room > 0 && entry.slots.Has(hash) && !entry.servers.Has(slot.HostPort()) {
+				entry.servers.Insert(slot.HostPort())
+				room--
+			}
+		}
+	}
+	return a
 }
 
 // keepBytes gives each entry its PEM while all of those fit the status, and takes it from the others.
@@ -103,7 +156,10 @@ func heldBy(slots []Slot) bundle.Bundle {
 func (a adoption) withdraw(in Input, use *Use, own bundle.Bundle) adoption {
 	next := adoption{selection: a.selection}
 	for _, entry := range a.adopted {
-		entry.Retired = use.Apply(entry.Retired, in.Now)
+		if entry.deployed && use.disproves(entry, in.Slots) {
+			continue
+		}
+		entry.Retired = in.holding(use).Apply(entry.Retired, in.Now)
 		if entry.Lasts(in.Overlap, in.Now) && !own.Has(entry.Fingerprint) {
 			next.adopted = append(next.adopted, entry)
 		}
@@ -119,11 +175,11 @@ func (a adoption) pairs() int {
 	return n
 }
 
-// fingerprints returns what was adopted from one slot.
-func (a adoption) fingerprints(hash string) sets.Set[string] {
-	found := sets.New[string]()
+// fingerprints returns what was adopted from a slot, or from another that calls its server.
+func (a adoption) fingerprints(slot Slot) sets.Set[string] {
+	found, hash := sets.New[string](), slot.hash()
 	for _, entry := range a.adopted {
-		if entry.slots.Has(hash) {
+		if entry.isFor(slot, hash) {
 			found.Insert(entry.Fingerprint)
 		}
 	}

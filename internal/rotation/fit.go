@@ -29,14 +29,14 @@ func (s State) Fit(slots []Slot, room int) []bundle.Bundle {
 	return bundles
 }
 
-// BundleFor returns the bundle, and the certificates that were adopted from this
-// very slot, unless other ones have replaced them. Within a limit in bytes, the CAs that its server uses
+// BundleFor returns the bundle, and the certificates that were adopted for the
+// slot or its server. Within a limit in bytes, the CAs that its server uses
 // come first, then the current ones, and then the other retired ones. A slot may
 // stay as large as it is for the first two. The result is empty if nothing fits.
 func (s State) BundleFor(slot Slot, limit int) bundle.Bundle {
 	var adopted sets.Set[string]
 	if len(s.adopted) > 0 {
-		adopted = s.fingerprints(slot.hash())
+		adopted = s.fingerprints(slot)
 	}
 	if len(adopted) == 0 && len(s.bundle.PEM()) <= limit {
 		return s.bundle
@@ -61,9 +61,9 @@ func (s State) retiredFor(slot Slot, held bundle.Bundle, adopted sets.Set[string
 			available[c.Fingerprint] = c
 		}
 	}
-	// A deploy may have emptied the slot, and its server has not changed for that.
+	// The slot may be new or overwritten, and its server has not changed for that.
 	for _, entry := range s.adopted {
-		if held.Empty() && entry.PEM != "" && adopted.Has(entry.Fingerprint) {
+		if entry.PEM != "" && adopted.Has(entry.Fingerprint) {
 			available[entry.Fingerprint] = entry.Certificate
 		}
 	}
@@ -79,6 +79,23 @@ func (s State) retiredFor(slot Slot, held bundle.Bundle, adopted sets.Set[string
 		}
 	}
 	return inUse, unused
+}
+
+// ByServer returns the bundle of a new slot, for each address whose server may use an adopted CA.
+func (s State) ByServer() map[string]bundle.Bundle {
+	further := map[string][]bundle.Certificate{}
+	for _, entry := range s.adopted {
+		for address := range entry.servers {
+			if entry.PEM != "" {
+				further[address] = append(further[address], entry.Certificate)
+			}
+		}
+	}
+	bundles := map[string]bundle.Bundle{}
+	for address, certificates := range further {
+		bundles[address] = s.bundle.With(certificates, bundle.MaxSize)
+	}
+	return bundles
 }
 
 // CurrentIn reports whether a bundle has each CA that the sources give.

@@ -14,6 +14,8 @@ import (
 type Slot struct {
 	Target *target.Target
 	target.Slot
+	// Former is a value that its deployer has taken out of it just now.
+	Former string
 }
 
 // hash stands for the slot in the status, where its full name would not fit.

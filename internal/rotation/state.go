@@ -43,7 +43,17 @@ type Input struct {
 	Known SlotSet
 	// Use, if set, tells which CAs are still needed beside the current ones.
 	Use func(current bundle.Bundle) *Use
-	Now time.Time
+	// KeepWhileInUse lets that hold a CA past its overlap.
+	KeepWhileInUse bool
+	Now            time.Time
+}
+
+// holding returns the evidence that may hold a CA back.
+func (in Input) holding(use *Use) *Use {
+	if !in.KeepWhileInUse {
+		return nil
+	}
+	return use
 }
 
 // Next returns the state after a reading of the sources.
@@ -81,13 +91,13 @@ func (s State) next(in Input) State {
 			next.issued.Insert(c.Fingerprint)
 		}
 	}
-	next.adoption = s.adopt(in, s.bundle)
+	next.adoption = s.adopt(in, s.bundle).followServers(in.Slots)
 	var use *Use
 	anyRetired := s.bundle.PEM() != in.Current.PEM() || len(next.adopted) > 0
 	if anyRetired && in.Use != nil && in.Overlap > 0 {
 		use = in.Use(in.Current)
 	}
-	next.trust = s.trust.Rotate(in.Current, in.Overlap, use, in.Now)
+	next.trust = s.trust.Rotate(in.Current, in.Overlap, in.holding(use), in.Now)
 	next.bundle = next.trust.Bundle()
 	next.adoption = next.withdraw(in, use, next.bundle).keepBytes(in.Slots)
 	if next.Identity() != s.Identity() {
@@ -108,6 +118,21 @@ func Newer(remembered, stored State) State {
 // Bundle returns what every slot gets: the current and the retiring certificates.
 func (s State) Bundle() bundle.Bundle { return s.bundle }
 
+// Known returns all that servers may have been using: the bundle, what was adopted, and what is about to be.
+func (s State) Known(slots []Slot) bundle.Bundle {
+	all := s.bundle.Certificates()
+	for _, a := range s.adopted {
+		if a.PEM != "" {
+			all = append(all, a.Certificate)
+		}
+	}
+	for _, slot := range slots {
+		former, _ := bundle.Trusted(slot.Former)
+		all = append(all, former.Certificates()...)
+	}
+	return bundle.New(all...)
+}
+
 // Retiring reports whether the bundle has a CA that has left the sources.
 func (s State) Retiring() bool { return len(s.trust.Retiring) > 0 }
 
@@ -120,6 +145,17 @@ func (s State) retired() []Retired {
 		all = append(all, a.Retired)
 	}
 	return all
+}
+
+// Doubted returns the addresses whose servers decide whether a CA that a deployer wrote may go at once.
+func (s State) Doubted() sets.Set[string] {
+	addresses := sets.New[string]()
+	for _, a := range s.adopted {
+		if a.deployed {
+			addresses = addresses.Union(a.servers)
+		}
+	}
+	return addresses
 }
 
 // HeldBack returns the CAs that stay past their overlap, since they are in use.
@@ -146,7 +182,7 @@ func (s State) Identity() string {
 		parts = append(parts, r.UsedBy...)
 	}
 	for _, a := range s.adopted {
-		parts = append(parts, a.Fingerprint, strconv.Itoa(len(a.slots)))
+		parts = append(parts, a.Fingerprint, strconv.Itoa(len(a.slots)), strconv.Itoa(len(a.servers)))
 	}
 	return strings.Join(parts, " ")
 }

@@ -1,6 +1,9 @@
 package rotation
 
 import (
+	"maps"
+	"slices"
+
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
@@ -30,7 +33,9 @@ func (s State) Status() *v1alpha1.BundleStatus {
 		status.Certificates = append(status.Certificates, s.describeRetired(r))
 	}
 	for _, a := range s.adopted {
-		status.Adopted = append(status.Adopted, v1alpha1.AdoptedCertificate{CertificateStatus: s.describeRetired(a.Retired), Slots: sets.List(a.slots), PEM: a.PEM})
+		status.Adopted = append(status.Adopted, v1alpha1.AdoptedCertificate{
+			CertificateStatus: s.describeRetired(a.Retired), Slots: sets.List(a.slots), Servers: slices.Sorted(maps.Keys(a.servers)), Deployed: a.deployed, PEM: a.PEM,
+		})
 	}
 	return status
 }
@@ -81,7 +86,7 @@ func Load(status *v1alpha1.BundleStatus) State {
 			// Only parsed certificates reach a slot.
 			stored, _ := bundle.Trusted(a.PEM)
 			c.PEM = stored.Get(a.Fingerprint).PEM
-			s.adopted = append(s.adopted, adopted{Retired{Certificate: c, At: a.RetiredAt.Time, UsedBy: a.UsedBy}, sets.New(a.Slots...)})
+			s.adopted = append(s.adopted, adopted{Retired{Certificate: c, At: a.RetiredAt.Time, UsedBy: a.UsedBy}, sets.New(a.Slots...), sets.New(a.Servers...), a.Deployed})
 		}
 	}
 	return s

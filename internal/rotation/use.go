@@ -21,6 +21,8 @@ type Use struct {
 	Users map[string]sets.Set[string]
 	// Answered has the addresses of which each endpoint did, and Silent those that may yet.
 	Answered, Silent sets.Set[string]
+	// Asked has when each of the former was.
+	Asked map[string]time.Time
 	// Unprobed is set until each address has been tried once.
 	Unprobed bool
 	// Indirect is set if only a Secret can speak for some address, and Unread if Secrets or targets were not read.
@@ -59,6 +61,24 @@ func (u *Use) Apply(r Retired, now time.Time) Retired {
 	return r
 }
 
+// disproves reports whether each endpoint that an adopted certificate is for has answered since its adoption, and none needs it.
+func (u *Use) disproves(entry adopted, slots []Slot) bool {
+	if u == nil || u.Unread || len(u.Users[entry.Fingerprint]) > 0 {
+		return false
+	}
+	since, seen := entry.At.Add(-time.Second), false // At is rounded up
+	for _, slot := range slots {
+		if !entry.isFor(slot, slot.hash()) {
+			continue
+		}
+		if u.Asked[slot.HostPort()].Before(since) {
+			return false
+		}
+		seen = true
+	}
+	return seen
+}
+
 // Evidence is what is known of an injection's servers.
 type Evidence struct {
 	Judge verify.Judge
@@ -68,7 +88,7 @@ type Evidence struct {
 
 // Use finds out which CAs, beside the current ones, the servers of the slots still need.
 func (e Evidence) Use(slots []Slot, current, earlier bundle.Bundle) *Use {
-	use := &Use{Users: map[string]sets.Set[string]{}, Answered: sets.New[string](), Silent: sets.New[string]()}
+	use := &Use{Users: map[string]sets.Set[string]{}, Answered: sets.New[string](), Silent: sets.New[string](), Asked: map[string]time.Time{}}
 	seen := sets.New[target.Call]()
 	for _, slot := range slots {
 		if seen.Has(slot.Call()) {
@@ -83,6 +103,7 @@ func (e Evidence) Use(slots []Slot, current, earlier bundle.Bundle) *Use {
 			continue
 		case probed.Silence == "" && !probed.Unready:
 			use.Answered.Insert(slot.HostPort())
+			use.Asked[slot.HostPort()] = probed.Began
 		case !probed.Off:
 			use.Silent.Insert(slot.HostPort())
 		}

@@ -9,6 +9,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
 
 	"cagraft.dev/cagraft/api/v1alpha1"
 	"cagraft.dev/cagraft/internal/target"
@@ -115,6 +116,17 @@ func (s Selector) Names(t *target.Target) bool {
 		}
 	}
 	return false
+}
+
+// Services returns those that the entries name.
+func (s Selector) Services() []types.NamespacedName {
+	var services []types.NamespacedName
+	for _, e := range s.entries {
+		if e.Service != "" {
+			services = append(services, types.NamespacedName{Namespace: s.Tenant.Namespace, Name: e.Service})
+		}
+	}
+	return services
 }
 
 // AsksFor reports whether an entry has that kind. One that has none fits any, and goes by "".

@@ -20,7 +20,7 @@ func (r *reading) selfSigned(ctx context.Context, e entry) (bundle.Input, error)
 	}
 	var contents issuer.Contents
 	if err == nil {
-		contents, err = issuer.Read(&secret, r.owner, r.now)
+		contents, err = issuer.Read(&secret, r.owner, e.SelfSigned.Keys, r.now)
 		if err != nil {
 			return bundle.Input{}, &Error{Reason: v1alpha1.ConflictReason, Err: err}
 		}

@@ -18,8 +18,8 @@ import (
 func (m *Manager) apply(ctx context.Context, t *target.Target, c change) (*target.Target, error) {
 	live := payload(t, c.values, func(d Decision) string { return d.Slot.Value() })
 	desired := payload(t, c.values, func(d Decision) string { return d.Write.PEM() })
-	if c.marks != t.Marks && c.marks != "" {
-		desired.SetAnnotations(map[string]string{v1alpha1.InjectedByAnnotation: string(c.marks)})
+	if annotations := c.annotations(t); len(annotations) > 0 {
+		desired.SetAnnotations(annotations)
 	}
 	return m.applyAs(ctx, m.policy.Owner, t.Ref(), live, desired)
 }

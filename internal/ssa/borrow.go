@@ -12,7 +12,6 @@ import (
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 	"sigs.k8s.io/structured-merge-diff/v6/value"
 
-	"cagraft.dev/cagraft/api/v1alpha1"
 	"cagraft.dev/cagraft/internal/ownership"
 	"cagraft.dev/cagraft/internal/target"
 )
@@ -37,8 +36,8 @@ func (m *Manager) applyAsDeployer(ctx context.Context, t *target.Target, c chang
 	if err != nil {
 		return written{}, err
 	}
-	if c.marks != t.Marks && c.marks != "" {
-		desired.SetAnnotations(labels.Merge(desired.GetAnnotations(), labels.Set{v1alpha1.InjectedByAnnotation: string(c.marks)}))
+	if annotations := c.annotations(t); len(annotations) > 0 {
+		desired.SetAnnotations(labels.Merge(desired.GetAnnotations(), annotations))
 	}
 	// The resource manager has only to see that something differs.
 	before := payload(t, c.values, func(d Decision) string { return d.Slot.Value() })

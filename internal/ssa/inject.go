@@ -16,8 +16,9 @@ import (
 // change is what one request writes.
 type change struct {
 	values Plan
-	// marks is the whole annotation, changed or not.
-	marks target.Marks
+	// marks and overridden are the whole annotations, changed or not.
+	marks      target.Marks
+	overridden target.Overridden
 	// pinSlots refuses the write only after a change to what is written, and not
 	// after any to the target, for one that others update all the time. Only a
 	// JSON patch can say that: an apply without a resource version would recreate

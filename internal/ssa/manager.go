@@ -66,6 +66,8 @@ type Goal struct {
 	// Allow may hold a plan back, which ends the sync. It sees each plan, also
 	// one that has nothing to do.
 	Allow func(*target.Target, Plan) bool
+	// Ours reports whether a slot's value is cagraft's, whoever has a claim on it. By default that of a marked slot is.
+	Ours func(target.Slot) bool
 	// Unmark returns the marks to remove.
 	Unmark func(*target.Target) []target.Mark
 	// Done is told each step that succeeded.
@@ -87,7 +89,7 @@ type Step struct {
 func (m *Manager) Sync(ctx context.Context, t *target.Target, goal Goal) error {
 	var err error
 	for steps, lostRaces := 0, 0; t != nil; steps++ {
-		step, next := Step{Target: t}, change{marks: t.Marks}
+		step, next := Step{Target: t}, change{marks: t.Marks, overridden: t.Overridden}
 		// A leftover claim goes first: an apply would delete the bundles that it covers.
 		if !t.Claimed() {
 			var stale []target.Mark
@@ -100,6 +102,7 @@ func (m *Manager) Sync(ctx context.Context, t *target.Target, goal Goal) error {
 			}
 			stale = append(stale, step.Plan.unmarks()...)
 			next = change{values: step.Plan.writes(), marks: t.Marks.Edit(step.Plan.Marks(), stale), pinSlots: lostRaces >= busyAfter}
+			next = m.remember(t, next, goal.Ours)
 		}
 		if steps == maxSteps {
 			return cmp.Or(err, errors.New("the API server accepts the change but does not keep it"))

@@ -64,9 +64,9 @@ func (m *Manager) MayBlock(slot target.Slot) bool {
 
 // choose asks the API server about the admission policy only where that decides.
 func (m *Manager) choose(ctx context.Context, t *target.Target, c change) method {
-	// An apply cannot remove the marks, which it does not own. Only those of many webhooks may be in a bundle's way.
-	dropsMarks := t.Kind.List != "" && t.Marks != "" && c.marks == ""
-	if len(c.values) == 0 || dropsMarks {
+	// An apply cannot remove an annotation, which it does not own. That matters only where a patch blocks no upgrade.
+	removes := len(c.annotations(t)) < len(c.edits(t))
+	if len(c.values) == 0 || removes && !jsonPatch.blocks(c.values[0].Slot) {
 		return jsonPatch
 	}
 	first := c.values[0]

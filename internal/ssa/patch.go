@@ -11,7 +11,6 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"cagraft.dev/cagraft/api/v1alpha1"
 	"cagraft.dev/cagraft/internal/target"
 )
 
@@ -59,7 +58,7 @@ func changePatch(t *target.Target, c change) []operation {
 		}
 		operations = append(operations, operation{"add", path + "/" + target.BundleField, encode(d.Write.PEM())})
 	}
-	return append(operations, marksPatch(t, c)...)
+	return append(operations, annotationsPatch(t, c)...)
 }
 
 // pinSlot returns the path of a slot's client config, and the test that it is still there.
@@ -71,29 +70,13 @@ func pinSlot(t *target.Target, slot target.Slot) (tests []operation, path string
 	return tests, path + "/" + strings.Join(t.Kind.Config, "/")
 }
 
-const annotationsPath = "/metadata/annotations"
-
-var marksPath = annotationsPath + "/" + strings.ReplaceAll(v1alpha1.InjectedByAnnotation, "/", "~1")
-
-// marksPatch must not undo what another installation has just marked.
-func marksPatch(t *target.Target, c change) []operation {
-	absent := json.RawMessage("null")
-	test, edit := operation{"test", marksPath, t.Marks}, operation{"add", marksPath, c.marks}
-	switch {
-	case c.marks == t.Marks:
-		return nil
-	case !t.Annotated:
-		test = operation{"test", annotationsPath, absent}
-		edit = operation{"add", annotationsPath, map[string]target.Marks{v1alpha1.InjectedByAnnotation: c.marks}}
-	case t.Marks == "":
-		test.Value = absent
-	case c.marks == "":
-		edit = operation{Op: "remove", Path: marksPath}
+// patchOrRetry is for a patch that a lost race makes needless: the change that won brings another sync.
+func (m *Manager) patchOrRetry(ctx context.Context, t *target.Target, operations []operation) (*target.Target, error) {
+	patched, err := m.patch(ctx, t, append([]operation{{"test", "/metadata/uid", t.UID}}, operations...))
+	if err != nil {
+		patched, err = m.diagnose(ctx, t, err)
 	}
-	if !c.pinSlots {
-		return []operation{edit}
-	}
-	return []operation{test, edit}
+	return patched, ignoreRace(err)
 }
 
 func entryPath(index int) string { return fmt.Sprintf("/metadata/managedFields/%d", index) }

@@ -36,6 +36,8 @@ type Desired struct {
 	Unmark bool
 	// TooLarge is set if Bundle lacks a current CA, for which there is no room.
 	TooLarge bool
+	// Foreign is set if Bundle is another injector's, and is only to be put back.
+	Foreign bool
 }
 
 // Decision is what to do with one slot.
@@ -43,6 +45,8 @@ type Decision struct {
 	Slot target.Slot
 	// Want is what the slot is to hold.
 	Want bundle.Bundle
+	// Foreign is that of Desired.
+	Foreign bool
 	// Write is the value to write. It is empty if the value stays.
 	Write bundle.Bundle
 	// Evict lists the managers whose claims are to be removed.
@@ -114,7 +118,10 @@ func (p FieldOwnerPolicy) Plan(desired []Desired) Plan {
 	plan := make(Plan, len(desired))
 	for i, d := range desired {
 		plan[i] = p.Decide(d.Slot, d.Bundle)
-		plan[i].NoRoomForBundle, plan[i].NoRoomForMark = d.TooLarge, d.Unmark
+		plan[i].NoRoomForBundle, plan[i].NoRoomForMark, plan[i].Foreign = d.TooLarge, d.Unmark, d.Foreign
+		if d.Foreign && holds(d.Slot, d.Bundle) {
+			plan[i].Write, plan[i].YieldTo = bundle.Bundle{}, nil
+		}
 		// The guard must not keep a value that is not ours.
 		ours := !d.Bundle.Empty() && len(plan[i].YieldTo) == 0
 		switch {
@@ -125,13 +132,19 @@ func (p FieldOwnerPolicy) Plan(desired []Desired) Plan {
 		}
 		// The guard undoes a write, but not its claim, with which a later apply would conflict.
 		for _, claim := range d.Slot.Claims {
-			stranger := claim.Manager != p.Owner && !d.Slot.MayBeDeployer(claim.Manager)
+			stranger := !d.Foreign && claim.Manager != p.Owner && !d.Slot.MayBeDeployer(claim.Manager)
 			if stranger && claim.Bundle && slices.Contains(d.Slot.Marks, d.Mark) {
 				plan[i].Evict = appendNew(plan[i].Evict, claim.Manager)
 			}
 		}
 	}
 	return plan
+}
+
+// holds forgives what else another injector has put into its value.
+func holds(slot target.Slot, b bundle.Bundle) bool {
+	held, _ := bundle.Trusted(slot.Value())
+	return held.PEM() == b.PEM()
 }
 
 // Writes reports whether the plan changes a value.

@@ -30,6 +30,13 @@ var (
 	errGone = errors.New("the target was deleted")
 )
 
+func ignoreRace(err error) error {
+	if errors.Is(err, errStale) || errors.Is(err, errGone) {
+		return nil
+	}
+	return err
+}
+
 // withTimeout ends the context after requestTimeout, by the manager's clock.
 func (m *Manager) withTimeout(ctx context.Context) (context.Context, context.CancelFunc) {
 	ctx, cancel := context.WithCancelCause(ctx)

@@ -96,7 +96,7 @@ func (s Share) MarksFit(desired []Desired) bool {
 
 // storedSize leaves out our own claim.
 func storedSize(t *target.Target) int {
-	size := t.Size.Stored + len(t.Marks)
+	size := t.Size.Stored + len(t.Marks) + len(t.Overridden)
 	for _, slot := range t.Slots {
 		size += t.Kind.StoredSize(len(slot.Value()))
 	}
@@ -105,7 +105,7 @@ func storedSize(t *target.Target) int {
 
 // sizeAfter is the size of the target between a change and its release.
 func sizeAfter(t *target.Target, c change) int {
-	size := storedSize(t) + len(c.marks) - len(t.Marks)
+	size := storedSize(t) + len(c.marks) - len(t.Marks) + len(c.overridden) - len(t.Overridden)
 	for _, d := range c.values {
 		size += t.Kind.StoredSize(len(d.Write.PEM())) - t.Kind.StoredSize(len(d.Slot.Value()))
 	}

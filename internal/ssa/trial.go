@@ -3,11 +3,14 @@ package ssa
 import (
 	"context"
 	"encoding/json"
+	"maps"
 	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"cagraft.dev/cagraft/api/v1alpha1"
 	"cagraft.dev/cagraft/internal/ownership"
 	"cagraft.dev/cagraft/internal/target"
 )
@@ -18,15 +21,38 @@ import (
 // trialManager must not be FieldManager, which the guard lets pass.
 const trialManager = client.FieldOwner("cagraft-probe")
 
-// KeepsBundle reports whether the API server would undo a change to a marked slot.
+// TrialInjection is the name under which each InjectionTable selects its TrialService.
+const TrialInjection = "probe"
+
+// TrialService can be no real one, since a namespace has no dot.
+func TrialService(installation string) types.NamespacedName {
+	return types.NamespacedName{Namespace: v1alpha1.GroupVersion.Group, Name: installation}
+}
+
+// KeepsBundle reports whether the API server would undo the removal of a marked slot's bundle.
 func (m *Manager) KeepsBundle(ctx context.Context, t *target.Target, slot target.Slot) (bool, error) {
-	changed := slot.Value() + "\n" // as valid as before
-	operations, path := pinSlot(t, slot)
-	reply, err := m.patch(ctx, t, append(operations,
-		operation{"test", marksPath, t.Marks},
-		operation{"add", path + "/" + target.BundleField, encode(changed)},
-	), trialManager, client.DryRunAll)
-	return err == nil && !slices.ContainsFunc(reply.Slots, func(s target.Slot) bool { return s.Name == slot.Name && s.Value() == changed }), err
+	reply, err := m.try(ctx, t, slot, maps.Clone(slot.Config), operation{"test", annotationPath(v1alpha1.InjectedByAnnotation), t.Marks})
+	return reply.Value() != "", err
+}
+
+// FillsSlots reports whether the API server would fill a slot from the installation's table, if that called another Service.
+func (m *Manager) FillsSlots(ctx context.Context, t *target.Target, slot target.Slot, installation string) (bool, error) {
+	config, service := maps.Clone(slot.Config), TrialService(installation)
+	delete(config, "url")
+	config["service"], config[target.BundleField] = map[string]string{"namespace": service.Namespace, "name": service.Name}, encode(slot.Value())
+	reply, err := m.try(ctx, t, slot, config)
+	return slices.Contains(reply.Marks, target.NewMark(slot, TrialInjection, installation)), err
+}
+
+// try returns what a slot would be with another client config.
+func (m *Manager) try(ctx context.Context, t *target.Target, slot target.Slot, config map[string]any, tests ...operation) (target.Slot, error) {
+	pins, path := pinSlot(t, slot)
+	reply, err := m.patch(ctx, t, slices.Concat(tests, pins, []operation{{"replace", path, config}}), trialManager, client.DryRunAll)
+	if err != nil {
+		return target.Slot{}, err
+	}
+	tried, _ := reply.Slot(slot.Name)
+	return tried, nil
 }
 
 // DropsOrphan reports whether an upgrade that removes the slot would pass,

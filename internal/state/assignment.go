@@ -31,7 +31,7 @@ func ChooseWinners(candidates []Candidate) Winners {
 	winners := Winners{}
 	for _, c := range candidates {
 		for _, slot := range c.Slots {
-			if other := winners[slot]; other == nil || c.precedes(other) {
+			if other := winners[slot]; other == nil || c.Compare(other) < 0 {
 				winners[slot] = c.Injection
 			}
 		}
@@ -39,11 +39,12 @@ func ChooseWinners(candidates []Candidate) Winners {
 	return winners
 }
 
-func (in *Injection) precedes(other *Injection) bool {
+// Compare puts first the injection that wins a slot.
+func (in *Injection) Compare(other *Injection) int {
 	if order := cmp.Or(cmp.Compare(other.priority(), in.priority()), in.Created.Compare(other.Created)); order != 0 {
-		return order < 0
+		return order
 	}
-	return in.Key.String() < other.Key.String()
+	return cmp.Compare(in.Key.String(), other.Key.String())
 }
 
 func (in *Injection) priority() int {

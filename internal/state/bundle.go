@@ -6,7 +6,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"cagraft.dev/cagraft/api/v1alpha1"
-	"cagraft.dev/cagraft/internal/bundle"
 	"cagraft.dev/cagraft/internal/digest"
 	"cagraft.dev/cagraft/internal/drift"
 	"cagraft.dev/cagraft/internal/rotation"
@@ -46,6 +45,8 @@ type Bundle struct {
 	// Addresses are those that the injection's slots call, and Interval is how often to probe them.
 	Addresses sets.Set[target.Address]
 	Interval  time.Duration
+	// Orphaned is since when an annotation has had no target, if so.
+	Orphaned time.Time
 	// Serving has the serving certificates that the sources hold.
 	Serving []verify.Chain
 }
@@ -98,37 +99,7 @@ func (b *Bundle) Ownership(in *Injection) v1alpha1.FieldOwnership {
 	return in.Ownership
 }
 
-// Desired returns what each slot that the injection has won is to hold.
-func (b *Bundle) Desired(in *Injection, a Assignment) []ssa.Desired {
-	slots := make([]rotation.Slot, len(a.Won))
-	for i, slot := range a.Won {
-		slots[i] = rotation.Slot{Target: a.Target, Slot: slot}
-	}
-	share := ssa.Share{Target: a.Target, Slots: a.Won, Served: a.Served}
-
-	desired := make([]ssa.Desired, len(a.Won))
-	for i, want := range b.State.Fit(slots, share.Room()) {
-		slot := a.Won[i]
-		desired[i] = ssa.Desired{Slot: slot, Bundle: want, TooLarge: !b.State.CurrentIn(want)}
-		if b.Unread() && !want.HeldBy(slot.Value()) {
-			// A replica that can read the sources may have written a newer bundle.
-			if held, clean := bundle.Trusted(slot.Value()); clean && !held.Empty() {
-				desired[i].Bundle = bundle.Bundle{}
-			}
-		}
-		if b.MarkAs != "" && !desired[i].Bundle.Empty() && !a.Target.Kind.Unguarded {
-			desired[i].Mark = target.NewMark(slot, in.Key.InjectedBy(), b.MarkAs, in.Selector.NewWebhooks(a.Target, slot))
-		}
-	}
-	if b.MarkAs != "" && !share.MarksFit(desired) {
-		for i, d := range desired {
-			desired[i].Unmark = d.Mark != ""
-		}
-	}
-	return desired
-}
-
 // Plan is what a sync of the injection's share would decide now.
-func (b *Bundle) Plan(in *Injection, a Assignment) ssa.Plan {
-	return ssa.PolicyFor(b.Ownership(in)).Plan(b.Desired(in, a))
+func (b *Bundle) Plan(in *Injection, a Assignment, records Records) ssa.Plan {
+	return ssa.PolicyFor(b.Ownership(in)).Plan(b.Desired(in, a, records))
 }

@@ -4,12 +4,14 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"cagraft.dev/cagraft/api/v1alpha1"
+	"cagraft.dev/cagraft/internal/issuer"
 	"cagraft.dev/cagraft/internal/selector"
 	"cagraft.dev/cagraft/internal/source"
 	"cagraft.dev/cagraft/internal/target"
@@ -53,6 +55,15 @@ func (k Key) InjectedBy() string {
 	return k.String()
 }
 
+// ParseKey undoes InjectedBy.
+func ParseKey(injectedBy string) Key {
+	if strings.Contains(injectedBy, "=") {
+		return AnnotationKey(target.ParseReference(injectedBy))
+	}
+	namespace, name, _ := strings.Cut(injectedBy, "/")
+	return Key{CAInjection, client.ObjectKey{Namespace: namespace, Name: name}}
+}
+
 // Describe names the injection in a sentence.
 func (k Key) Describe() string {
 	if k.Kind == Annotation {
@@ -80,7 +91,7 @@ type Injection struct {
 	Created time.Time
 
 	Suspended bool
-	// Sourceless is set if it writes no value, and only removes claims.
+	// Sourceless is set if it has no bundle of its own. It removes claims, and keeps what the slots hold.
 	Sourceless bool
 	Selector   selector.Selector
 	Ownership  v1alpha1.FieldOwnership
@@ -126,9 +137,19 @@ func (in *Injection) Fetch(ctx context.Context, c client.Reader) (*v1alpha1.CAIn
 }
 
 // Guards reports whether the injection wants its slots kept against other writers.
-func (in *Injection) Guards() bool {
-	return !in.Suspended && !in.Sourceless && in.Ownership.OnConflict != v1alpha1.Yield
-}
+func (in *Injection) Guards() bool { return !in.Suspended && !in.Yields() }
+
+// Yields reports whether the injection leaves another manager's value alone.
+func (in *Injection) Yields() bool { return in.Ownership.OnConflict == v1alpha1.Yield }
 
 // Issues reports whether the injection has a serving certificate to keep up.
 func (in *Injection) Issues() bool { return in.SelfSigned != nil && !in.Suspended && in.Invalid == nil }
+
+// Request returns the certificate that it is to issue, for these names beside those of its spec.
+// A Service is in it before any slot calls that, so that a move there needs no renewal.
+func (in *Injection) Request(called []string) issuer.Request {
+	for _, service := range in.Selector.Services() {
+		called = append(slices.Clip(called), target.Address{Service: service}.ServerName())
+	}
+	return issuer.NewRequest(in.SelfSigned, called)
+}

@@ -3,6 +3,7 @@ package state
 import (
 	"time"
 
+	"cagraft.dev/cagraft/api/v1alpha1"
 	"cagraft.dev/cagraft/internal/drift"
 	"cagraft.dev/cagraft/internal/selector"
 	"cagraft.dev/cagraft/internal/source"
@@ -33,11 +34,23 @@ type Certificate struct {
 	Version Version
 	Names   []string
 	Err     *source.Error
+	// Shipped is set if the Secret is a deployer's.
+	Shipped *v1alpha1.ShippedSecret
+}
+
+// Saved is the state of an injection in the stored InjectionTable. The zero value is that it is there, whole.
+type Saved struct {
+	// Pending is set while a change is on its way, and Omitted if a part has no room.
+	Pending, Omitted bool
+	// Problem is why the table cannot be stored.
+	Problem string
 }
 
 // Guard is what a dry run found. The zero value is that there was none.
 type Guard struct {
 	Tried, InEffect bool
+	// OnlyKeeps is set if bundles are kept, but new slots are not filled.
+	OnlyKeeps bool
 	// Failure is why the dry run gave no answer.
 	Failure string
 }

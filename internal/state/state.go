@@ -31,12 +31,16 @@ type State struct {
 
 	// Writes has, for each target, a result for each injection that wins a slot of it.
 	Writes Table[target.Ref, map[Key]Write]
+	// Ledger has the slots whose bundle is cagraft's. The controller table restores it.
+	Ledger Ledger
+	// Strayed has each injection from which a slot has strayed, or had.
+	Strayed Topic[Key]
 	// Events has what was done to targets, until an injection's next status takes it.
 	Events Aggregator[Key]
 	// Freed has each target that has lost a claim which blocked its upgrades.
 	Freed Topic[*target.Target]
 
-	// The controllers selfsigned, servers, guard and extrakind write these.
+	// The controllers selfsigned, servers, table, guard and extrakind write these.
 
 	// Certificates has a result for each injection with a selfSigned source.
 	Certificates Table[Key, Certificate]
@@ -44,6 +48,8 @@ type State struct {
 	Servers Map[target.Address, *verify.Servers]
 	// Probed has each injection for which a probe is news, or which waits for one.
 	Probed Topic[Key]
+	// Saved tells how far each injection is in the stored InjectionTable.
+	Saved Table[Key, Saved]
 	// Guards has a result for each kind that has a marked slot.
 	Guards Table[*target.Kind, Guard]
 	// Watches has the state of each optional kind.

@@ -1,6 +1,10 @@
 package state
 
-import "sync"
+import (
+	"maps"
+	"slices"
+	"sync"
+)
 
 // Map is a map for concurrent use. The zero value is empty.
 type Map[K comparable, V any] struct {
@@ -36,6 +40,13 @@ func (m *Map[K, V]) Delete(key K) (old V) {
 	return old
 }
 
+// Keys returns all, in no order.
+func (m *Map[K, V]) Keys() []K {
+	m.mu.RLock()
+	defer m.mu.RUnlock()
+	return slices.Collect(maps.Keys(m.values))
+}
+
 // Topic tells its subscribers of something, and knows nothing of them.
 type Topic[T any] struct {
 	subscribers []func(T)
@@ -66,6 +77,9 @@ type Table[K comparable, V any] struct {
 
 // Get returns the zero value if there is none.
 func (t *Table[K, V]) Get(key K) V { return t.values.Get(key) }
+
+// Keys returns all, in no order.
+func (t *Table[K, V]) Keys() []K { return t.values.Keys() }
 
 // Set stores a value.
 func (t *Table[K, V]) Set(key K, value V) {

@@ -24,6 +24,8 @@ type version struct {
 	valuesSeen Sequence
 	// replied is when it came in a reply, or zero if it came from the watch.
 	replied time.Time
+	// former is by the name of the slot.
+	former map[string]former
 }
 
 // Sequence returns the number of the latest change of a value.
@@ -128,10 +130,10 @@ func (s *Store) putMatched(ref target.Ref, next version, replaces func(version) 
 
 // number gives a version its place in the sequence.
 func (s *Store) number(next, known version) version {
-	next.valuesSeen = known.valuesSeen
+	next.valuesSeen, next.former = known.valuesSeen, known.former
 	if next.target != nil && (known.target == nil || !known.target.SameValuesAs(next.target)) {
 		s.sequence++
-		next.valuesSeen = s.sequence
+		next.valuesSeen, next.former = s.sequence, formerValues(known, next.target, s.clock.Now())
 	}
 	return next
 }

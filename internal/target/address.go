@@ -52,6 +52,14 @@ func (a Address) HostPort() string {
 	return net.JoinHostPort(a.ServerName(), a.Port)
 }
 
+// Server tells servers apart as the guard does: a Service is one on all its ports.
+func (a Address) Server() string {
+	if a.Service.Name == "" {
+		return a.HostPort()
+	}
+	return a.Service.String()
+}
+
 // Call is an address with the caBundle that is to verify it. Slots whose calls
 // are equal pass or fail together.
 type Call struct {

@@ -2,6 +2,7 @@ package target
 
 import (
 	"cmp"
+	"net/url"
 	"slices"
 	"strings"
 )
@@ -9,17 +10,17 @@ import (
 // Mark tells the guard's policy to keep the bundle of one slot. It is one line
 // of words, which CEL can split and a person can read:
 //
-//	<slot> <injection> installation=<name> [new=<webhooks>]
+//	<slot> <injection> installation=<name> [deployer=<field manager>]
 type Mark string
 
-// NewMark returns the mark of a slot. newWebhooks are those that are to start
-// with its bundle, if they call the same Service.
-func NewMark(slot Slot, injectedBy, installation string, newWebhooks []string) Mark {
-	mark := slot.markName() + " " + injectedBy + " installation=" + installation
-	if len(newWebhooks) > 0 {
-		mark += " new=" + strings.Join(newWebhooks, ",")
-	}
-	return Mark(mark)
+// NewMark returns the mark of a slot.
+func NewMark(slot Slot, injectedBy, installation string) Mark {
+	return Mark(slot.markName() + " " + injectedBy + " installation=" + installation)
+}
+
+// OnlyAgainst returns a mark under which others than the deployer may write another certificate.
+func (m Mark) OnlyAgainst(deployer string) Mark {
+	return m + " deployer=" + Mark(url.PathEscape(deployer))
 }
 
 func (s Slot) markName() string { return cmp.Or(s.Name, BundleField) }
@@ -52,6 +53,8 @@ type Marks string
 func (m Marks) List() []Mark {
 	var marks []Mark
 	for line := range strings.SplitSeq(string(m), "\n") {
+		// Stored marks may end in a word that has no meaning any more.
+		line, _, _ = strings.Cut(line, " new=")
 		if line != "" {
 			marks = append(marks, Mark(line))
 		}

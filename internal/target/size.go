@@ -23,7 +23,7 @@ const (
 	bundleOverhead = 16
 )
 
-// Size is what a target takes without all that cagraft adds: bundles, marks and its own claim.
+// Size is what a target takes without all that cagraft adds: bundles, annotations and its own claim.
 type Size struct {
 	// Stored is the size in etcd.
 	Stored int
@@ -57,6 +57,7 @@ func (t *Target) readSize(u *unstructured.Unstructured, entries []metav1.Managed
 		ManagedFields: slices.DeleteFunc(slices.Clone(entries), func(e metav1.ManagedFieldsEntry) bool { return e.Manager == ownership.FieldManager }),
 	}
 	delete(metadata.Annotations, v1alpha1.InjectedByAnnotation)
+	delete(metadata.Annotations, v1alpha1.OverriddenAnnotation)
 	annotations := 0
 	for key, value := range metadata.Annotations {
 		annotations += len(key) + len(value)

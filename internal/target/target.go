@@ -49,8 +49,11 @@ type Target struct {
 	Kind  *Kind
 	Slots []Slot
 	// Skip says why there are no slots.
-	Skip  Skip
-	Marks Marks
+	Skip       Skip
+	Marks      Marks
+	Overridden Overridden
+	// OverriddenBy has the managers that own that annotation.
+	OverriddenBy []string
 	// Annotated is set if it has any annotation, kept or not.
 	Annotated bool
 	// Managers has the manager of each managedFields entry, in order.
@@ -79,6 +82,8 @@ type Slot struct {
 
 	// Many slots hold the same bundle, so they share one copy.
 	value unique.Handle[string]
+	// overridden is its word in the target's Overridden.
+	overridden string
 }
 
 // Value returns the slot's caBundle, decoded.
@@ -108,6 +113,14 @@ func (t *Target) Slot(name string) (slot Slot, found bool) {
 	return Slot{}, false
 }
 
+// NameOf names one of its slots in a list.
+func (t *Target) NameOf(slot Slot) string {
+	if slot.Name == "" {
+		return t.Ref().String()
+	}
+	return t.Ref().String() + " (" + slot.Name + ")"
+}
+
 // GetObjectKind lets an informer store a Target.
 func (t *Target) GetObjectKind() schema.ObjectKind { return schema.EmptyObjectKind }
 
@@ -132,6 +145,7 @@ func (k *Kind) From(u *unstructured.Unstructured) (*Target, error) {
 	t.Annotated = len(annotations) > 0
 	t.readSlots(u.Object)
 	t.readMarks(annotations[v1alpha1.InjectedByAnnotation])
+	t.readOverridden(annotations[v1alpha1.OverriddenAnnotation])
 	entries := u.GetManagedFields()
 	if k == CRD && u.GetGenerateName() == "" {
 		borrowed, err := ownership.FindBorrowed(entries, &k.Layout)
@@ -151,6 +165,9 @@ func (k *Kind) From(u *unstructured.Unstructured) (*Target, error) {
 func (t *Target) readOwners(entries []metav1.ManagedFieldsEntry, content map[string]any) {
 	for _, entry := range entries {
 		t.Managers = append(t.Managers, entry.Manager)
+		if t.Overridden != "" && ownership.Owned(entry).Has(ownership.OverriddenPath) {
+			t.OverriddenBy = append(t.OverriddenBy, entry.Manager)
+		}
 	}
 	t.FirstApplier = ownership.FirstApplier(entries)
 

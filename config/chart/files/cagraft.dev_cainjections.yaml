@@ -125,8 +125,8 @@ spec:
               sources:
                 description: |-
                   Sources are merged into one bundle. Secrets, ConfigMaps and Certificates are
-                  those of this namespace. Without any, nothing is injected, and only the
-                  claims of takeOverFrom are removed.
+                  those of this namespace. Without any, nothing is injected: the claims of
+                  takeOverFrom are removed, and what the slots hold is kept against their deployer.
                 items:
                   description: Source is one place to read certificates from. Exactly
                     one field is set.
@@ -262,10 +262,14 @@ spec:
                       description: SelfSigned makes cagraft issue the serving certificate
                         too.
                       properties:
+                        clientAuth:
+                          description: ClientAuth makes the certificate valid for
+                            a client too.
+                          type: boolean
                         dnsNames:
                           description: |-
-                            DNSNames are added to the hosts, and the Services of this namespace, that
-                            the selected slots call. They may be IP addresses.
+                            DNSNames are added to each service of spec.targets, and to the hosts and the
+                            Services of this namespace that the selected slots call. They may be IP addresses.
                           items:
                             maxLength: 253
                             pattern: ^(\*\.)?[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$|^[0-9a-fA-F]*:[0-9a-fA-F:.]+$
@@ -319,8 +323,9 @@ spec:
                           pattern: ^([0-9]{1,5}(\.[0-9]{1,3})?(ms|s|m|h)){1,4}$
                           type: string
                         secretName:
-                          description: SecretName is the Secret to write. One that
-                            exists must be empty, or cagraft's.
+                          description: |-
+                            SecretName is the Secret to write. One that exists must be empty, or name
+                            this CAInjection in its annotation cagraft.dev/issued-for.
                           maxLength: 253
                           pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
                           type: string
@@ -481,11 +486,17 @@ spec:
                   adopted:
                     description: |-
                       Adopted lists the other certificates that slots held when they were
-                      first won. Each stays for the overlap, in those slots only.
+                      first won. Each stays for the overlap, in those slots and in others that
+                      call the same servers.
                     items:
                       description: AdoptedCertificate is a certificate that was found
                         in slots.
                       properties:
+                        deployed:
+                          description: |-
+                            Deployed is set if the slots' deployer wrote it. It then goes as soon as
+                            none of the servers is seen to need it.
+                          type: boolean
                         fingerprint:
                           description: Fingerprint is the SHA-256 of the certificate,
                             in hexadecimal.
@@ -500,7 +511,7 @@ spec:
                           type: string
                         pem:
                           description: |-
-                            PEM is the certificate, for a slot that is emptied. Those of all adopted
+                            PEM is the certificate, for a slot that is new or emptied. Those of all adopted
                             certificates take up to 256 KiB, and any further ones go without.
                           maxLength: 262144
                           type: string
@@ -514,6 +525,15 @@ spec:
                             sources, or was adopted.
                           format: date-time
                           type: string
+                        servers:
+                          description: Servers are the addresses that those slots
+                            have called.
+                          items:
+                            maxLength: 300
+                            type: string
+                          maxItems: 1024
+                          type: array
+                          x-kubernetes-list-type: atomic
                         slots:
                           description: Slots has a short digest of the name of each
                             of those slots.
@@ -739,6 +759,37 @@ spec:
                 maxItems: 100
                 type: array
                 x-kubernetes-list-type: atomic
+              shippedSecret:
+                description: ShippedSecret is set if a deployer ships the Secret of
+                  the selfSigned source.
+                properties:
+                  annotations:
+                    additionalProperties:
+                      type: string
+                    description: Annotations are those by which Helm knows its objects.
+                    maxProperties: 2
+                    type: object
+                  labels:
+                    additionalProperties:
+                      description: LabelValue is the value of a label.
+                      maxLength: 63
+                      type: string
+                    description: Labels are those of the Secret.
+                    maxProperties: 64
+                    type: object
+                  name:
+                    description: Name is that of the Secret.
+                    maxLength: 253
+                    pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                    type: string
+                  type:
+                    description: Type is that of the Secret.
+                    maxLength: 253
+                    type: string
+                required:
+                - name
+                - type
+                type: object
               targets:
                 description: Targets lists up to 100 targets, problems first.
                 items:

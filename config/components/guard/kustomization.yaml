@@ -5,9 +5,8 @@ kind: Component
 components:
   - ../admission-policy
 resources:
-  - crd.yaml
-  - apiservice.yaml
-  - webhook.yaml
+  - keep.yaml
+  - fill.yaml
   - marks.yaml
 patches:
   - target: {kind: Deployment, name: cagraft}

@@ -16,17 +16,18 @@ type Problem string
 // The problems. The first three block, and the others are warnings. So is each
 // reason for which the Verified condition is False.
 const (
-	BlockingClaim  Problem = "BlockingClaim"
-	Rejected       Problem = "Rejected"
-	LeftInPlace    Problem = "LeftInPlace"
-	InvalidBundle  Problem = "InvalidBundle"
-	ExpiredBundle  Problem = "ExpiredBundle"
-	ExpiringBundle Problem = "ExpiringBundle"
-	MissingBundle  Problem = "MissingBundle"
-	StaleMark      Problem = "StaleMark"
-	Stalled        Problem = "Stalled"
-	Placeholder    Problem = "Placeholder"
-	NotInjected    Problem = "NotInjected"
+	BlockingClaim   Problem = "BlockingClaim"
+	Rejected        Problem = "Rejected"
+	LeftInPlace     Problem = "LeftInPlace"
+	InvalidBundle   Problem = "InvalidBundle"
+	ExpiredBundle   Problem = "ExpiredBundle"
+	ExpiringBundle  Problem = "ExpiringBundle"
+	MissingBundle   Problem = "MissingBundle"
+	UnmanagedBundle Problem = "UnmanagedBundle"
+	StaleMark       Problem = "StaleMark"
+	Stalled         Problem = "Stalled"
+	Placeholder     Problem = "Placeholder"
+	NotInjected     Problem = "NotInjected"
 )
 
 // State is what became of a finding.

@@ -91,26 +91,21 @@ func (r *run) checkManifest(t *target.Target, injectors *selector.Index[*state.I
 		usesSystemRoots := callsURL && slot.Value() == "" && !injected && before == ""
 		switch {
 		case !slot.HasField, usesSystemRoots:
-		case usable(slot.Value()) && !injected:
+		case bundle.Usable(slot.Value()) && !injected:
 			if problem, message := bundleProblem(slot, time.Now(), r.ExpiryNotice); problem != "" {
 				warn(slot, problem, "%s", message)
 			}
-		case usable(before) && after == before:
+		case bundle.Usable(before) && after == before:
 			r.kept++
 		default:
 			warn(slot, Placeholder, "its caBundle is a placeholder, which each deploy writes over the injected one; remove it from the manifest, or install the guard")
 		}
 		// A bundle on the cluster shows that something, such as the operator itself, injects it.
-		hasBundle := usable(slot.Value()) || usable(before)
+		hasBundle := bundle.Usable(slot.Value()) || bundle.Usable(before)
 		if !callsURL && !injected && !hasBundle {
 			warn(slot, NotInjected, "it calls Service %s, and neither a CAInjection nor a valid annotation for cainjector covers it; add one, unless its operator injects it", slot.Service)
 		}
 	}
-}
-
-func usable(value string) bool {
-	trusted, _ := bundle.Trusted(value)
-	return !trusted.Empty()
 }
 
 // valueOf returns what another version of a target, which may be nil, has in that slot.

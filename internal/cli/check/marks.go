@@ -73,7 +73,7 @@ func (r *run) whyStale(ctx context.Context, t *target.Target, mark target.Mark) 
 	}
 	switch {
 	case !in.Guards():
-		return by + " is suspended, yields, or has no sources"
+		return by + " is suspended, or yields"
 	case !slices.ContainsFunc(in.For(t).Selector.Select(t).Slots, func(s target.Slot) bool { return s.Name == mark.Slot() }):
 		return text.Line(by, 400) + " does not select it"
 	}

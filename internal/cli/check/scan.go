@@ -61,6 +61,7 @@ type run struct {
 	injections map[client.ObjectKey]readInjection
 	risks      flux.Risks
 	failing    []failingServer
+	keepers    keepers
 	noted      sets.Set[string]
 	// kept counts the placeholders that would change nothing.
 	kept int
@@ -77,7 +78,7 @@ func (c Checker) newRun() *run {
 // Run checks all that it may, and reports the rest as errors.
 func (c Checker) Run(ctx context.Context) Report {
 	r := c.newRun()
-	r.readVerdicts(ctx)
+	r.readInjections(ctx)
 	for _, kind := range c.Kinds {
 		err := r.scan(ctx, kind)
 		if disconnected(err) {
@@ -137,6 +138,7 @@ func (r *run) scan(ctx context.Context, kind *target.Kind) error {
 		r.report.Checked++
 		r.report.Findings = append(r.report.Findings, bundleFindings(t, time.Now(), r.ExpiryNotice)...)
 		r.report.Findings = append(r.report.Findings, r.verdictFindings(t)...)
+		r.report.Findings = append(r.report.Findings, r.keepers.unmanagedFindings(t)...)
 		if len(r.blockers(t)) > 0 {
 			r.blocked = append(r.blocked, t)
 		}

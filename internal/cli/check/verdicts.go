@@ -30,17 +30,19 @@ func (s failingServer) fails(t *target.Target, slot target.Slot) bool {
 	return verdict == "" || verify.Status(verdict) == metav1.ConditionFalse
 }
 
-// readVerdicts leaves a broken connection for the scan to report.
-func (r *run) readVerdicts(ctx context.Context) {
+// readInjections leaves a broken connection for the scan to report.
+func (r *run) readInjections(ctx context.Context) {
 	err := kube.EachCAInjection(ctx, r.Client, "", func(obj *v1alpha1.CAInjection) {
+		r.keepers.add(obj)
 		for _, server := range obj.Status.Servers {
 			if conditions.IsFalse(obj, v1alpha1.VerifiedCondition) && verify.Status(server.Reason) == metav1.ConditionFalse {
 				r.failing = append(r.failing, failingServer{server, state.Infer(obj)})
 			}
 		}
 	})
+	r.keepers.known, r.keepers.uninstalled = err == nil, kube.Uninstalled(ctx, r.Client)
 	if err != nil && !disconnected(err) {
-		r.note("cannot tell whether any CAInjection has seen calls fail: %v", err)
+		r.note("cannot tell whether any CAInjection has seen calls fail, or keeps a bundle up: %v", err)
 	}
 }
 

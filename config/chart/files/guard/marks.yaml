@@ -1,4 +1,4 @@
-# Drops the marks from a target whose annotations would be too large with them.
+# Drops cagraft's annotations from a target whose own would be too large with them.
 apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingAdmissionPolicy
 metadata:
@@ -25,9 +25,9 @@ spec:
     # Only a policy that matched at first is invoked again, so this leaves room for marks that may come.
     - name: marked-and-near-the-limit
       expression: >-
-        oldObject.metadata.?annotations[?'cagraft.dev/injected-by'].hasValue() &&
+        oldObject.metadata.?annotations.orValue({}).exists(key, key in ['cagraft.dev/injected-by', 'cagraft.dev/overridden']) &&
         object.metadata.?annotations.orValue({}).transformList(key, value, size(key) + size(bytes(value))).sum() > 128 * 1024 -
-        size(oldObject.metadata.annotations['cagraft.dev/injected-by'])
+        size(oldObject.metadata.annotations[?'cagraft.dev/injected-by'].orValue(''))
   variables:
     - name: annotations
       expression: object.metadata.?annotations.orValue({})
@@ -37,8 +37,8 @@ spec:
     - patchType: JSONPatch
       jsonPatch:
         expression: >-
-          variables.tooLarge && 'cagraft.dev/injected-by' in variables.annotations ?
-          [JSONPatch{op: 'remove', path: '/metadata/annotations/cagraft.dev~1injected-by'}] : []
+          ['injected-by', 'overridden'].map(key, variables.tooLarge && 'cagraft.dev/' + key in variables.annotations,
+          JSONPatch{op: 'remove', path: '/metadata/annotations/cagraft.dev~1' + key})
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingAdmissionPolicyBinding

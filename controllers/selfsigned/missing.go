@@ -1,0 +1,65 @@
+package selfsigned
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"cagraft.dev/cagraft/api/v1alpha1"
+	"cagraft.dev/cagraft/internal/issuer"
+	"cagraft.dev/cagraft/internal/source"
+	"cagraft.dev/cagraft/internal/state"
+)
+
+var errNoName = &source.Error{Reason: v1alpha1.TargetNotFoundReason, Err: errors.New(
+	"no selected slot calls a URL or a Service of this namespace, so there is nothing to issue for; create the target, or set selfSigned.dnsNames")}
+
+// prepare readies a Secret that does not exist for its creation. Before the rest of its app is
+// deployed it returns an error, since a chart that ships the Secret would find ours in its way.
+func (r *Reconciler) prepare(ctx context.Context, in *state.Injection, secret *corev1.Secret, want issuer.Request) error {
+	shipped := r.remembered(in)
+	if shipped == nil {
+		obj := &v1alpha1.CAInjection{}
+		if err := r.Client.Get(ctx, in.Key.ObjectKey, obj); err != nil {
+			return err
+		}
+		shipped = describing(obj.Status.ShippedSecret, in)
+	}
+	switch {
+	case r.deployed(ctx, in):
+	case shipped != nil:
+		return &source.Error{Reason: v1alpha1.SourceNotFoundReason, Err: fmt.Errorf(
+			"its deployer has removed Secret %s and the targets; deploy them again, or delete the CAInjection", secret.Name)}
+	case len(in.SelfSigned.DNSNames) == 0 && len(r.names.Get(in.Key)) == 0:
+		return errNoName
+	}
+	issuer.Prepare(secret, shipped, want.Keys)
+	return nil
+}
+
+// deployed reports whether the app has a slot or a Service. Helm and Flux create its Secrets before those, and Helm deletes them after.
+func (r *Reconciler) deployed(ctx context.Context, in *state.Injection) bool {
+	exists := func(service types.NamespacedName) bool { return r.Client.Get(ctx, service, &corev1.Service{}) == nil }
+	return len(r.called(in)) > 0 || slices.ContainsFunc(in.Selector.Services(), exists)
+}
+
+// remembered returns what this process has last seen of a shipped Secret, or nil.
+func (r *Reconciler) remembered(in *state.Injection) *v1alpha1.ShippedSecret {
+	last := r.State.Certificates.Get(in.Key)
+	if last.Version.UID != in.Version.UID {
+		return nil
+	}
+	return describing(last.Shipped, in)
+}
+
+// describing returns nil for the description of a Secret that the spec no longer names.
+func describing(shipped *v1alpha1.ShippedSecret, in *state.Injection) *v1alpha1.ShippedSecret {
+	if shipped == nil || shipped.Name != in.SelfSigned.SecretName {
+		return nil
+	}
+	return shipped
+}

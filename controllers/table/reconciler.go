@@ -1,0 +1,184 @@
+// Package table keeps the installation's InjectionTable: for the guard, which bundle
+// a new slot gets, and for the next process, which slots are cagraft's.
+package table
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/utils/clock"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"cagraft.dev/cagraft/api/v1alpha1"
+	"cagraft.dev/cagraft/controllers/queue"
+	"cagraft.dev/cagraft/internal/digest"
+	"cagraft.dev/cagraft/internal/kube"
+	"cagraft.dev/cagraft/internal/ownership"
+	"cagraft.dev/cagraft/internal/state"
+	"cagraft.dev/cagraft/internal/table"
+	"cagraft.dev/cagraft/internal/text"
+)
+
+// +kubebuilder:rbac:roleName=cagraft-targets,groups=cagraft.dev,resources=injectiontables,verbs=get;list;watch;create;update
+
+const (
+	// minPause joins many changes into one write. A large table gets a longer one, up to maxPause.
+	minPause = 50 * time.Millisecond
+	maxPause = time.Second
+	// startGrace is how long the first write waits for sources to be read, since the stored table has their bundles.
+	startGrace = 10 * time.Second
+)
+
+// Reconciler owns the table, and the results of storing it.
+type Reconciler struct {
+	State        *state.State
+	Client       client.Client
+	Clock        clock.PassiveClock
+	NewCache     kube.NewCache
+	Installation string
+	Guard        bool
+
+	queue queue.Queue[string]
+	watch kube.Optional
+	// missing is set once the stored table is seen to be gone.
+	missing atomic.Bool
+
+	mu sync.Mutex
+	// unsaved has the injections that have changed since the last sync began.
+	unsaved sets.Set[state.Key]
+
+	// The queue has one worker, which alone uses these.
+	restored         bool
+	saved            digest.Digest
+	began, notBefore time.Time
+}
+
+// Reconcile stores the table, if it has changed.
+func (r *Reconciler) Reconcile(ctx context.Context, _ string) (reconcile.Result, error) {
+	now := r.Clock.Now()
+	r.began = cmp.Or(r.began, now)
+	if now.Before(r.notBefore) {
+		return reconcile.Result{RequeueAfter: r.notBefore.Sub(now)}, nil
+	}
+	if err := r.restore(ctx); err != nil {
+		r.publish(r.takeUnsaved(), nil, err)
+		return reconcile.Result{}, err
+	}
+	if end := r.began.Add(startGrace); now.Before(end) && r.saved == (digest.Digest{}) && r.anyUnread() {
+		return queue.RequeueAt(r.Clock, end), nil
+	}
+
+	unsaved := r.takeUnsaved()
+	spec, omitted := table.Build(r.input(), table.MaxSize)
+	err := r.save(ctx, spec)
+	if apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) {
+		r.changed(unsaved.UnsortedList()...) // another replica was first
+		return queue.RequeueAt(r.Clock, now), nil
+	}
+	r.publish(unsaved, omitted, err)
+	r.notBefore = r.Clock.Now().Add(min(max(4*r.Clock.Since(now), minPause), maxPause))
+	return reconcile.Result{}, err
+}
+
+// restore takes in the records of the last process, once.
+func (r *Reconciler) restore(ctx context.Context) error {
+	if r.restored {
+		return nil
+	}
+	stored := &v1alpha1.InjectionTable{}
+	if err := r.Client.Get(ctx, client.ObjectKey{Name: r.Installation}, stored); client.IgnoreNotFound(err) != nil {
+		return err
+	}
+	for ref, records := range table.Records(stored.Spec, r.State.Kinds) {
+		r.State.Ledger.Restore(ref, records)
+	}
+	r.restored = true
+	return nil
+}
+
+func (r *Reconciler) anyUnread() bool {
+	return r.Guard && slices.ContainsFunc(r.State.Keys(), func(key state.Key) bool {
+		in := r.State.Get(key)
+		return in != nil && !in.Suspended && r.State.Bundles.Get(key) == nil
+	})
+}
+
+func (r *Reconciler) input() table.Input {
+	input := table.Input{Installation: r.Installation, Guard: r.Guard, Records: r.State.Ledger.All()}
+	for _, key := range sets.New(r.State.Keys()...).Insert(r.State.Bundles.Keys()...).UnsortedList() {
+		in, b := r.State.Get(key), r.State.Bundles.Get(key)
+		// The bundle of an annotation outlasts its last target, which may be created again.
+		if in == nil && key.Kind == state.Annotation {
+			in = state.FromAnnotation(key.Reference())
+		}
+		if in == nil {
+			continue
+		}
+		if b != nil && b.Version.UID != in.Version.UID {
+			b = nil
+		}
+		input.Injections = append(input.Injections, table.Injection{Injection: in, Bundle: b})
+	}
+	return input
+}
+
+// save reads the stored table only after a change of our own, so that replicas which differ do not take turns.
+func (r *Reconciler) save(ctx context.Context, spec v1alpha1.InjectionTableSpec) error {
+	missing, wanted := r.missing.Swap(false), digest.Of(spec)
+	if wanted == r.saved && !missing {
+		return nil
+	}
+	r.saved = digest.Digest{}
+	stored := &v1alpha1.InjectionTable{ObjectMeta: metav1.ObjectMeta{Name: r.Installation}}
+	err := r.Client.Get(ctx, client.ObjectKeyFromObject(stored), stored)
+	differs := digest.Of(stored.Spec) != wanted
+	stored.Spec = spec
+	switch {
+	case apierrors.IsNotFound(err):
+		err = r.Client.Create(ctx, stored, client.FieldOwner(ownership.FieldManager))
+	case err == nil && differs:
+		err = r.Client.Update(ctx, stored, client.FieldOwner(ownership.FieldManager))
+	}
+	if err != nil {
+		return err
+	}
+	r.saved = wanted
+	return r.watch.Ensure(ctx)
+}
+
+func (r *Reconciler) takeUnsaved() sets.Set[state.Key] {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	unsaved := r.unsaved
+	r.unsaved = sets.New[state.Key]()
+	return unsaved
+}
+
+// publish gives each injection its result. unsaved are those for which the sync was.
+func (r *Reconciler) publish(unsaved, omitted sets.Set[state.Key], err error) {
+	var problem string
+	switch {
+	case apierrors.IsNotFound(err):
+		problem = "the CRD " + crd.Name + " is not installed; apply config/crd"
+	case err != nil:
+		problem = text.Line(err.Error(), 300)
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for key := range unsaved.Insert(r.State.Keys()...) {
+		result := state.Saved{Pending: r.unsaved.Has(key), Omitted: omitted.Has(key), Problem: problem}
+		if r.State.Get(key) == nil {
+			r.State.Saved.Delete(key)
+		} else if result != r.State.Saved.Get(key) {
+			r.State.Saved.Set(key, result)
+		}
+	}
+}

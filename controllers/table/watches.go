@@ -1,0 +1,68 @@
+package table
+
+import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"cagraft.dev/cagraft/api/v1alpha1"
+	"cagraft.dev/cagraft/controllers/queue"
+	"cagraft.dev/cagraft/internal/kube"
+	"cagraft.dev/cagraft/internal/state"
+	"cagraft.dev/cagraft/internal/target"
+)
+
+var crd = target.Ref{Kind: target.CRD, Name: "injectiontables." + v1alpha1.GroupVersion.Group}
+
+// SetupWithManager subscribes to all that is in the table, and to its deletion.
+func (r *Reconciler) SetupWithManager(mgr queue.Manager) error {
+	r.unsaved = sets.New[state.Key]()
+	r.State.Ledger.Changes.Subscribe(func(keys []state.Key) { r.changed(keys...) })
+	if r.Guard {
+		r.State.Changes.Subscribe(func(affected state.Affected) {
+			if len(affected.Reassigned) > 0 {
+				r.queue.Add(r.Installation)
+			}
+		})
+		r.State.Bundles.Subscribe(func(change state.Change[state.Key, *state.Bundle]) {
+			if change.Old == nil || change.Current == nil || change.Old.Revision != change.Current.Revision {
+				r.changed(change.Key)
+			}
+		})
+	}
+	r.State.Versions.Subscribe(func(change state.Change[target.Ref, *target.Target]) {
+		if change.Key == crd && (change.Old == nil || change.Current == nil) {
+			r.watch.Stop()
+			r.lost()
+		}
+	})
+	r.watch.Example, r.watch.NewCache = kube.InjectionTable.Metadata(), r.NewCache
+	r.watch.Handler = kube.OnChange(func(old, current *metav1.PartialObjectMetadata) {
+		if current == nil && old.Name == r.Installation {
+			r.lost()
+		}
+	})
+	return r.queue.Register(mgr, queue.Controller[string]{
+		Name: "table", Reconciler: r, Workers: 1,
+		Object:  func(name string) client.ObjectKey { return client.ObjectKey{Name: name} },
+		Initial: func() []string { return []string{r.Installation} },
+	})
+}
+
+// changed has the status of these injections wait for the table.
+func (r *Reconciler) changed(keys ...state.Key) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, key := range keys {
+		r.unsaved.Insert(key)
+		if saved := r.State.Saved.Get(key); !saved.Pending && saved.Problem == "" {
+			r.State.Saved.Set(key, state.Saved{Pending: true, Omitted: saved.Omitted})
+		}
+	}
+	r.queue.Add(r.Installation)
+}
+
+func (r *Reconciler) lost() {
+	r.missing.Store(true)
+	r.queue.Add(r.Installation)
+}

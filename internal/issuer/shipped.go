@@ -1,0 +1,59 @@
+package issuer
+
+import (
+	"maps"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"cagraft.dev/cagraft/api/v1alpha1"
+	"cagraft.dev/cagraft/internal/ownership"
+	"cagraft.dev/cagraft/internal/text"
+)
+
+// Shipped reports whether someone else has created or applied the Secret, and may deploy it again.
+func Shipped(secret *corev1.Secret) bool {
+	applied := func(entry metav1.ManagedFieldsEntry) bool {
+		return entry.Operation == metav1.ManagedFieldsOperationApply
+	}
+	return secret.Labels[ManagedByLabel] != ManagedBy || slices.ContainsFunc(secret.ManagedFields, applied)
+}
+
+// Describe returns what it takes to create a shipped Secret again as its deployer's, and nil for any other.
+// Of its annotations that has only Helm's, since others may repeat its data.
+func Describe(secret *corev1.Secret) *v1alpha1.ShippedSecret {
+	if !Shipped(secret) {
+		return nil
+	}
+	shipped := &v1alpha1.ShippedSecret{Name: secret.Name, Type: string(secret.Type), Labels: map[string]v1alpha1.LabelValue{}, Annotations: map[string]string{}}
+	for _, key := range slices.Sorted(maps.Keys(secret.Labels)) {
+		ours := key == ManagedByLabel && secret.Labels[key] == ManagedBy
+		if !ours && len(shipped.Labels) < v1alpha1.MaxSecretLabels {
+			shipped.Labels[key] = v1alpha1.LabelValue(secret.Labels[key])
+		}
+	}
+	for _, key := range []string{ownership.HelmName, ownership.HelmNamespace} {
+		if value := secret.Annotations[key]; value != "" {
+			shipped.Annotations[key] = text.Line(value, validation.DNS1123SubdomainMaxLength)
+		}
+	}
+	return shipped
+}
+
+// Prepare gives a Secret that is to be created its type and metadata: its deployer's, unless shipped is nil.
+func Prepare(secret *corev1.Secret, shipped *v1alpha1.ShippedSecret, keys Keys) {
+	if shipped != nil {
+		secret.Type, secret.Annotations = corev1.SecretType(shipped.Type), maps.Clone(shipped.Annotations)
+		for key, value := range shipped.Labels {
+			metav1.SetMetaDataLabel(&secret.ObjectMeta, key, string(value))
+		}
+		return
+	}
+	metav1.SetMetaDataLabel(&secret.ObjectMeta, ManagedByLabel, ManagedBy)
+	secret.Type = corev1.SecretTypeOpaque
+	if keys[0] == defaultKeys[0] && keys[1] == defaultKeys[1] {
+		secret.Type = corev1.SecretTypeTLS
+	}
+}

@@ -1,0 +1,55 @@
+package selector
+
+import (
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"cagraft.dev/cagraft/api/v1alpha1"
+	"cagraft.dev/cagraft/internal/target"
+)
+
+// Rules returns the selector as the guard looks it up for a new slot, by the keys of config/components/guard/fill.yaml.
+// The access rule is in those: the guard asks for a namespace's only where that may write.
+func (s Selector) Rules() map[string][]v1alpha1.TableRule {
+	rules := map[string][]v1alpha1.TableRule{}
+	if s.reference != (target.Reference{}) {
+		rules["annotation "+s.reference.String()] = []v1alpha1.TableRule{{}}
+	}
+	scope := s.Tenant.Namespace
+	if s.Tenant.Trusted {
+		scope = "*"
+	}
+	for _, e := range s.entries {
+		key, rule := "other "+scope, v1alpha1.TableRule{Kind: e.Kind, Webhooks: e.Webhooks, Labels: requirements(e.LabelSelector)}
+		switch {
+		case e.Service != "":
+			key = ServiceKey(types.NamespacedName{Namespace: s.Tenant.Namespace, Name: e.Service})
+		case e.exact():
+			key = "name " + scope + "/" + e.Name
+		}
+		if e.wildcard || e.Name != "" && e.Service != "" {
+			rule.Name = "^" + strings.ReplaceAll(regexp.QuoteMeta(e.Name), `\*`, ".*") + "$"
+		}
+		rules[key] = append(rules[key], rule)
+	}
+	return rules
+}
+
+// ServiceKey is that of the rules for the slots that call a Service.
+func ServiceKey(service types.NamespacedName) string { return "service " + service.String() }
+
+func requirements(spec *v1alpha1.LabelSelector) []v1alpha1.LabelRequirement {
+	if spec == nil {
+		return nil
+	}
+	all := slices.Clone(spec.MatchExpressions)
+	for _, key := range slices.Sorted(maps.Keys(spec.MatchLabels)) {
+		all = append(all, v1alpha1.LabelRequirement{Key: key, Operator: metav1.LabelSelectorOpIn, Values: []v1alpha1.LabelValue{spec.MatchLabels[key]}})
+	}
+	return all
+}
