@@ -74,7 +74,7 @@ metadata: {name: widgets}`, w.namespace, base64.StdEncoding.EncodeToString([]byt
 	crd, err := target.BuiltIn.From(u)
 	NewWithT(t).Expect(err).NotTo(HaveOccurred())
 
-	w.injection = state.Compile(w.obj, nil)
+	w.injection, w.records = state.Compile(w.obj, nil), new(state.Ledger).Get
 	w.targets = func(yield func(state.Assignment, state.Write) bool) {
 		if !w.noTarget {
 			yield(w.injection.Assign(crd, w.winners), w.write)

@@ -36,7 +36,7 @@ func newLife(t *testing.T) *life {
 }
 
 func (l *life) contents() Contents {
-	c, err := Read(&l.secret, "main", l.now)
+	c, err := Read(&l.secret, "main", v1alpha1.SecretKeys{}, l.now)
 	l.Expect(err).NotTo(HaveOccurred())
 	return c
 }

@@ -33,7 +33,7 @@ func slot(t *testing.T, name string, pems ...string) Slot {
 	u.SetUID(types.UID(name))
 	parsed, err := target.BuiltIn.From(u)
 	NewWithT(t).Expect(err).NotTo(HaveOccurred())
-	return Slot{parsed, parsed.Slots[0]}
+	return Slot{Target: parsed, Slot: parsed.Slots[0]}
 }
 
 // restart takes the state through JSON, as the API server would.
@@ -144,9 +144,10 @@ func TestACAStaysWhileItIsInUse(t *testing.T) {
 		for how, earlier := range map[string]State{"retiring": State{}.Next(Input{Current: bundleOf(old), Now: now}), "adopted": {}} {
 			t.Run(how+", "+name, func(t *testing.T) {
 				held := slot(t, "a", old)
-				in := Input{Current: bundleOf(ours), Overlap: time.Hour, Slots: []Slot{held}, Use: test.first, Now: now}
+				in := Input{Current: bundleOf(ours), Overlap: time.Hour, Slots: []Slot{held}, Use: test.first, KeepWhileInUse: true, Now: now}
 				s := restart(t, earlier.Next(in))
 				in.Use, in.Overlap, in.Now = test.later, test.overlap, now.Add(test.after)
+				in.KeepWhileInUse = test.later != nil
 				NewWithT(t).Expect(strings.Contains(s.Next(in).BundleFor(held, bundle.MaxSize).PEM(), old)).To(Equal(test.stays))
 			})
 		}
@@ -161,7 +162,7 @@ func TestARestartChangesNothing(t *testing.T) {
 	}
 	pick := func() string { return pool[random.IntN(len(pool))] }
 	var running, restarted State
-	in := Input{Now: time.Now()}
+	in := Input{KeepWhileInUse: true, Now: time.Now()}
 	for range 300 {
 		slots := []Slot{slot(t, "a", pick()), slot(t, "b", pick())}
 		in.Current, in.Slots = bundleOf(pick()), slots[random.IntN(8)/7:]

@@ -3,7 +3,6 @@
 package e2e
 
 import (
-	"strings"
 	"testing"
 
 	. "github.com/onsi/gomega"
@@ -45,11 +44,12 @@ func TestTheGuardUnderFlux(t *testing.T) {
 	git := newRepo(s, "operator")
 	deploys := 0
 	underTheGuard(s, func(manifests string) {
-		logged := len(kustomizeControllers.Get(s.Cluster).Log())
-		git.push(manifests).awaitReady().reconcile().awaitReady()
-		// The first and the last change more than a placeholder.
+		git.push(manifests).awaitReady()
+		// The first one comes before the bundles.
 		deploys++
-		if deploys > 1 && !strings.Contains(manifests, kit.Hook("new")) {
+		logged := len(kustomizeControllers.Get(s.Cluster).Log())
+		git.reconcile().awaitReady()
+		if deploys > 1 {
 			s.Expect(kustomizeControllers.Get(s.Cluster).Log()[logged:]).To(And(ContainSubstring("unchanged"), Not(ContainSubstring("configured"))), "Flux sees no drift")
 		}
 	})

@@ -80,6 +80,7 @@ func upgradeFrom(t *testing.T, commit string, components []string) {
 	after := s.AwaitReady("2 certificates").Status.Bundle
 	s.Expect(after.PEM).To(Equal(before.PEM))
 	before.Adopted[0].PEM = adopted.PEM() // it gains that from the slots
+	before.Adopted[0].Servers = []string{s.DNSName() + ":1"}
 	s.Expect(after.Adopted).To(Equal(before.Adopted))
 	s.Expect(after.Certificates).To(ContainElement(And(
 		HaveField("RetiredAt", before.Certificates[1].RetiredAt), HaveField("RemoveAt", before.Certificates[1].RemoveAt))))

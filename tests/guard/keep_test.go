@@ -103,7 +103,7 @@ func TestANewWebhookStartsWithItsSiblingsBundle(t *testing.T) {
 	}
 
 	s.Expect(traffic.Failures()).To(BeEmpty())
-	s.Expect(marks(s, target.Validating)).To(Equal(kit.Hook("renamed") + " " + s.Namespace + "/main installation=cagraft-system new=*"))
+	s.Expect(marks(s, target.Validating)).To(Equal(kit.Hook("renamed") + " " + s.Namespace + "/main installation=cagraft-system"))
 	s.Consistently(s.Run("--guard").TargetWrites).Should(BeEmpty(), "the controller would have set the same mark")
 }
 

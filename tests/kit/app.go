@@ -1,6 +1,7 @@
 package kit
 
 import (
+	"cmp"
 	"encoding/base64"
 	"fmt"
 	"strings"
@@ -16,6 +17,8 @@ type App struct {
 	Name string
 	// Port is that of the app's Webhook. The default is one where none listens.
 	Port int
+	// ServiceName, if set, replaces widget-webhook.
+	ServiceName string
 	// CABundle, if not nil, is in every slot of the manifests.
 	CABundle *string
 }
@@ -41,7 +44,15 @@ func (a App) Ref(kind *target.Kind) target.Ref {
 func Hook(short string) string { return short + ".widgets.example.com" }
 
 // DNSName is the name that the app's serving certificate needs.
-func (a App) DNSName() string { return "widget-webhook." + a.Namespace + ".svc" }
+func (a App) DNSName() string { return a.service() + "." + a.Namespace + ".svc" }
+
+func (a App) service() string { return cmp.Or(a.ServiceName, "widget-webhook") }
+
+// WithService returns the app with its targets calling another Service.
+func (a App) WithService(name string) App {
+	a.ServiceName = name
+	return a
+}
 
 // WithBundle returns the app with a caBundle in its manifests.
 func (a App) WithBundle(value string) App {
@@ -65,7 +76,7 @@ func (a App) ViaService(path string) string {
 	if path != "" {
 		path = ", path: " + path
 	}
-	return fmt.Sprintf("service: {namespace: %s, name: widget-webhook, port: %d%s}%s", a.Namespace, max(a.Port, 1), path, a.bundleField())
+	return fmt.Sprintf("service: {namespace: %s, name: %s, port: %d%s}%s", a.Namespace, a.service(), max(a.Port, 1), path, a.bundleField())
 }
 
 // ViaURL is the fields of a client config that calls the app by URL.

@@ -8,7 +8,7 @@ import (
 
 // Service leads the API server to loopback.
 func (a App) Service() string {
-	return a.namespaced("v1", "Service", "widget-webhook") + "spec: {type: ExternalName, externalName: localhost}\n"
+	return a.namespaced("v1", "Service", a.service()) + "spec: {type: ExternalName, externalName: localhost}\n"
 }
 
 // Gadget is an object that the app's admission webhooks are called for.

@@ -23,6 +23,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"cagraft.dev/cagraft/internal/kube"
+	"cagraft.dev/cagraft/tests/testcert"
 )
 
 // Root returns a path in the checkout, which must hold the working directory.
@@ -47,6 +48,8 @@ type Cluster struct {
 	Version    *version.Version
 	// Dir is removed when the cluster stops.
 	Dir string
+	// PublicCA is among the API server's own roots.
+	PublicCA testcert.Cert
 
 	assets string
 	env    *envtest.Environment
@@ -57,7 +60,7 @@ type Cluster struct {
 // StartCluster starts a control plane. Each flag is "name=value", for kube-apiserver, or "etcd:name=value".
 func StartCluster(ctx context.Context, flags ...string) (_ *Cluster, err error) {
 	log.SetLogger(logr.Discard())
-	c := &Cluster{}
+	c := &Cluster{PublicCA: testcert.NewCA("public")}
 	c.assets, err = Output(exec.CommandContext(ctx, Root("hack", "control-plane.sh")))
 	if err != nil {
 		return nil, err
@@ -77,7 +80,11 @@ func StartCluster(ctx context.Context, flags ...string) (_ *Cluster, err error) 
 	if err != nil {
 		return nil, err
 	}
-	apiServer.Path, err = tether(c.Dir, filepath.Join(c.assets, "kube-apiserver"))
+	roots := filepath.Join(c.Dir, "roots.pem")
+	if err := os.WriteFile(roots, []byte(c.PublicCA.PEM()), 0o600); err != nil {
+		return nil, err
+	}
+	apiServer.Path, err = tether(c.Dir, filepath.Join(c.assets, "kube-apiserver"), "SSL_CERT_FILE='"+roots+"'")
 	if err != nil {
 		return nil, err
 	}

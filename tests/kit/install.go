@@ -36,7 +36,7 @@ func (c *Cluster) Install(ctx context.Context) error {
 	if _, err := c.Kubectl(ctx, "", "apply", "--validate=false", "-k", Root("config", "default")); err != nil {
 		return err
 	}
-	_, err := c.Kubectl(ctx, "", "wait", "--for=condition=Established", "crd/cainjections.cagraft.dev")
+	_, err := c.Kubectl(ctx, "", "wait", "--for=condition=Established", "crd/cainjections.cagraft.dev", "crd/injectiontables.cagraft.dev")
 	return err
 }
 

@@ -37,7 +37,7 @@ const pidSuffix = ".pid"
 
 // tether wraps a program in a script that ends it when its parent is gone, as
 // after a panic or a timeout of the tests.
-func tether(dir, program string) (string, error) {
+func tether(dir, program string, env ...string) (string, error) {
 	dir, err := os.MkdirTemp(dir, "tether-")
 	if err != nil {
 		return "", err
@@ -46,8 +46,8 @@ func tether(dir, program string) (string, error) {
 	script := fmt.Sprintf(`#!/bin/sh
 (while kill -0 $$; do kill -0 $PPID || kill -9 $$; sleep 1; done) >/dev/null 2>&1 &
 echo $$ >"$0%s"
-exec '%s' "$@"
-`, pidSuffix, program)
+exec env %s '%s' "$@"
+`, pidSuffix, strings.Join(env, " "), program)
 	// A concurrent fork would inherit the open file, and make it busy to run.
 	syscall.ForkLock.RLock()
 	defer syscall.ForkLock.RUnlock()

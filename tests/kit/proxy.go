@@ -44,9 +44,9 @@ func (r Request) IsWrite() bool {
 // IsApply reports whether the request is a server-side apply.
 func (r Request) IsApply() bool { return strings.HasPrefix(r.ContentType, "application/apply-patch") }
 
-// IsTargetWrite reports whether the request changes a cluster-wide object.
+// IsTargetWrite reports whether the request changes a cluster-wide object that is not cagraft's own.
 func (r Request) IsTargetWrite() bool {
-	return r.IsWrite() && !strings.Contains(r.Path, "/namespaces/")
+	return r.IsWrite() && !strings.Contains(r.Path, "/namespaces/") && !strings.Contains(r.Path, "/cagraft.dev/")
 }
 
 // IsStatusWrite reports whether the request changes a status.

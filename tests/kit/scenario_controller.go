@@ -9,6 +9,9 @@ import (
 
 	"github.com/onsi/gomega"
 	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"cagraft.dev/cagraft/api/v1alpha1"
 )
 
 // Controller is the real binary, behind a proxy of its own.
@@ -71,6 +74,8 @@ func (s *Scenario) launch(namespace string, account *rest.Config, hook Intercept
 	s.Expect(err).NotTo(gomega.HaveOccurred())
 	s.T.Cleanup(func() {
 		c.Kill()
+		// A table that outlasts its controller would fill the slots of the next test.
+		s.Expect(client.IgnoreNotFound(s.Cluster.DeleteAllOf(s.Ctx, &v1alpha1.InjectionTable{}))).To(gomega.Succeed())
 		if c.Died() {
 			s.T.Error("the controller has died")
 		}

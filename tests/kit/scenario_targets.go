@@ -153,7 +153,7 @@ func (s *Scenario) Widgets(version string) ([]string, error) {
 func (s *Scenario) StoreWidgets(names ...string) {
 	s.T.Helper()
 	for _, name := range names {
-		s.Eventually(func() error { return s.Cluster.Create(s.Ctx, s.Parse(s.Widget(name))[0]) }).Should(gomega.Succeed())
+		s.Eventually(func() error { return client.IgnoreAlreadyExists(s.Cluster.Create(s.Ctx, s.Parse(s.Widget(name))[0])) }).Should(gomega.Succeed())
 	}
 }
 

@@ -154,8 +154,13 @@ func InPatchMode(t *testing.T, tests ...func(*testing.T)) {
 	t.Helper()
 	gomega.NewWithT(t).Expect(t.Name()).To(gomega.Equal(patchModeTest))
 	for _, test := range tests {
-		t.Run(path.Ext(runtime.FuncForPC(reflect.ValueOf(test).Pointer()).Name())[1:], test)
+		t.Run(NameOf(test), test)
 	}
+}
+
+// NameOf returns the name of a function, for a subtest that runs it.
+func NameOf[T any](test func(T)) string {
+	return path.Ext(runtime.FuncForPC(reflect.ValueOf(test).Pointer()).Name())[1:]
 }
 
 const patchModeTest = "TestInPatchMode"

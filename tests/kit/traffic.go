@@ -20,8 +20,10 @@ const (
 
 // Traffic is a bounded loop of requests through the app's admission webhooks.
 type Traffic struct {
-	s        *Scenario
-	sent     atomic.Int64
+	s    *Scenario
+	sent atomic.Int64
+	// passed counts the requests since the last one that failed.
+	passed   atomic.Int64
 	failures []error
 	stop     func()
 }
@@ -39,13 +41,11 @@ func (s *Scenario) StartTraffic(webhook *Webhook) *Traffic {
 // StartTrafficToAllKinds also converts objects of the app's CRD, and calls its APIService.
 func (s *Scenario) StartTrafficToAllKinds(webhook *Webhook) *Traffic {
 	s.T.Helper()
-	s.StoreWidgets("converted")
+	convert := s.converter()
 	aggregated := discovery.NewDiscoveryClientForConfigOrDie(s.Cluster.Config).RESTClient()
 	call := func() error {
 		admitted, converted := webhook.Admissions.Load(), webhook.Conversions.Load()
-		// A write, since a read may be answered from the API server's cache.
-		widget := s.Parse(strings.Replace(s.Widget("converted"), "/v1", "/v2", 1))[0]
-		err := errors.Join(s.Admit(), s.Cluster.Patch(s.Ctx, widget, Annotation("a", "b"), client.DryRunAll),
+		err := errors.Join(s.Admit(), convert(),
 			aggregated.Get().AbsPath("/apis/metrics."+s.Group()+"/v1").Do(s.Ctx).Error())
 		if err == nil && (webhook.Admissions.Load() < admitted+2 || webhook.Conversions.Load() == converted) {
 			return errors.New("a webhook was not called")
@@ -56,11 +56,32 @@ func (s *Scenario) StartTrafficToAllKinds(webhook *Webhook) *Traffic {
 	return s.startTraffic(call)
 }
 
+// StartConversions only uses an object of the app's CRD in its other version.
+func (s *Scenario) StartConversions() *Traffic {
+	s.T.Helper()
+	convert := s.converter()
+	s.Eventually(convert).Should(gomega.Succeed())
+	return s.startTraffic(convert)
+}
+
+func (s *Scenario) converter() func() error {
+	s.T.Helper()
+	s.StoreWidgets("converted")
+	return func() error {
+		// A write, since a read may be answered from the API server's cache.
+		widget := s.Parse(strings.Replace(s.Widget("converted"), "/v1", "/v2", 1))[0]
+		return s.Cluster.Patch(s.Ctx, widget, Annotation("a", "b"), client.DryRunAll)
+	}
+}
+
 func (s *Scenario) startTraffic(call func() error) *Traffic {
 	t := &Traffic{s: s}
 	t.stop = s.Every(trafficPause, func() {
-		if err := call(); err != nil {
+		err := call()
+		t.passed.Add(1)
+		if err != nil {
 			t.failures = append(t.failures, err)
+			t.passed.Store(0)
 		}
 		t.sent.Add(1)
 	})
@@ -71,6 +92,13 @@ func (s *Scenario) startTraffic(call func() error) *Traffic {
 func (t *Traffic) Await(n int64) {
 	t.s.T.Helper()
 	t.s.Eventually(t.sent.Load).Should(gomega.BeNumerically(">=", t.sent.Load()+n))
+}
+
+// AwaitSuccess waits until several further requests in a row have passed.
+func (t *Traffic) AwaitSuccess() {
+	t.s.T.Helper()
+	t.Await(5)
+	t.s.Eventually(t.passed.Load).Should(gomega.BeNumerically(">=", 5))
 }
 
 // Failures ends the traffic after a few more requests, and returns those that failed.

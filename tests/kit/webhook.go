@@ -30,6 +30,7 @@ type Webhook struct {
 
 	server *httptest.Server
 	cert   atomic.Pointer[tls.Certificate]
+	atURL  atomic.Pointer[tls.Certificate]
 	patch  atomic.Pointer[string]
 	closed chan struct{}
 }
@@ -64,9 +65,12 @@ func StartWebhook(cert tls.Certificate) *Webhook {
 	h.server.Config.ErrorLog = log.New(io.Discard, "", 0)
 	// A handshake for each request, so that each one tests the bundle.
 	h.server.Config.SetKeepAlivesEnabled(false)
-	h.server.TLS = &tls.Config{GetConfigForClient: func(*tls.ClientHelloInfo) (*tls.Config, error) {
+	h.server.TLS = &tls.Config{GetConfigForClient: func(hello *tls.ClientHelloInfo) (*tls.Config, error) {
 		h.Handshakes.Add(1)
 		config := &tls.Config{Certificates: []tls.Certificate{*h.cert.Load()}, SessionTicketsDisabled: true}
+		if atURL := h.atURL.Load(); atURL != nil && hello.ServerName == "" {
+			config.Certificates[0] = *atURL
+		}
 		if h.WantsClientCertificate.Load() {
 			config.ClientAuth, config.MaxVersion = tls.RequireAnyClientCert, tls.VersionTLS12
 		}
@@ -81,6 +85,9 @@ func StartWebhook(cert tls.Certificate) *Webhook {
 
 // Serve switches to another certificate.
 func (h *Webhook) Serve(cert tls.Certificate) { h.cert.Store(&cert) }
+
+// ServeAtURL gives those who call it by its IP address a certificate of their own.
+func (h *Webhook) ServeAtURL(cert tls.Certificate) { h.atURL.Store(&cert) }
 
 // Mutate sets the JSON patch that /mutate answers with.
 func (h *Webhook) Mutate(patch string) { h.patch.Store(&patch) }

@@ -2,6 +2,7 @@ package resilience
 
 import (
 	"crypto/tls"
+	"crypto/x509"
 	"maps"
 	"slices"
 	"strings"
@@ -14,26 +15,27 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"cagraft.dev/cagraft/api/v1alpha1"
+	"cagraft.dev/cagraft/internal/bundle"
 	"cagraft.dev/cagraft/internal/target"
 	"cagraft.dev/cagraft/tests/kit"
 )
 
 func secretKeys(s *kit.Scenario) func() []string {
-	return func() []string { return slices.Sorted(maps.Keys(tlsSecret(s).Data)) }
+	return func() []string { return slices.Sorted(maps.Keys(s.IssuedTLS().Data)) }
 }
 
 func TestASelfSignedCertificateForURLsAndIPAddresses(t *testing.T) {
 	t.Parallel()
 	s := suite.New(t)
 	webhook := s.ServeWebhook()
-	followSecret(s, webhook)
+	s.FollowSecret(webhook)
 	s.Deploy(s.Header(target.Validating)+"webhooks:\n"+s.Webhook("a", s.ViaURL("/admit"))+s.Webhook("b", strings.Replace(s.ViaURL("/admit"), "127.0.0.1", "LocalHost", 1)),
 		strings.Replace(selfSigned(s, `dnsNames: [127.0.0.2, "0:0::1"]`), "service: widget-webhook", "name: "+s.Name, 1))
 	s.Install("self-signed").Run("--trusted-namespaces=" + s.Namespace)
 
 	s.AwaitReady()
 
-	s.Expect(servingPair(s)).To(And(HaveField("Leaf.DNSNames", ConsistOf("localhost")), HaveField("Leaf.IPAddresses", HaveLen(3))))
+	s.Expect(s.ServingPair()).To(And(HaveField("Leaf.DNSNames", ConsistOf("localhost")), HaveField("Leaf.IPAddresses", HaveLen(3))))
 	s.Expect(s.StartTraffic(webhook).Failures()).To(BeEmpty())
 }
 
@@ -48,11 +50,11 @@ func TestTheKeysOfTheSecretCanBeRenamed(t *testing.T) {
 	t.Log("a Secret of the type for TLS keeps the two keys that this needs")
 	s.Deploy(selfSigned(s, renamed))
 	s.Eventually(secretKeys(s)).Should(Equal([]string{"ca", "cert", "key", "tls.crt", "tls.key"}))
-	s.Expect(tls.X509KeyPair(tlsSecret(s).Data["cert"], tlsSecret(s).Data["key"])).To(HaveField("Leaf.Raw", first.Raw))
+	s.Expect(tls.X509KeyPair(s.IssuedTLS().Data["cert"], s.IssuedTLS().Data["key"])).To(HaveField("Leaf.Raw", first.Raw))
 
 	s.Kubectl("", "delete", "secret", "tls")
 	s.Eventually(secretKeys(s)).Should(Equal([]string{"ca", "cert", "key"}))
-	s.Expect(tlsSecret(s).Type).To(Equal(corev1.SecretTypeOpaque))
+	s.Expect(s.IssuedTLS().Type).To(Equal(corev1.SecretTypeOpaque))
 	s.AwaitReady("2 certificates")
 	s.AwaitVerified(v1alpha1.CertificateTrustedReason)
 }
@@ -67,7 +69,7 @@ func TestAnEmptySecretOfAChartIsFilled(t *testing.T) {
 					"apply", "--server-side", "--field-manager=helm", "-f", "-")
 			}
 			released := func() {
-				s.Eventually(tlsSecretOf(s)).Should(And(HaveField("Data", HaveKeyWithValue("tls.key", Not(BeEmpty()))), HaveField("ManagedFields", ConsistOf(HaveField("Manager", "helm")))))
+				s.Eventually(s.IssuedTLS).Should(And(HaveField("Data", HaveKeyWithValue("tls.key", Not(BeEmpty()))), HaveField("ManagedFields", ConsistOf(HaveField("Manager", "helm")))))
 			}
 			deploy("one")
 			s.Deploy(s.Target(target.Validating), selfSigned(s, ""))
@@ -79,14 +81,10 @@ func TestAnEmptySecretOfAChartIsFilled(t *testing.T) {
 
 			released()
 			s.Expect(expectTrusted(s, target.Validating).Raw).To(Equal(first.Raw))
-			s.Expect(tlsSecret(s).Labels).To(HaveKeyWithValue("app.kubernetes.io/managed-by", "Helm"))
+			s.Expect(s.IssuedTLS().Labels).To(HaveKeyWithValue("app.kubernetes.io/managed-by", "Helm"))
 			s.AwaitReady("1 certificate")
 		})
 	}
-}
-
-func tlsSecretOf(s *kit.Scenario) func() corev1.Secret {
-	return func() corev1.Secret { return tlsSecret(s) }
 }
 
 func TestANameStaysWhileItsTargetIsAway(t *testing.T) {
@@ -94,21 +92,21 @@ func TestANameStaysWhileItsTargetIsAway(t *testing.T) {
 	s := suite.New(t)
 	clock := s.UseClock()
 	second := s.Header(target.Mutating) + "webhooks:\n" + s.Webhook("a", "service: {namespace: "+s.Namespace+", name: second}")
-	s.Deploy(s.Target(target.Validating), second, strings.Replace(selfSigned(s, ""), "[{service: widget-webhook}]", "[{service: widget-webhook}, {service: second}]", 1))
+	s.Deploy(s.Target(target.Validating), second, strings.Replace(selfSigned(s, ""), "service: widget-webhook", "name: "+s.Name, 1))
 	installation := s.Install("self-signed", "no-leader-election")
 	controller := installation.Run()
 	s.AwaitReady("into 2 targets")
-	version := tlsSecret(s).ResourceVersion
+	version := s.IssuedTLS().ResourceVersion
 
 	s.Delete(second)
 	s.AwaitReady("into 1 target")
 	controller.Kill()
 	installation.Run()
 	s.RequestReconcile()
-	s.Consistently(tlsSecretOf(s)).Should(HaveField("ResourceVersion", version))
+	s.Consistently(s.IssuedTLS).Should(HaveField("ResourceVersion", version))
 
 	clock.Advance(61 * time.Minute)
-	s.Eventually(func() (tls.Certificate, error) { return servingPair(s) }).Should(HaveField("Leaf.DNSNames", ConsistOf(s.DNSName())))
+	s.Eventually(s.ServingPair).Should(HaveField("Leaf.DNSNames", ConsistOf(s.DNSName())))
 }
 
 func TestAWebhookThatInterceptsItsOwnSecret(t *testing.T) {
@@ -136,7 +134,7 @@ func TestADeletedSecretsCAGoesWhileAnotherSourceIsMissing(t *testing.T) {
 	installation := s.Install("self-signed", "no-leader-election")
 	controller := installation.Run()
 	s.AwaitReady("2 certificates")
-	compromised := string(tlsSecret(s).Data["ca.crt"])
+	compromised := string(s.IssuedTLS().Data["ca.crt"])
 	controller.Shutdown()
 
 	s.Kubectl("", "delete", "secret", "ca", "tls")
@@ -144,4 +142,17 @@ func TestADeletedSecretsCAGoesWhileAnotherSourceIsMissing(t *testing.T) {
 
 	expectTrusted(s, target.Validating)
 	s.Eventually(s.Values).WithArguments(target.Validating).Should(HaveEach(And(ContainSubstring(s.CA.PEM()), Not(ContainSubstring(compromised)))))
+}
+
+func TestOneCertificateForBothRoles(t *testing.T) {
+	t.Parallel()
+	s := suite.New(t)
+	s.Deploy(s.Target(target.Validating), selfSigned(s, ""))
+	s.Install("self-signed").Run()
+	s.Expect(expectTrusted(s, target.Validating).ExtKeyUsage).To(ConsistOf(x509.ExtKeyUsageServerAuth))
+	s.Deploy(selfSigned(s, "clientAuth: true"))
+	s.Eventually(func(g Gomega) {
+		asClient := x509.VerifyOptions{Roots: bundle.Pool(string(s.IssuedTLS().Data["ca.crt"])), KeyUsages: []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth}}
+		g.Expect(expectTrusted(s, target.Validating).Verify(asClient)).NotTo(BeEmpty())
+	}).Should(Succeed())
 }

@@ -1,14 +1,12 @@
 package resilience
 
 import (
-	"crypto/tls"
 	"crypto/x509"
 	"fmt"
 	"maps"
 	"net/http"
 	"slices"
 	"strings"
-	"sync/atomic"
 	"testing"
 	"time"
 
@@ -16,7 +14,6 @@ import (
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"cagraft.dev/cagraft/api/v1alpha1"
 	"cagraft.dev/cagraft/internal/target"
@@ -30,23 +27,12 @@ func selfSigned(s *kit.Scenario, fields string) string {
 // often renews every five seconds, far from any expiry.
 const often = "duration: 1h, renewBefore: 59m55s"
 
-func tlsSecret(s *kit.Scenario) corev1.Secret {
-	var secret corev1.Secret
-	s.Expect(client.IgnoreNotFound(s.Cluster.Get(s.Ctx, client.ObjectKey{Namespace: s.Namespace, Name: "tls"}, &secret))).To(Succeed())
-	return secret
-}
-
-func servingPair(s *kit.Scenario) (tls.Certificate, error) {
-	data := tlsSecret(s).Data
-	return tls.X509KeyPair(data["tls.crt"], data["tls.key"])
-}
-
 // expectTrusted verifies the serving certificate as the API server would, for each slot.
 func expectTrusted(s *kit.Scenario, kinds ...*target.Kind) *x509.Certificate {
 	s.T.Helper()
 	var leaf *x509.Certificate
 	s.Eventually(func(g Gomega) {
-		pair, err := servingPair(s)
+		pair, err := s.ServingPair()
 		g.Expect(err).NotTo(HaveOccurred())
 		leaf = pair.Leaf
 		for _, kind := range kinds {
@@ -60,21 +46,6 @@ func expectTrusted(s *kit.Scenario, kinds ...*target.Kind) *x509.Certificate {
 	return leaf
 }
 
-// followSecret makes the webhook serve each new certificate at once, which is
-// the hardest case for the order of a renewal. It returns how often it has.
-func followSecret(s *kit.Scenario, webhook *kit.Webhook) func() int64 {
-	var served *x509.Certificate
-	var switches atomic.Int64
-	s.Every(10*time.Millisecond, func() {
-		if pair, err := servingPair(s); err == nil && !pair.Leaf.Equal(served) {
-			webhook.Serve(pair)
-			served = pair.Leaf
-			switches.Add(1)
-		}
-	})
-	return switches.Load
-}
-
 func TestSelfSigned(t *testing.T) {
 	t.Parallel()
 	s := suite.New(t)
@@ -84,7 +55,7 @@ func TestSelfSigned(t *testing.T) {
 
 	s.Deploy(s.Targets())
 	s.AwaitReady("into 4 targets")
-	secret := tlsSecret(s)
+	secret := s.IssuedTLS()
 	s.Expect(secret.Type).To(Equal(corev1.SecretTypeTLS))
 	s.Expect(slices.Sorted(maps.Keys(secret.Data))).To(Equal([]string{"ca.crt", "tls.crt", "tls.key"}))
 	leaf := expectTrusted(s, target.BuiltIn...)
@@ -95,9 +66,9 @@ func TestSelfSigned(t *testing.T) {
 	s.Deploy(s.Target(target.Mutating)+s.Webhook("d", "service: {namespace: "+s.Namespace+", name: second}"),
 		strings.Replace(selfSigned(s, "dnsNames: [widgets.example.com]"), "[{service: widget-webhook}]", "[{service: widget-webhook}, {service: second}]", 1))
 	s.AwaitReady()
-	s.Expect(servingPair(s)).To(HaveField("Leaf.DNSNames", ConsistOf(s.DNSName(), "second."+s.Namespace+".svc", "widgets.example.com")))
+	s.Expect(s.ServingPair()).To(HaveField("Leaf.DNSNames", ConsistOf(s.DNSName(), "second."+s.Namespace+".svc", "widgets.example.com")))
 
-	pair := func() (tls.Certificate, error) { return servingPair(s) }
+	pair := s.ServingPair
 	for _, damage := range [][]string{
 		{"delete", "secret", "tls"},
 		{"patch", "secret", "tls", "-p", `{"stringData": {"tls.key": "junk"}}`},
@@ -112,11 +83,11 @@ func TestSelfSigned(t *testing.T) {
 	s.AwaitReady()
 
 	t.Log("the key goes nowhere else, and the Secret outlives the CAInjection")
-	keyLine := strings.Split(string(tlsSecret(s).Data["tls.key"]), "\n")[1]
+	keyLine := strings.Split(string(s.IssuedTLS().Data["tls.key"]), "\n")[1]
 	s.Expect(controller.Log() + fmt.Sprint(s.Events(), s.Get("main"), s.Values(target.CRD))).NotTo(ContainSubstring(keyLine))
 	s.Expect(controller.Requests(func(r kit.Request) bool { return r.IsApply() && !r.IsTargetWrite() })).To(BeEmpty())
 	s.Delete(s.Injection())
-	s.Expect(tlsSecret(s).OwnerReferences).To(BeEmpty())
+	s.Expect(s.IssuedTLS().OwnerReferences).To(BeEmpty())
 	s.Consistently(pair).Should(HaveField("Leaf.Raw", leaf.Raw))
 }
 
@@ -132,11 +103,11 @@ func TestSelfSignedLeavesOtherSecretsAlone(t *testing.T) {
 	t.Parallel()
 	s := suite.New(t)
 	s.Deploy(s.Target(target.Validating), s.Secret("tls", s.CA.PEM()), selfSigned(s, ""))
-	version := tlsSecret(s).ResourceVersion
+	version := s.IssuedTLS().ResourceVersion
 	s.Install("self-signed", "single-namespace").Run()
 
 	s.AwaitFailure(v1alpha1.ConflictReason, "did not make Secret tls")
-	s.Expect(tlsSecret(s).ResourceVersion).To(Equal(version))
+	s.Expect(s.IssuedTLS().ResourceVersion).To(Equal(version))
 	s.Expect(s.Values(target.Validating)).To(HaveEach(""))
 
 	s.Delete(s.Secret("tls", ""))
@@ -149,7 +120,7 @@ func TestRenewalsUnderTrafficWithACrash(t *testing.T) {
 	t.Parallel()
 	s := suite.New(t)
 	webhook := s.ServeWebhook()
-	switches := followSecret(s, webhook)
+	switches := s.FollowSecret(webhook)
 	s.Deploy(s.Webhooks(target.Validating, "a"), selfSigned(s, ""))
 	installation := s.Install("self-signed", "no-leader-election")
 	controller := installation.Run()
@@ -165,13 +136,13 @@ func TestRenewalsUnderTrafficWithACrash(t *testing.T) {
 		valve.OnRequests(kit.Request.IsInjection)(w, r, forward)
 	})
 	s.Deploy(selfSigned(s, often))
-	s.Eventually(func() map[string][]byte { return tlsSecret(s).Data }).Should(HaveKey("next-tls.crt"))
-	staged := string(tlsSecret(s).Data["next-tls.crt"])
+	s.Eventually(func() map[string][]byte { return s.IssuedTLS().Data }).Should(HaveKey("next-tls.crt"))
+	staged := string(s.IssuedTLS().Data["next-tls.crt"])
 	s.Consistently(switches).WithTimeout(3 * time.Second).Should(BeEquivalentTo(1))
 	controller.Kill()
 	installation.Run()
 
-	s.Eventually(func() string { return string(tlsSecret(s).Data["tls.crt"]) }).Should(Equal(staged))
+	s.Eventually(func() string { return string(s.IssuedTLS().Data["tls.crt"]) }).Should(Equal(staged))
 	s.Eventually(switches).Should(BeNumerically(">=", 4))
 	s.Expect(traffic.Failures()).To(BeEmpty())
 }
@@ -180,7 +151,7 @@ func TestAnUnwritableTargetDoesNotLetTheCertificateExpire(t *testing.T) {
 	t.Parallel()
 	s := suite.New(t)
 	webhook := s.ServeWebhook()
-	followSecret(s, webhook)
+	s.FollowSecret(webhook)
 	s.Deploy(s.Webhooks(target.Validating, "a"), s.Target(target.CRD), selfSigned(s, "duration: 4m, renewBefore: 2m"))
 	refuse, _ := kit.Times(1000, func(r kit.Request) bool { return r.IsInjection() && strings.Contains(r.Path, "customresource") },
 		kit.Refusal(http.StatusForbidden, metav1.StatusReasonForbidden))
@@ -208,7 +179,7 @@ func TestReplicasEndWithOneKeyPair(t *testing.T) {
 	t.Parallel()
 	s := suite.New(t)
 	webhook := s.ServeWebhook()
-	switches := followSecret(s, webhook)
+	switches := s.FollowSecret(webhook)
 	installation := s.Install("self-signed", "no-leader-election")
 	replicas := []*kit.Controller{installation.Run(), installation.Run(), installation.Run()}
 
