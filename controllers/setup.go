@@ -16,11 +16,13 @@ import (
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"cagraft.dev/cagraft/api/v1alpha1"
 	"cagraft.dev/cagraft/controllers/extrakind"
 	"cagraft.dev/cagraft/controllers/fluxsync"
 	"cagraft.dev/cagraft/controllers/guard"
 	"cagraft.dev/cagraft/controllers/inject"
 	"cagraft.dev/cagraft/controllers/lockout"
+	"cagraft.dev/cagraft/controllers/policies"
 	"cagraft.dev/cagraft/controllers/queue"
 	"cagraft.dev/cagraft/controllers/selfsigned"
 	"cagraft.dev/cagraft/controllers/servers"
@@ -61,9 +63,10 @@ type Options struct {
 	Annotations       state.Annotations
 	ProbeNetworks     servers.Networks
 	// Resources are those to watch from the start.
-	Resources      []*kube.Resource
-	LeaderElection bool
-	Guard          bool
+	Resources []*kube.Resource
+	// Controller is where this one runs. It has a Lease under leader election.
+	Controller v1alpha1.TableController
+	Guard      bool
 	// Installation tells this one's marks from those of others.
 	Installation string
 	// Concurrent is how many targets are written at a time.
@@ -105,11 +108,12 @@ func Setup(ctx context.Context, mgr ctrl.Manager, o Options) (Hooks, error) {
 		},
 		&status.Reconciler{
 			State: shared, Client: o.Client, Manager: o.Manager, Clock: o.Clock, Recorder: o.Recorder, Workers: o.Concurrent,
-			Guard: o.Guard, LeaderElection: o.LeaderElection,
+			Guard: o.Guard, LeaderElection: o.Controller.Lease != "",
 		},
 		&selfsigned.Reconciler{State: shared, Client: o.Client, Clock: o.Clock, Recorder: o.Recorder, Workers: o.Concurrent},
 		&servers.Reconciler{State: shared, Clock: o.Clock, Prober: prober},
-		&table.Reconciler{State: shared, Client: o.Client, Clock: o.Clock, NewCache: o.NewCache, Guard: o.Guard, Installation: o.Installation},
+		&table.Reconciler{State: shared, Client: o.Client, Clock: o.Clock, NewCache: o.NewCache, Guard: o.Guard, Installation: o.Installation, Controller: o.Controller},
+		&policies.Reconciler{State: shared, Client: o.Client, Clock: o.Clock, NewCache: o.NewCache, Guard: o.Guard},
 		&fluxsync.Reconciler{State: shared, Client: o.Client, Manager: o.Manager, Clock: o.Clock},
 	}
 	if o.Guard {
@@ -118,7 +122,7 @@ func Setup(ctx context.Context, mgr ctrl.Manager, o Options) (Hooks, error) {
 	if len(o.Kinds.Optional()) > 0 {
 		all = append(all, &extrakind.Reconciler{State: shared, Client: o.Client, NewCache: o.NewCache})
 	}
-	if o.LeaderElection {
+	if o.Controller.Lease != "" {
 		all = append(all, &lockout.Reconciler{State: shared, Manager: o.Manager, Recorder: o.Recorder, Resolve: resolver.Resolve})
 	}
 

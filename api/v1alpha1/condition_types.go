@@ -30,13 +30,15 @@ const (
 	ProbeFailedReason       = "ProbeFailed"
 )
 
-// Reasons of the Verified condition: two for True, three for False, and one for Unknown.
+// Reasons of the Verified condition: two for True, five for False, and one for Unknown.
 const (
 	ServersTrustedReason     = "ServersTrusted"
 	CertificateTrustedReason = "CertificateTrusted"
 	UnknownAuthorityReason   = "UnknownAuthority"
 	CertificateExpiredReason = "CertificateExpired"
 	NameMismatchReason       = "NameMismatch"
+	NoServerReason           = "NoServer"
+	HandshakeFailedReason    = "HandshakeFailed"
 	NoEvidenceReason         = "NoEvidence"
 )
 

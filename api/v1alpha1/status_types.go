@@ -99,6 +99,10 @@ type ServerStatus struct {
 	// NotAfter is when the first of its serving certificates expires.
 	// +optional
 	NotAfter metav1.Time `json:"notAfter,omitzero"`
+
+	// OverdueAt is from when one of them should have been renewed.
+	// +optional
+	OverdueAt metav1.Time `json:"overdueAt,omitzero"`
 }
 
 // BundleStatus describes a bundle.

@@ -1,8 +1,6 @@
 package v1alpha1
 
-import (
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-)
+import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 // InjectionTableKind is the kind of an InjectionTable.
 const InjectionTableKind = "InjectionTable"
@@ -35,6 +33,14 @@ type InjectionTableList struct {
 //
 // +structType=atomic
 type InjectionTableSpec struct {
+	// Controller tells the commands where to see whether it runs.
+	// +optional
+	Controller TableController `json:"controller,omitzero"`
+
+	// Verdicts has, for each annotation that is served, what a CAInjection has as status.servers.
+	// +optional
+	Verdicts map[string][]ServerStatus `json:"verdicts,omitempty"`
+
 	// Injections are in the order in which they win a slot.
 	// +optional
 	Injections []TableInjection `json:"injections,omitempty"`
@@ -52,6 +58,16 @@ type InjectionTableSpec struct {
 	// recognises one that has moved while it was down.
 	// +optional
 	Served []ServedSlots `json:"served,omitempty"`
+}
+
+// TableController is where an installation runs.
+type TableController struct {
+	// Namespace is its own.
+	Namespace string `json:"namespace"`
+
+	// Lease is the name of its lock, if it runs with leader election.
+	// +optional
+	Lease string `json:"lease,omitempty"`
 }
 
 // TableInjection is what the guard gives the new slots of one injection.

@@ -1,4 +1,5 @@
 # Example Prometheus rules. For the Prometheus operator, make this the spec of a PrometheusRule.
+# For one of cainjector's annotations, name is that annotation with its value, and there is no namespace.
 groups:
   - name: cagraft
     rules:
@@ -19,13 +20,13 @@ groups:
         for: 2m
         labels: {severity: critical}
         annotations:
-          summary: "A server's certificate is refused; run 'cagraft explain cainjection/{{ $labels.name }}' in its namespace."
+          summary: "Calls to a server of {{ $labels.name }} fail; 'cagraft check' names its webhooks, and the cause."
       - alert: ServingCertificateExpiresSoon
-        expr: cagraft_serving_certificate_expiry_timestamp_seconds - time() < 7 * 24 * 3600
+        expr: cagraft_serving_certificate_overdue_timestamp_seconds < time()
         for: 1h
         labels: {severity: warning}
         annotations:
-          summary: "A serving certificate of CAInjection {{ $labels.name }} expires within a week; renew it, or restart a server that has not reloaded."
+          summary: "A serving certificate of {{ $labels.name }} is near its end; renew it, or restart a server that has not reloaded."
       - alert: CAKeptPastItsOverlap
         expr: cagraft_cas_held_back > 0
         for: 1h
@@ -33,7 +34,7 @@ groups:
         annotations:
           summary: "A server still needs a replaced CA of CAInjection {{ $labels.name }}; its Ready message names the server."
       - alert: CAInjectionServesNothing
-        expr: sum without (verified) (cagraft_slots) == 0
+        expr: sum without (verified) (cagraft_slots{name!~"cert-manager.io/.*"}) == 0
         for: 30m
         labels: {severity: warning}
         annotations:
@@ -69,11 +70,11 @@ groups:
         annotations:
           summary: "Targets with {{ $labels.annotation }} lack a current bundle; their events give the cause."
       - alert: CABundleExpiresSoon
-        expr: cagraft_bundle_expiry_timestamp_seconds - time() < 7 * 24 * 3600
+        expr: cagraft_bundle_overdue_timestamp_seconds < time()
         for: 1h
         labels: {severity: critical}
         annotations:
-          summary: "A certificate of CAInjection {{ $labels.name }} expires within a week."
+          summary: "A CA of {{ $labels.name }} is near its end; renew it, or add the renewed one as a source."
       - alert: CagraftHoldsClaimsLong
         expr: histogram_quantile(0.9, sum by (le) (rate(cagraft_claim_duration_seconds_bucket[1h]))) > 1
         labels: {severity: info}

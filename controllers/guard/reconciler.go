@@ -3,9 +3,8 @@
 package guard
 
 import (
+	"cmp"
 	"context"
-	"math"
-	"slices"
 	"time"
 
 	"sigs.k8s.io/controller-runtime/pkg/log"
@@ -20,10 +19,14 @@ import (
 )
 
 const (
-	// interval is how long it can take to notice that a policy is gone.
-	interval = 20 * time.Second
+	// interval is long, since each dry run is a line of the audit log. A change of the policies brings one at once.
+	interval = time.Hour
 	// firstRetry is short, since a new policy takes some seconds to act.
 	firstRetry = 250 * time.Millisecond
+	// idle is how long a first mark can go unnoticed.
+	idle = 20 * time.Second
+	// patience lets a sync try each sample, even if a webhook stalls them all.
+	patience = queue.Timeout / (maxSamples + 1)
 )
 
 // Reconciler owns the state of the guard.
@@ -36,73 +39,70 @@ type Reconciler struct {
 	attempts state.Map[*target.Kind, attempts]
 }
 
-// attempts are the dry runs since the last one that found the guard in effect.
+// attempts are the dry runs since the last one that found the guard in effect, or since the policies changed.
 type attempts struct {
 	pause  time.Duration
 	failed bool
 }
 
-// Reconcile tries the guard on one marked slot of a kind.
+// Reconcile tries the guard on the marked slots of a kind.
 func (r *Reconciler) Reconcile(ctx context.Context, kind *target.Kind) (reconcile.Result, error) {
-	t, slot := r.sample(kind)
-	if t == nil {
+	samples := r.samples(kind)
+	if len(samples) == 0 {
 		r.publish(ctx, kind, state.Guard{})
 		r.attempts.Delete(kind)
 		// A mark that came just now may have found the old state, and enqueued nothing.
-		return reconcile.Result{RequeueAfter: interval}, nil
+		return reconcile.Result{RequeueAfter: idle}, nil
 	}
 
-	earlier := r.attempts.Get(kind)
-	guard, err := r.try(ctx, t, slot)
-	if err != nil {
-		guard.Failure = "a dry run on " + t.Ref().String() + " failed: " + err.Error()
-	}
+	earlier, guard := r.attempts.Get(kind), r.tryEach(ctx, samples)
+	failed := guard.Failure != ""
 	// One error may be a race with a change to the target, and a further one is no news.
 	secondError := earlier.failed && r.State.Guards.Get(kind).Failure == ""
 	// The API server may be about to load a table that is new.
-	tooEarly := guard.OnlyKeeps && earlier.pause == 0
-	if err == nil && !tooEarly || secondError {
+	tooEarly := guard.OnlyKeeps && earlier.pause < time.Second
+	if !failed && !tooEarly || secondError {
 		r.publish(ctx, kind, guard)
 	}
 	if guard.InEffect {
 		r.attempts.Delete(kind)
 		return reconcile.Result{RequeueAfter: interval}, nil
 	}
-	next := attempts{min(max(2*earlier.pause, firstRetry), interval), err != nil}
+	next := attempts{min(earlier.pause*5/4+firstRetry, interval), failed}
 	r.attempts.Set(kind, next)
 	return reconcile.Result{RequeueAfter: next.pause}, nil
 }
 
-func (r *Reconciler) try(ctx context.Context, t *target.Target, slot target.Slot) (state.Guard, error) {
+// tryEach goes on until one shows the guard at work, since what is wrong with one tenant's target says nothing of another's.
+func (r *Reconciler) tryEach(ctx context.Context, samples []sample) state.Guard {
+	var answered, refused state.Guard
+	for _, s := range samples {
+		guard, err := r.try(ctx, s)
+		switch {
+		case guard.InEffect:
+			return guard
+		case err == nil:
+			answered = cmp.Or(answered, guard)
+		case !refused.Tried:
+			refused = state.Guard{Tried: true, Failure: "a dry run on " + s.target.Ref().String() + " failed: " + err.Error(), FailedFor: s.injection}
+		}
+	}
+	return cmp.Or(answered, refused)
+}
+
+func (r *Reconciler) try(ctx context.Context, s sample) (state.Guard, error) {
 	// Only a slot that nothing guards can have lost its bundle.
-	if !bundle.Usable(slot.Value()) {
+	if !bundle.Usable(s.slot.Value()) {
 		return state.Guard{Tried: true}, nil
 	}
-	keeps, err := r.Manager.KeepsBundle(ctx, t, slot)
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	keeps, err := r.Manager.KeepsBundle(ctx, s.target, s.slot)
 	if !keeps {
 		return state.Guard{Tried: true}, err
 	}
-	fills, err := r.Manager.FillsSlots(ctx, t, slot, r.Installation)
-	return state.Guard{Tried: true, InEffect: fills, OnlyKeeps: !fills && err == nil}, err
-}
-
-// sample returns a slot that has our mark. It prefers one with a bundle, in a small target: the guard stands aside near the size limit.
-func (r *Reconciler) sample(kind *target.Kind) (found *target.Target, slot target.Slot) {
-	cost := func(t *target.Target, s target.Slot) int {
-		if s.Value() == "" {
-			return math.MaxInt
-		}
-		return t.Size.Stored + len(t.Slots)*len(s.Value())
-	}
-	for _, t := range r.State.Targets() {
-		for _, s := range t.Slots {
-			marked := slices.ContainsFunc(s.Marks, func(m target.Mark) bool { return m.Installation() == r.Installation })
-			if t.Kind == kind && marked && (found == nil || cost(t, s) < cost(found, slot)) {
-				found, slot = t, s
-			}
-		}
-	}
-	return found, slot
+	fills, err := r.Manager.FillsSlots(ctx, s.target, s.slot, r.Installation)
+	return state.Guard{Tried: true, InEffect: fills, OnlyKeeps: !fills}, err
 }
 
 func (r *Reconciler) publish(ctx context.Context, kind *target.Kind, guard state.Guard) {

@@ -26,12 +26,16 @@ webhooks: [{name: a, clientConfig: {service: {namespace: team, name: hook}}}]`)
 	}
 
 	mark("main")
-	for _, seconds := range []time.Duration{1, 2, 4, 8, 16, 20, 20} {
-		g.Expect(r.Reconcile(t.Context(), target.Validating)).To(Equal(reconcile.Result{RequeueAfter: seconds * time.Second}))
+	var day time.Duration
+	for tries := 1; day < 24*time.Hour; tries++ {
+		result, err := r.Reconcile(t.Context(), target.Validating)
+		day += result.RequeueAfter
+		g.Expect(result.RequeueAfter, err).To(BeNumerically("<=", day/4+firstRetry), "a policy that is slow to act is soon seen")
+		g.Expect(tries).To(BeNumerically("<", 70))
 		g.Expect(r.State.Guards.Get(target.Validating)).To(Equal(state.Guard{Tried: true}))
 	}
 
 	mark("other")
-	g.Expect(r.Reconcile(t.Context(), target.Validating)).To(Equal(reconcile.Result{RequeueAfter: interval}))
+	g.Expect(r.Reconcile(t.Context(), target.Validating)).To(Equal(reconcile.Result{RequeueAfter: idle}))
 	g.Expect(r.State.Guards.Get(target.Validating)).To(BeZero())
 }

@@ -6,7 +6,7 @@ import (
 	"cagraft.dev/cagraft/internal/target"
 )
 
-// SetupWithManager subscribes to the first mark of each kind. After that, a timer has the guard tried.
+// SetupWithManager subscribes to the first mark of each kind, and to the policies and the table.
 func (r *Reconciler) SetupWithManager(mgr queue.Manager) error {
 	r.State.Versions.Subscribe(func(change state.Change[target.Ref, *target.Target]) {
 		old, current, kind := change.Old, change.Current, change.Key.Kind
@@ -18,8 +18,21 @@ func (r *Reconciler) SetupWithManager(mgr queue.Manager) error {
 			r.queue.Add(kind)
 		}
 	})
+	r.State.PolicyChanges.Subscribe(func(struct{}) { r.tryAgain() })
+	r.State.Saved.Subscribe(func(change state.Change[state.Key, state.Saved]) {
+		if change.Old.Problem != "" && change.Current.Problem == "" {
+			r.tryAgain()
+		}
+	})
 	return r.queue.Register(mgr, queue.Controller[*target.Kind]{
 		Name: "guard", Reconciler: r, Object: (*target.Kind).Object, Workers: len(target.BuiltIn),
 		Initial: func() []*target.Kind { return target.BuiltIn },
 	})
+}
+
+func (r *Reconciler) tryAgain() {
+	for _, kind := range target.BuiltIn {
+		r.attempts.Delete(kind)
+		r.queue.Add(kind)
+	}
 }

@@ -12,8 +12,10 @@ import (
 	"sync"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"cagraft.dev/cagraft/internal/endpoints"
 	"cagraft.dev/cagraft/internal/target"
 	"cagraft.dev/cagraft/internal/text"
 	"cagraft.dev/cagraft/internal/verify"
@@ -23,6 +25,11 @@ const (
 	maxEndpoints     = 32
 	handshakeTimeout = 3 * time.Second
 )
+
+// settledError is a cause that trying again will not change. A watch, or the interval, tells when it has.
+type settledError string
+
+func (e settledError) Error() string { return string(e) }
 
 // DialFunc is net.Dialer's DialContext.
 type DialFunc func(ctx context.Context, network, address string) (net.Conn, error)
@@ -48,15 +55,23 @@ func (p *Prober) Probe(ctx context.Context, a target.Address, now time.Time) (se
 		servers.Silence, servers.Off = "there is no service, and no https url, beside its caBundle", true
 		return servers, false
 	}
-	endpoints, unready, err := p.endpoints(ctx, a)
-	found := answers{errs: []error{err}}
-	if len(endpoints) == 1 {
-		found = p.askHost(ctx, endpoints[0], a.ServerName())
-	} else if err == nil {
-		found = p.ask(ctx, endpoints, a.ServerName())
+	listed, err := endpoints.Find(ctx, p.Client, a)
+	var found answers
+	switch {
+	// An installation for a single namespace may serve a slot that calls into another.
+	case apierrors.IsForbidden(err):
+		found.errs = []error{settledError("cagraft has no permission to read the Service or its endpoints in namespace " + a.Service.Namespace)}
+	case err != nil:
+		found.errs = []error{fmt.Errorf("the Service or its endpoints cannot be read: %w", rootCause(err))}
+	case listed.Absence != "":
+		found.errs = []error{settledError(listed.Absence)}
+	case len(listed.HostPorts) == 1:
+		found = p.askHost(ctx, listed.HostPorts[0], a.ServerName())
+	default:
+		found = p.ask(ctx, listed.HostPorts, a.ServerName())
 	}
-
-	servers.Chains, servers.Unready = found.chains, unready
+	servers.Answers, servers.Mute = found.Answers, found.mute
+	servers.Absence, servers.Unready, servers.Headless = listed.Absence, listed.Unready, listed.Headless
 	for _, err := range slices.Backward(found.errs) {
 		if err != nil {
 			_, settled := errors.AsType[settledError](err)
@@ -67,8 +82,9 @@ func (p *Prober) Probe(ctx context.Context, a target.Address, now time.Time) (se
 }
 
 type answers struct {
-	chains []verify.Chain
-	errs   []error
+	verify.Answers
+	mute []string
+	errs []error
 }
 
 // askHost asks each address of a name, since any may be the stale one. A server
@@ -87,27 +103,52 @@ func (p *Prober) askHost(ctx context.Context, endpoint, name string) answers {
 		byFamily[ip.Is4()] = append(byFamily[ip.Is4()], net.JoinHostPort(ip.String(), port))
 	}
 	found := p.ask(ctx, byFamily[true], name)
-	if len(found.chains) == 0 {
-		if second := p.ask(ctx, byFamily[false], name); len(second.chains) > 0 || len(found.errs) == 0 {
+	if found.Empty() {
+		if second := p.ask(ctx, byFamily[false], name); !second.Empty() || len(found.errs) == 0 {
 			return second
 		}
 	}
 	return found
 }
 
-func (p *Prober) ask(ctx context.Context, endpoints []string, name string) answers {
-	endpoints = slices.Sorted(slices.Values(endpoints))
-	count := min(len(endpoints), maxEndpoints)
-	chains, errs := make([]verify.Chain, count), make([]error, count)
+func (p *Prober) ask(ctx context.Context, hostPorts []string, name string) (found answers) {
+	asked := slices.Sorted(slices.Values(hostPorts))[:min(len(hostPorts), maxEndpoints)]
+	chains, errs := make([]verify.Chain, len(asked)), make([]error, len(asked))
 	var group sync.WaitGroup
-	for i := range count {
-		group.Go(func() { chains[i], errs[i] = p.handshake(ctx, endpoints[i], name) })
+	for i, endpoint := range asked {
+		group.Go(func() { chains[i], errs[i] = p.handshake(ctx, endpoint, name) })
 	}
 	group.Wait()
-	if len(endpoints) > count {
-		errs = append(errs, settledError(fmt.Sprintf("only %d of its endpoints are probed", maxEndpoints)))
+
+	for i, err := range errs {
+		from, cause := verify.EndpointPrefix+asked[i], refusal(err)
+		switch {
+		case err == nil:
+			found.Chains = append(found.Chains, chains[i])
+			continue
+		case cause != "":
+			found.Refusals = append(found.Refusals, verify.Refusal{From: from, Cause: cause})
+		default:
+			found.mute = append(found.mute, from)
+		}
+		found.errs = append(found.errs, err)
 	}
-	return answers{slices.DeleteFunc(chains, func(c verify.Chain) bool { return c.From == "" }), errs}
+	if len(hostPorts) > len(asked) {
+		found.errs = append(found.errs, settledError(fmt.Sprintf("only %d of its endpoints are probed", maxEndpoints)))
+	}
+	return found
+}
+
+// refusal says what a server has answered, if the API server could not go on from that either. A
+// connection that times out, or is refused or closed, may be the work of a NetworkPolicy or a mesh.
+func refusal(err error) string {
+	if _, notTLS := errors.AsType[tls.RecordHeaderError](err); notTLS {
+		return "answers, but not with TLS; have the slot and the Service lead to the server's HTTPS port"
+	}
+	if alert, ok := errors.AsType[*net.OpError](err); ok && alert.Op == "remote error" {
+		return "ends the handshake before its certificate (" + alert.Err.Error() + "); see that the server has loaded one, and speaks TLS 1.2 or later"
+	}
+	return ""
 }
 
 func (p *Prober) handshake(ctx context.Context, endpoint, name string) (verify.Chain, error) {
@@ -128,12 +169,14 @@ func (p *Prober) handshake(ctx context.Context, endpoint, name string) (verify.C
 		defer secured.Close()
 		err = secured.HandshakeContext(ctx)
 	}
-	if chain, ok := verify.NewChain("endpoint "+endpoint, presented); ok {
+	if chain, ok := verify.NewChain(verify.EndpointPrefix+endpoint, presented); ok {
 		return chain, nil
 	}
 	switch {
 	case ctx.Err() != nil:
 		return verify.Chain{}, fmt.Errorf("endpoint %s gave no answer within %s", endpoint, handshakeTimeout)
+	case refusal(err) != "":
+		return verify.Chain{}, fmt.Errorf("endpoint %s refuses the handshake: %w", endpoint, err)
 	case len(presented) > 0:
 		return verify.Chain{}, settledError("endpoint " + endpoint + " serves a chain that is too large to judge")
 	}

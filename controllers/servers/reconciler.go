@@ -60,6 +60,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, a target.Address) (reconcile
 	}
 
 	servers, retry := r.Prober.Probe(ctx, a, now)
+	servers.Remember(earlier)
 	changed := !servers.SameAs(earlier)
 	if changed {
 		r.unchanged.Set(a, now)

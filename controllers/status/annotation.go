@@ -2,11 +2,14 @@ package status
 
 import (
 	"context"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"cagraft.dev/cagraft/api/v1alpha1"
+	"cagraft.dev/cagraft/internal/deadline"
+	"cagraft.dev/cagraft/internal/digest"
 	"cagraft.dev/cagraft/internal/kube"
 	"cagraft.dev/cagraft/internal/metrics"
 	"cagraft.dev/cagraft/internal/state"
@@ -19,16 +22,36 @@ type problem struct {
 	reason, message string
 }
 
-// reportOnTargets is for an annotation, which has no status. Its new problems become events on the targets.
-func (r *Reconciler) reportOnTargets(ctx context.Context, key state.Key, sum summary) {
+// reportOnTargets is for an annotation. Its status is kept in memory, for the metrics and the
+// InjectionTable, and its new problems become events on the targets. It returns when to report again, if ever.
+func (r *Reconciler) reportOnTargets(ctx context.Context, s snapshot, sum summary) time.Time {
+	key := s.injection.Key
+	known, obj := r.tracked.Get(key), &v1alpha1.CAInjection{}
+	obj.Name, obj.Status.Servers, obj.Status.Bundle = key.Name, r.State.Verdicts.Get(key), s.bundle.State.Status()
+	setGuarded(obj, s, sum)
+	setOwnershipReleased(obj, sum)
+	next := deadline.Earliest(setContested(obj, s, sum), setVerified(obj, s, sum))
+	if digest.Of(obj.Status.Servers) != digest.Of(r.State.Verdicts.Get(key)) {
+		r.State.Verdicts.Set(key, obj.Status.Servers)
+	}
+
 	problems, failed := sum.problems(key, r.State.Kinds)
 	metrics.Annotation(key.Name, len(sum.Targets)-failed, failed)
-	earlier := r.reported.Set(key, problems)
-	for p := range problems.Difference(earlier) {
+	metrics.Status(obj)
+	sum.export(key, s.now)
+
+	news := problems.Difference(r.reported.Set(key, problems))
+	raised, failing, due := known.alarms.next(sum.Calls, s.now)
+	r.tracked.Set(key, tracked{alarms: raised})
+	for _, c := range failing {
+		news.Insert(problem{c.Target.Ref(), c.Reason, c.Describe()})
+	}
+	for p := range news {
 		if t, _ := r.State.Target(p.about); t != nil {
 			r.Recorder.Record(ctx, t.Kind.GVK(), t, kube.Event{Type: corev1.EventTypeWarning, Reason: p.reason, Message: p.message})
 		}
 	}
+	return deadline.Earliest(next, due)
 }
 
 // problems also counts the targets that have failed.
@@ -58,11 +81,6 @@ func (sum *summary) problems(key state.Key, kinds target.Kinds) (problems sets.S
 	}
 	for _, b := range sum.Blockers {
 		problems.Insert(problem{b.Target.Ref(), b.Reason, b.Message})
-	}
-	for _, c := range sum.Calls {
-		if c.Fails() {
-			problems.Insert(problem{c.Target.Ref(), c.Reason, c.Describe()})
-		}
 	}
 	return problems, failed
 }

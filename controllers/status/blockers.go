@@ -19,6 +19,7 @@ import (
 // Blocker is a claim that would block an upgrade.
 type Blocker struct {
 	Target          *target.Target
+	Slot            target.Slot
 	Reason, Message string
 	Risk            flux.Risk
 }
@@ -33,7 +34,7 @@ func (s snapshot) blockers(sh share) []Blocker {
 			if !claim.Blocks || underWay && claim.Manager == ownership.FieldManager {
 				continue
 			}
-			found = append(found, Blocker{Target: sh.Target, Reason: v1alpha1.ClaimHeldReason, Message: fmt.Sprintf("%s: field manager %q would block an upgrade that removes %s; %s",
+			found = append(found, Blocker{Target: sh.Target, Slot: d.Slot, Reason: v1alpha1.ClaimHeldReason, Message: fmt.Sprintf("%s: field manager %q would block an upgrade that removes %s; %s",
 				sh.Target.Ref(), claim.Manager, d.Slot.Describe(), s.remedy(d.Slot, claim))})
 		}
 	}

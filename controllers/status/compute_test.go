@@ -207,7 +207,7 @@ func TestEventsFollowChangesOnly(t *testing.T) {
 		before := w.obj.DeepCopy()
 		change()
 		w.compute(t)
-		for _, e := range eventsFor(before, w.obj, []string{"a warning"}) {
+		for _, e := range eventsFor(before, w.obj, news{injected: digestOf(before.Status.Bundle) != digestOf(w.obj.Status.Bundle), warnings: []string{"a warning"}}) {
 			all = append(all, e.Type+" "+e.Reason)
 		}
 		return all

@@ -10,8 +10,18 @@ import (
 	"cagraft.dev/cagraft/internal/kube"
 )
 
+// news is what a status update has to tell, beside what has changed in its conditions.
+type news struct {
+	// injected is set once a new bundle is in the targets, and writing until then.
+	injected, writing bool
+	warnings          []string
+	// failing has a call to each server that has begun to fail. passing is set once the last has ceased to.
+	failing []Call
+	passing bool
+}
+
 // eventsFor returns an event for what a status update changed, and for nothing else.
-func eventsFor(before, after *v1alpha1.CAInjection, warnings []string) []kube.Event {
+func eventsFor(before, after *v1alpha1.CAInjection, n news) []kube.Event {
 	var all []kube.Event
 	add := func(eventType, reason, message string) {
 		all = append(all, kube.Event{Type: eventType, Reason: reason, Message: message})
@@ -25,16 +35,16 @@ func eventsFor(before, after *v1alpha1.CAInjection, warnings []string) []kube.Ev
 	}
 
 	ready := conditions.Get(after, meta.ReadyCondition)
-	moved := changed(meta.ReadyCondition) != nil || digestOf(before.Status.Bundle) != digestOf(after.Status.Bundle)
+	moved := changed(meta.ReadyCondition) != nil || n.injected
 	switch {
-	case !moved || ready.Status == metav1.ConditionUnknown:
+	case !moved || n.writing || ready.Status == metav1.ConditionUnknown:
 	case after.Spec.Suspend:
 		add(corev1.EventTypeNormal, ready.Reason, ready.Message)
 	case ready.Status == metav1.ConditionFalse:
 		add(corev1.EventTypeWarning, ready.Reason, ready.Message)
 	default:
 		add(corev1.EventTypeNormal, ready.Reason, ready.Message+" ("+digestOf(after.Status.Bundle)+")")
-		for _, warning := range warnings {
+		for _, warning := range n.warnings {
 			add(corev1.EventTypeWarning, v1alpha1.BundleWarningReason, warning)
 		}
 	}
@@ -45,9 +55,10 @@ func eventsFor(before, after *v1alpha1.CAInjection, warnings []string) []kube.Ev
 	if guarded := changed(v1alpha1.GuardedCondition); guarded != nil && guarded.Reason == v1alpha1.PolicyNotInEffectReason {
 		add(corev1.EventTypeWarning, guarded.Reason, guarded.Message)
 	}
-	if verified := changed(v1alpha1.VerifiedCondition); verified != nil && verified.Status == metav1.ConditionFalse {
-		add(corev1.EventTypeWarning, verified.Reason, verified.Message)
-	} else if conditions.IsFalse(before, v1alpha1.VerifiedCondition) && conditions.IsTrue(after, v1alpha1.VerifiedCondition) {
+	for _, c := range n.failing {
+		add(corev1.EventTypeWarning, c.Reason, c.Target.Ref().String()+": "+c.Describe())
+	}
+	if verified := conditions.Get(after, v1alpha1.VerifiedCondition); n.passing && conditions.IsTrue(after, v1alpha1.VerifiedCondition) {
 		add(corev1.EventTypeNormal, verified.Reason, verified.Message)
 	}
 	if contested := changed(v1alpha1.ContestedCondition); contested != nil {

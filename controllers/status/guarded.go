@@ -36,8 +36,10 @@ func setGuarded(obj *v1alpha1.CAInjection, s snapshot, sum summary) {
 			failure = cmp.Or(failure, "no dry run has been answered yet")
 		case guard.OnlyKeeps:
 			onlyKeeps = true
-		case guard.Failure != "":
+		case guard.Failure != "" && guard.FailedFor == s.injection.Key:
 			failure = guard.Failure
+		case guard.Failure != "":
+			failure = cmp.Or(failure, "the dry runs fail; the controller's log has the cause")
 		default:
 			missing = append(missing, kind.Name)
 		}

@@ -28,6 +28,10 @@ type tracked struct {
 	// corrected is when it last replaced one that was not that.
 	corrected   time.Time
 	sawConflict bool
+	// alarms is nil until the first report.
+	alarms alarms
+	// unannounced is set while the status has a bundle that is still being written.
+	unannounced bool
 }
 
 // delay is how long after a change to its sources or targets an injection is to be reported on.

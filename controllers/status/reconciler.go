@@ -5,6 +5,7 @@ package status
 import (
 	"cmp"
 	"context"
+	"sync/atomic"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -41,6 +42,9 @@ type Reconciler struct {
 	started  time.Time
 	tracked  state.Map[state.Key, tracked]
 	readings state.Map[state.Key, flux.Readings]
+	trials   state.Map[state.Key, map[slotKey]trial]
+	// policiesChanged is when that last made the trials out of date.
+	policiesChanged atomic.Pointer[time.Time]
 	// reported has the problems that were last sent for each annotation.
 	reported state.Map[state.Key, sets.Set[problem]]
 }
@@ -52,10 +56,12 @@ func (r *Reconciler) Reconcile(ctx context.Context, key state.Key) (reconcile.Re
 		r.tracked.Delete(key)
 		r.reported.Delete(key)
 		r.readings.Delete(key)
+		r.trials.Delete(key)
 		r.State.Events.Take(key)
 		metrics.Forget(key.ObjectKey)
 		if key.Kind == state.Annotation {
 			metrics.Annotation(key.Name, 0, 0)
+			r.State.Verdicts.Delete(key)
 		}
 		return reconcile.Result{}, nil
 	}
@@ -83,10 +89,8 @@ func (r *Reconciler) Reconcile(ctx context.Context, key state.Key) (reconcile.Re
 	}
 	sum.reassess = r.assess(ctx, key, &sum)
 	if key.Kind == state.Annotation {
-		r.reportOnTargets(ctx, key, sum)
-		r.tracked.Delete(key)
 		r.State.Events.Take(key)
-		return queue.RequeueAt(r.Clock, sum.reassess), nil
+		return queue.RequeueAt(r.Clock, r.reportOnTargets(ctx, s, sum), sum.reassess), nil
 	}
 	return r.update(ctx, s, sum)
 }

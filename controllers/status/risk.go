@@ -34,6 +34,7 @@ type written struct {
 func (r *Reconciler) assess(ctx context.Context, key state.Key, sum *summary) time.Time {
 	ctx, cancel := context.WithTimeout(ctx, riskTimeout)
 	defer cancel()
+	again := r.excuse(ctx, key, sum)
 	risks := flux.Risks{Client: r.Client, Earlier: r.readings.Get(key)}
 	for _, w := range sum.written {
 		i := slices.IndexFunc(w.plan, func(d ssa.Decision) bool { return !d.Want.Empty() && r.Manager.MayBlock(d.Slot) })
@@ -60,7 +61,7 @@ func (r *Reconciler) assess(ctx context.Context, key state.Key, sum *summary) ti
 
 	r.readings.Set(key, risks.Readings)
 	if len(risks.Readings) == 0 {
-		return time.Time{}
+		return again
 	}
 	return r.Clock.Now().Add(riskInterval)
 }

@@ -67,6 +67,7 @@ func summarize(s snapshot, wouldWait bool) (sum summary, finished bool) {
 		return summary{}, false
 	}
 	crowded := 0
+	var rivals []string
 	for sh := range s.shares() {
 		if sh.pending && wouldWait {
 			return summary{}, false
@@ -89,6 +90,9 @@ func summarize(s snapshot, wouldWait bool) (sum summary, finished bool) {
 			if d.NoRoomForBundle {
 				sum.cramped = append(sum.cramped, d.Slot.Address)
 			}
+		}
+		if warning := t.RivalWarning(); warning != "" && len(sh.Won) > 0 {
+			rivals = append(rivals, warning)
 		}
 		sum.annotated = sum.annotated || t.InjectorAnnotation() != ""
 		sum.Blockers = append(sum.Blockers, s.blockers(sh)...)
@@ -123,6 +127,9 @@ func summarize(s snapshot, wouldWait bool) (sum summary, finished bool) {
 		return summary{}, false
 	}
 	sum.Warnings = slices.Clone(s.bundle.Warnings)
+	if len(rivals) > 0 {
+		sum.Warnings = append(sum.Warnings, slices.Min(rivals)+andMore(len(rivals)-1, "target"))
+	}
 	s.addUnseen(&sum)
 	s.addStrays(&sum)
 
@@ -134,9 +141,19 @@ func summarize(s snapshot, wouldWait bool) (sum summary, finished bool) {
 			"; lower rotation.overlap, or split the webhooks over several configurations")
 	}
 	if sum.served == 0 && len(s.strays) == 0 {
-		sum.Warnings = append(sum.Warnings, "it serves no slot; correct spec.targets if a Service or target was renamed, and otherwise delete it")
+		sum.Warnings = append(sum.Warnings, "it serves no slot; "+sum.whyIdle())
 	}
 	return sum, true
+}
+
+func (sum *summary) whyIdle() string {
+	sum.sortTargets()
+	for _, row := range sum.Targets {
+		if row.Reason == v1alpha1.InsecureAPIServiceReason {
+			return row.Kind + "/" + row.Name + " is skipped, since " + row.Message
+		}
+	}
+	return "correct spec.targets if a Service or target was renamed, and otherwise delete it"
 }
 
 // sortTargets puts problems first.
@@ -161,7 +178,8 @@ func (sum *summary) sortTargets() {
 func (sum *summary) doubted() sets.Set[target.Address] {
 	addresses := sets.New(sum.cramped...)
 	for _, c := range sum.Calls {
-		if c.Fails() {
+		// A watch tells when a server comes.
+		if c.Fails() && c.Reason != v1alpha1.NoServerReason {
 			addresses.Insert(c.Slot.Address)
 		}
 	}

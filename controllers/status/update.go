@@ -13,6 +13,7 @@ import (
 
 	"cagraft.dev/cagraft/api/v1alpha1"
 	"cagraft.dev/cagraft/controllers/queue"
+	"cagraft.dev/cagraft/internal/deadline"
 	"cagraft.dev/cagraft/internal/digest"
 	"cagraft.dev/cagraft/internal/kube"
 	"cagraft.dev/cagraft/internal/metrics"
@@ -28,7 +29,7 @@ func (r *Reconciler) update(ctx context.Context, s snapshot, sum summary) (recon
 	}
 	after := before.DeepCopy()
 	var next time.Time
-	var warnings []string
+	var n news
 	stored := digest.Of(before.Status.Bundle)
 	switch {
 	case s.injection.Suspended:
@@ -39,8 +40,9 @@ func (r *Reconciler) update(ctx context.Context, s snapshot, sum summary) (recon
 		r.State.Rereads.Publish(key) // another replica may know newer sources
 		return reconcile.Result{}, nil
 	default:
-		next, warnings = compute(after, s, sum), sum.Warnings
-		metrics.Slots(key.ObjectKey, sum.slots(), len(s.bundle.State.HeldBack(s.now)))
+		n = news{writing: onlyCatchingUp(before, sum), warnings: sum.Warnings}
+		next = compute(after, s, sum)
+		sum.export(key, s.now)
 	}
 	metrics.Status(after)
 
@@ -56,9 +58,20 @@ func (r *Reconciler) update(ctx context.Context, s snapshot, sum summary) (recon
 	known := r.tracked.Get(key)
 	known.waitingSince = time.Time{}
 	known.sawConflict = len(sum.Conflicts) > 0 || known.sawConflict && conditions.Has(after, v1alpha1.ContestedCondition)
+	changed := known.unannounced || digestOf(before.Status.Bundle) != digestOf(after.Status.Bundle)
+	n.injected, known.unannounced = changed && !n.writing, changed && n.writing
+	if known.alarms == nil {
+		known.alarms = storedAlarms(before, s.now)
+	}
+	if !n.writing {
+		var due time.Time
+		told := known.alarms.anyTold()
+		known.alarms, n.failing, due = known.alarms.next(sum.Calls, s.now)
+		n.passing, next = told && len(known.alarms) == 0, deadline.Earliest(next, due)
+	}
 	r.tracked.Set(key, known)
 
-	for _, e := range slices.Concat(eventsFor(before, after, warnings), r.State.Events.Take(key)) {
+	for _, e := range slices.Concat(eventsFor(before, after, n), r.State.Events.Take(key)) {
 		r.Recorder.Record(ctx, kube.CAInjection, after, e)
 	}
 	return queue.RequeueAt(r.Clock, next, sum.reassess), nil

@@ -13,6 +13,8 @@ import (
 
 	"cagraft.dev/cagraft/api/v1alpha1"
 	"cagraft.dev/cagraft/internal/deadline"
+	"cagraft.dev/cagraft/internal/metrics"
+	"cagraft.dev/cagraft/internal/state"
 	"cagraft.dev/cagraft/internal/target"
 	"cagraft.dev/cagraft/internal/text"
 	"cagraft.dev/cagraft/internal/verify"
@@ -23,7 +25,12 @@ type Call struct {
 	Target *target.Target
 	Slot   target.Slot
 	verify.Verdict
+	// unseen is set if this process has learnt nothing of the server.
+	unseen bool
 }
+
+// underWay is the verdict of a call that awaits its probe, and has no stored one.
+var underWay = verify.Verdict{Reason: v1alpha1.NoEvidenceReason, Message: "its probe is under way"}
 
 // Describe gives the verdict, without naming the target.
 func (c Call) Describe() string {
@@ -44,7 +51,8 @@ func (s snapshot) judge(calls []Call) {
 	verdicts := map[target.Call]verify.Verdict{}
 	for i, c := range calls {
 		v, known := verdicts[c.Slot.Call()]
-		if servers := s.servers.Get(c.Slot.Address); !known && servers != nil {
+		servers := s.servers.Get(c.Slot.Address)
+		if !known && servers != nil {
 			// The server may have changed along with the sources.
 			v = judge.Verdict(c.Slot, servers)
 			if v.Fails() && !s.bundle.Precedes(servers) {
@@ -52,22 +60,24 @@ func (s snapshot) judge(calls []Call) {
 			}
 			verdicts[c.Slot.Call()] = v
 		}
-		calls[i].Verdict = v
+		calls[i].Verdict, calls[i].unseen = v, servers != nil && servers.Unseen()
 	}
 }
 
 // standIn gives each call that awaits its probe the stored verdict, if that is of
-// the same spec and bundle. So a restart changes no status.
+// the same spec and bundle. So a restart changes no status, and a server
+// that was seen to fail does not pass for being silent.
 func standIn(calls []Call, obj *v1alpha1.CAInjection, digest string) {
 	stored := map[string]verify.Verdict{}
 	if obj.Status.ObservedGeneration == obj.Generation && digestOf(obj.Status.Bundle) == digest {
 		for _, server := range obj.Status.Servers {
-			stored[server.Address] = verify.Verdict{Reason: server.Reason, Message: server.Message, NotAfter: server.NotAfter.Time}
+			stored[server.Address] = verify.Verdict{Reason: server.Reason, Message: server.Message, NotAfter: server.NotAfter.Time, Overdue: server.OverdueAt.Time}
 		}
 	}
 	for i, c := range calls {
-		if c.Reason == "" {
-			calls[i].Verdict = cmp.Or(stored[c.Slot.HostPort()], verify.Verdict{Reason: v1alpha1.NoEvidenceReason, Message: "its probe is under way"})
+		earlier := stored[c.Slot.HostPort()]
+		if c.Reason == "" || c.unseen && earlier.Fails() && earlier.FromServer() {
+			calls[i].Verdict = cmp.Or(earlier, underWay)
 		}
 	}
 }
@@ -85,7 +95,7 @@ func setVerified(obj *v1alpha1.CAInjection, s snapshot, sum summary) (next time.
 	for _, c := range slices.Backward(calls) { // the worst comes last
 		servers[c.Slot.Address] = v1alpha1.ServerStatus{
 			Address: text.Line(c.Slot.HostPort(), v1alpha1.MaxAddressLength), Reason: c.Reason,
-			Message: text.Line(c.Message, v1alpha1.MaxMessageLength), NotAfter: metav1.NewTime(c.NotAfter),
+			Message: text.Line(c.Message, v1alpha1.MaxMessageLength), NotAfter: metav1.NewTime(c.NotAfter), OverdueAt: metav1.NewTime(c.Overdue),
 		}
 		rows[c.Target.Ref()] = c
 		if verify.Status(c.Reason) == verify.Status(calls[0].Reason) {
@@ -123,11 +133,12 @@ func setVerified(obj *v1alpha1.CAInjection, s snapshot, sum summary) (next time.
 	return next
 }
 
-// slots counts the served ones by the status of their verdict.
-func (sum *summary) slots() map[metav1.ConditionStatus]int {
-	counts := map[metav1.ConditionStatus]int{metav1.ConditionTrue: 0, metav1.ConditionFalse: 0, metav1.ConditionUnknown: 0}
+// export records the metrics that no status has.
+func (sum *summary) export(key state.Key, now time.Time) {
+	verdicts := map[metav1.ConditionStatus]int{metav1.ConditionTrue: 0, metav1.ConditionFalse: 0, metav1.ConditionUnknown: 0}
 	for _, c := range sum.Calls {
-		counts[verify.Status(c.Reason)]++
+		verdicts[verify.Status(c.Reason)]++
 	}
-	return counts
+	metrics.Slots(key.ObjectKey, verdicts, len(sum.Bundle.State.HeldBack(now)))
+	metrics.Overdue(key.ObjectKey, sum.Bundle.State.Overdue())
 }

@@ -44,6 +44,7 @@ type Reconciler struct {
 	Clock        clock.PassiveClock
 	NewCache     kube.NewCache
 	Installation string
+	Controller   v1alpha1.TableController
 	Guard        bool
 
 	queue queue.Queue[string]
@@ -100,6 +101,12 @@ func (r *Reconciler) restore(ctx context.Context) error {
 	for ref, records := range table.Records(stored.Spec, r.State.Kinds) {
 		r.State.Ledger.Restore(ref, records)
 	}
+	// These stand in until the first probes, so that a restart changes nothing.
+	for annotation, servers := range stored.Spec.Verdicts {
+		if key := state.ParseKey(annotation); r.State.Get(key) != nil && r.State.Verdicts.Get(key) == nil {
+			r.State.Verdicts.Set(key, servers)
+		}
+	}
 	r.restored = true
 	return nil
 }
@@ -112,7 +119,15 @@ func (r *Reconciler) anyUnread() bool {
 }
 
 func (r *Reconciler) input() table.Input {
-	input := table.Input{Installation: r.Installation, Guard: r.Guard, Records: r.State.Ledger.All()}
+	input := table.Input{
+		Installation: r.Installation, Controller: r.Controller, Guard: r.Guard,
+		Records: r.State.Ledger.All(), Verdicts: map[state.Key][]v1alpha1.ServerStatus{},
+	}
+	for _, key := range r.State.Verdicts.Keys() {
+		if servers := r.State.Verdicts.Get(key); len(servers) > 0 {
+			input.Verdicts[key] = servers
+		}
+	}
 	for _, key := range sets.New(r.State.Keys()...).Insert(r.State.Bundles.Keys()...).UnsortedList() {
 		in, b := r.State.Get(key), r.State.Bundles.Get(key)
 		// The bundle of an annotation outlasts its last target, which may be created again.

@@ -18,6 +18,7 @@ var crd = target.Ref{Kind: target.CRD, Name: "injectiontables." + v1alpha1.Group
 func (r *Reconciler) SetupWithManager(mgr queue.Manager) error {
 	r.unsaved = sets.New[state.Key]()
 	r.State.Ledger.Changes.Subscribe(func(keys []state.Key) { r.changed(keys...) })
+	r.State.Verdicts.Subscribe(func(state.Change[state.Key, []v1alpha1.ServerStatus]) { r.queue.Add(r.Installation) })
 	if r.Guard {
 		r.State.Changes.Subscribe(func(affected state.Affected) {
 			if len(affected.Reassigned) > 0 {

@@ -24,10 +24,12 @@ const (
 
 // Certificate is a parsed X.509 certificate.
 type Certificate struct {
-	Fingerprint string // SHA-256, in hexadecimal
-	Subject     string
-	NotAfter    time.Time
-	PEM         string
+	Fingerprint         string // SHA-256, in hexadecimal
+	Subject             string
+	NotBefore, NotAfter time.Time
+	PEM                 string
+	// identity stands for the subject and the key.
+	identity [sha256.Size]byte
 }
 
 func parseCertificate(der []byte) (Certificate, error) {
@@ -42,7 +44,9 @@ func newCertificate(c *x509.Certificate) Certificate {
 	return Certificate{
 		Fingerprint: Fingerprint(c),
 		Subject:     c.Subject.String(),
+		NotBefore:   c.NotBefore,
 		NotAfter:    c.NotAfter,
+		identity:    sha256.Sum256(slices.Concat(c.RawSubject, c.RawSubjectPublicKeyInfo)),
 		PEM:         string(pem.EncodeToMemory(&pem.Block{Type: certificateLabel, Bytes: c.Raw})),
 	}
 }

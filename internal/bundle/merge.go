@@ -3,12 +3,18 @@ package bundle
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"cagraft.dev/cagraft/internal/text"
 )
 
-const sizeRemedy = "list only the CAs that sign the serving certificates"
+const (
+	sizeRemedy = "list only the CAs that sign the serving certificates"
+	// WarningNotice and AlertNotice are how long before its end a certificate may count as Overdue, for a condition and for an alert.
+	WarningNotice = 30 * 24 * time.Hour
+	AlertNotice   = 7 * 24 * time.Hour
+)
 
 // Input is the content of one source.
 type Input struct {
@@ -26,7 +32,8 @@ func Merge(inputs []Input, now time.Time) (Bundle, []string, error) {
 
 	var valid []Certificate
 	var warnings, expiries []string
-	for _, in := range inputs {
+	expired := make([][]Certificate, len(inputs))
+	for i, in := range inputs {
 		parsed, err := Parse(in.Data)
 		if err != nil {
 			return Bundle{}, nil, fmt.Errorf("%s: %w", in.Name, err)
@@ -37,28 +44,32 @@ func Merge(inputs []Input, now time.Time) (Bundle, []string, error) {
 		for _, what := range parsed.LeftOut {
 			warnings = append(warnings, in.Name+" holds "+what+", left out of the bundle")
 		}
-		var expired []Certificate
 		for _, c := range parsed.Certificates {
 			if c.Expired(now) {
-				expired = append(expired, c)
+				expired[i] = append(expired[i], c)
 			} else {
 				valid = append(valid, c)
 			}
 		}
-		if len(expired) > 0 {
-			expiry := fmt.Sprintf("%s holds %s (%q ended %s)", in.Name, text.Count(len(expired), "expired certificate"),
-				text.Line(expired[0].Subject, 80), expired[0].NotAfter.UTC().Format(time.RFC3339))
+	}
+
+	merged := New(valid...)
+	for i, in := range inputs {
+		if ended := slices.DeleteFunc(expired[i], merged.Renews); len(ended) > 0 {
+			expiry := fmt.Sprintf("%s holds %s (%q ended %s)", in.Name, text.Count(len(ended), "expired certificate"),
+				text.Line(ended[0].Subject, 80), ended[0].NotAfter.UTC().Format(time.RFC3339))
 			expiries = append(expiries, expiry)
 			warnings = append(warnings, expiry+", left out of the bundle")
 		}
 	}
-
-	merged := New(valid...)
+	if first, at := merged.FirstOverdue(WarningNotice); !merged.Empty() && !now.Before(at) {
+		warnings = append(warnings, fmt.Sprintf("the CA %q expires %s; renew it, and %s", text.Line(first.Subject, 80), first.NotAfter.UTC().Format(time.RFC3339), RenewedCARemedy))
+	}
 	switch {
 	case len(inputs) == 0:
 		return Bundle{}, nil, errors.New("there is no source; add one")
 	case merged.Empty():
-		return Bundle{}, nil, fmt.Errorf("no source has a valid certificate: %s; renew the CA", text.List(expiries))
+		return Bundle{}, nil, fmt.Errorf("no source has a valid certificate: %s; renew the CA, and %s", text.List(expiries), RenewedCARemedy)
 	case len(merged.pem) > MaxSize:
 		return Bundle{}, nil, fmt.Errorf("the certificates of all sources take %d KiB as PEM, past %d KiB; %s", len(merged.pem)>>10, MaxSize>>10, sizeRemedy)
 	}

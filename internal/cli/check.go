@@ -54,7 +54,7 @@ It exits with 0 if nothing blocks, 1 if something does, and 2 on an error.`,
 	flags.StringSliceVar(&o.kinds, "kind", nil, "Check only these kinds: crd, validating, mutating, apiservice, or their full names.")
 	flags.StringVar(&o.Name, "name", "", "Check only targets of this name, in which * is a wildcard.")
 	flags.StringVarP(&o.selector, "selector", "l", "", "Check only targets with these labels.")
-	flags.DurationVar(&o.ExpiryNotice, "expiry-notice", 30*24*time.Hour, "Warn of certificates that expire within this time.")
+	flags.DurationVar(&o.ExpiryNotice, "expiry-notice", 30*24*time.Hour, "Warn of certificates that expire within this time, once five sixths of their life are over.")
 	o.format.bind(flags)
 	bindMode(flags, &o.mode)
 	o.cluster.bind(flags)

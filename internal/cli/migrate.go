@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
 
@@ -25,7 +26,8 @@ type migrateOptions struct {
 	cluster clusterFlags
 	files   []string
 	// notes say what could not be read.
-	notes []string
+	notes     []string
+	inventory manifest.Inventory
 }
 
 func newMigrateCommand() *cobra.Command {
@@ -74,15 +76,35 @@ func (o *migrateOptions) run(cmd *cobra.Command) error {
 	}
 	section("Not converted:", result.Unconverted)
 	section("Passed over:", slices.Concat(o.notes, result.PassedOver))
+	section("Missing:", o.missing(cmd.Context(), targets))
 	section("The access rule would deny:", result.Denied)
 	section("Once the CAInjections are Ready, remove these annotations from Git, and from the cluster with:", result.Annotations)
 	switch {
 	case len(result.Unconverted)+len(result.Denied) > 0:
 		return exitCode(exitFindings)
+	case len(targets) == 0 && o.inventory.Manifests != nil && o.inventory.Manifests.Unrendered() != "":
+		return exitCode(exitFindings)
 	case len(result.Injections) == 0:
 		cmd.PrintErrln("No target has one of cainjector's annotations.")
 	}
 	return nil
+}
+
+// missing lists the Services and Certificates that annotated targets need in vain.
+func (o *migrateOptions) missing(ctx context.Context, targets []*target.Target) []string {
+	lines := sets.New[string]()
+	for _, t := range targets {
+		if t.InjectorAnnotation() == "" {
+			continue
+		}
+		if missing := o.inventory.MissingCertificate(ctx, t); missing != "" {
+			lines.Insert(t.Ref().String() + ": " + missing)
+		}
+		for _, slot := range t.Slots {
+			lines.Insert(o.inventory.MissingService(ctx, slot.Address))
+		}
+	}
+	return sets.List(lines.Delete(""))
 }
 
 func (o *migrateOptions) readFiles(cmd *cobra.Command) ([]*target.Target, error) {
@@ -91,7 +113,10 @@ func (o *migrateOptions) readFiles(cmd *cobra.Command) ([]*target.Target, error)
 	for _, m := range manifests.Targets {
 		targets = append(targets, m.Target)
 	}
-	o.Allows, o.notes = manifests.Allows, manifests.Notes
+	o.Allows, o.notes, o.inventory.Manifests = manifests.Allows, manifests.Notes, manifests
+	if unrendered := manifests.Unrendered(); unrendered != "" {
+		o.notes = append(o.notes, unrendered)
+	}
 	return targets, err
 }
 
@@ -100,6 +125,7 @@ func (o *migrateOptions) readCluster(cmd *cobra.Command) ([]*target.Target, erro
 	if err != nil {
 		return nil, err
 	}
+	o.inventory.Client = c
 	o.Allows = func(ctx context.Context, key client.ObjectKey) (bool, error) {
 		secret := kube.Secret.Metadata()
 		err := c.Get(ctx, key, secret)

@@ -94,6 +94,10 @@ func (o *runOptions) setUp(ctx context.Context, mgr ctrl.Manager, direct client.
 	}
 	config := mgr.GetConfig()
 	o.annotations.Namespace = o.watchedNamespace(namespace)
+	controller := v1alpha1.TableController{Namespace: namespace}
+	if o.election.Enable {
+		controller.Lease = o.perShard(leaseName)
+	}
 	return controllers.Setup(ctx, mgr, controllers.Options{
 		Kinds:     o.kinds.Kinds,
 		Resources: o.resources(),
@@ -116,7 +120,7 @@ func (o *runOptions) setUp(ctx context.Context, mgr ctrl.Manager, direct client.
 		TrustedNamespaces: o.trustedNamespaces,
 		Annotations:       o.annotations,
 		ProbeNetworks:     o.probeNetworks,
-		LeaderElection:    o.election.Enable,
+		Controller:        controller,
 		Guard:             o.guard,
 		Installation:      o.perShard(namespace),
 		Concurrent:        o.concurrent,

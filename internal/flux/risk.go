@@ -61,7 +61,7 @@ type reading struct {
 func (r *Risks) Of(ctx context.Context, t *target.Target) Risk {
 	origin := t.Origin()
 	switch {
-	case origin.Kind == ownership.Kustomization && t.Kind == target.CRD:
+	case origin.Kind == ownership.Kustomization && t.Kind == target.CRD && !t.Ignored():
 		return r.ofForce(ctx, t)
 	case origin.Kind == ownership.HelmRelease:
 		return r.ofUninstall(ctx, t)

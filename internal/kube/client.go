@@ -6,12 +6,13 @@ import (
 	"slices"
 	"strings"
 
+	appsv1 "k8s.io/api/apps/v1"
 	certificatesv1 "k8s.io/api/certificates/v1"
+	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -24,16 +25,12 @@ import (
 // CAInjection is the kind of that name.
 var CAInjection = v1alpha1.GroupVersion.WithKind(v1alpha1.CAInjectionKind)
 
-// AdmissionPolicies are the versions in which a cluster may serve that kind, the newest first.
-var AdmissionPolicies = []schema.GroupVersionKind{
-	{Group: "admissionregistration.k8s.io", Version: "v1", Kind: "MutatingAdmissionPolicy"},
-	{Group: "admissionregistration.k8s.io", Version: "v1beta1", Kind: "MutatingAdmissionPolicy"},
-}
-
 // Scheme has the kinds that are read as Go types. Targets are unstructured.
 func Scheme() *runtime.Scheme {
 	scheme := runtime.NewScheme()
 	utilruntime.Must(corev1.AddToScheme(scheme))
+	utilruntime.Must(appsv1.AddToScheme(scheme))
+	utilruntime.Must(coordinationv1.AddToScheme(scheme))
 	utilruntime.Must(discoveryv1.AddToScheme(scheme))
 	utilruntime.Must(certificatesv1.AddToScheme(scheme))
 	utilruntime.Must(v1alpha1.AddToScheme(scheme))
@@ -44,6 +41,8 @@ func Scheme() *runtime.Scheme {
 func Mapper(kinds target.Kinds) meta.RESTMapper {
 	mapper := meta.NewDefaultRESTMapper(nil)
 	mapper.Add(CAInjection, meta.RESTScopeNamespace)
+	mapper.Add(coordinationv1.SchemeGroupVersion.WithKind("Lease"), meta.RESTScopeNamespace)
+	mapper.Add(appsv1.SchemeGroupVersion.WithKind("Deployment"), meta.RESTScopeNamespace)
 	for _, kind := range flux.Kinds {
 		mapper.Add(kind.GroupVersionKind, meta.RESTScopeNamespace)
 	}
@@ -57,8 +56,9 @@ func Mapper(kinds target.Kinds) meta.RESTMapper {
 	for _, kind := range kinds {
 		mapper.AddSpecific(kind.GVK(), kind.Resource, kind.GVK().GroupVersion().WithResource(strings.ToLower(kind.Name)), meta.RESTScopeRoot)
 	}
-	for _, kind := range AdmissionPolicies {
-		mapper.Add(kind, meta.RESTScopeRoot)
+	for _, policies := range admissionPolicies {
+		mapper.Add(policies.GroupVersionKind, meta.RESTScopeRoot)
+		mapper.Add(BindingsOf(policies).GroupVersionKind, meta.RESTScopeRoot)
 	}
 	return mapper
 }

@@ -52,10 +52,3 @@ func EachCAInjection(ctx context.Context, c client.Reader, namespace string, vis
 		return nil
 	}, client.InNamespace(namespace)))
 }
-
-// Uninstalled reports whether the cluster is seen to have no InjectionTable, which each installation keeps.
-func Uninstalled(ctx context.Context, c client.Reader) bool {
-	list := &metav1.PartialObjectMetadataList{}
-	list.SetGroupVersionKind(v1alpha1.GroupVersion.WithKind(v1alpha1.InjectionTableKind + "List"))
-	return client.IgnoreNotFound(c.List(ctx, list, client.Limit(1))) == nil && len(list.Items) == 0
-}

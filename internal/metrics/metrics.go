@@ -2,7 +2,6 @@
 package metrics
 
 import (
-	"slices"
 	"time"
 
 	"github.com/fluxcd/pkg/apis/meta"
@@ -10,10 +9,12 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	runtimemetrics "sigs.k8s.io/controller-runtime/pkg/metrics"
 
 	"cagraft.dev/cagraft/api/v1alpha1"
+	"cagraft.dev/cagraft/internal/deadline"
 	"cagraft.dev/cagraft/internal/target"
 )
 
@@ -34,6 +35,12 @@ var (
 	}, []string{"namespace", "name", "verified"})
 	servingExpiry = factory.NewGaugeVec(prometheus.GaugeOpts{
 		Name: "cagraft_serving_certificate_expiry_timestamp_seconds", Help: "When the first serving certificate of a CAInjection's slots expires.",
+	}, []string{"namespace", "name"})
+	overdue = factory.NewGaugeVec(prometheus.GaugeOpts{
+		Name: "cagraft_bundle_overdue_timestamp_seconds", Help: "From when a certificate of a CAInjection's sources should have been renewed.",
+	}, []string{"namespace", "name"})
+	servingOverdue = factory.NewGaugeVec(prometheus.GaugeOpts{
+		Name: "cagraft_serving_certificate_overdue_timestamp_seconds", Help: "From when a serving certificate of a CAInjection's slots should have been renewed.",
 	}, []string{"namespace", "name"})
 	heldBack = factory.NewGaugeVec(prometheus.GaugeOpts{
 		Name: "cagraft_cas_held_back", Help: "The CAs that a CAInjection keeps past their overlap, since a server still needs them.",
@@ -56,7 +63,7 @@ var (
 	})
 
 	states         = []v1alpha1.TargetState{v1alpha1.TargetInjected, v1alpha1.TargetSkipped, v1alpha1.TargetFailed}
-	conditionTypes = []string{meta.ReadyCondition, v1alpha1.OwnershipReleasedCondition, v1alpha1.ContestedCondition}
+	conditionTypes = []string{meta.ReadyCondition, v1alpha1.OwnershipReleasedCondition, v1alpha1.GuardedCondition, v1alpha1.VerifiedCondition}
 )
 
 func init() {
@@ -67,38 +74,40 @@ func init() {
 	}
 }
 
-// Status records the status of a CAInjection.
+// Status records the status of a CAInjection, or of an annotation, which has no namespace.
 func Status(obj *v1alpha1.CAInjection) {
+	key := client.ObjectKeyFromObject(obj)
+	condition.WithLabelValues(obj.Namespace, obj.Name, v1alpha1.ContestedCondition).Set(oneIf(conditions.IsTrue(obj, v1alpha1.ContestedCondition)))
 	for _, conditionType := range conditionTypes {
-		condition.WithLabelValues(obj.Namespace, obj.Name, conditionType).Set(oneIf(conditions.IsTrue(obj, conditionType)))
-	}
-	for _, optional := range []string{v1alpha1.GuardedCondition, v1alpha1.VerifiedCondition} {
-		if conditions.Has(obj, optional) {
-			condition.WithLabelValues(obj.Namespace, obj.Name, optional).Set(oneIf(conditions.IsTrue(obj, optional)))
+		if conditions.Has(obj, conditionType) {
+			condition.WithLabelValues(obj.Namespace, obj.Name, conditionType).Set(oneIf(conditions.IsTrue(obj, conditionType)))
 		} else {
-			condition.DeleteLabelValues(obj.Namespace, obj.Name, optional)
+			condition.DeleteLabelValues(obj.Namespace, obj.Name, conditionType)
 		}
 	}
-	var ends []int64
+	var end, due time.Time
 	for _, server := range obj.Status.Servers {
-		if !server.NotAfter.IsZero() {
-			ends = append(ends, server.NotAfter.Unix())
-		}
+		end, due = deadline.Earliest(end, server.NotAfter.Time), deadline.Earliest(due, server.OverdueAt.Time)
 	}
-	if len(ends) > 0 {
-		servingExpiry.WithLabelValues(obj.Namespace, obj.Name).Set(float64(slices.Min(ends)))
-	} else {
-		servingExpiry.DeleteLabelValues(obj.Namespace, obj.Name)
-	}
+	setTime(servingExpiry, key, end)
+	setTime(servingOverdue, key, due)
 	if totals := obj.Status.Totals; totals != nil {
 		for i, count := range []int32{totals.Injected, totals.Skipped, totals.Failed} {
 			targets.WithLabelValues(obj.Namespace, obj.Name, string(states[i])).Set(float64(count))
 		}
 	}
-	if obj.Status.Bundle != nil {
-		expiry.WithLabelValues(obj.Namespace, obj.Name).Set(float64(obj.Status.Bundle.NearestExpiry.Unix()))
+	setTime(expiry, key, ptr.Deref(obj.Status.Bundle, v1alpha1.BundleStatus{}).NearestExpiry.Time)
+}
+
+// Overdue records from when a certificate of the sources should have been renewed.
+func Overdue(key client.ObjectKey, at time.Time) { setTime(overdue, key, at) }
+
+// setTime removes the series for the zero time.
+func setTime(gauge *prometheus.GaugeVec, key client.ObjectKey, at time.Time) {
+	if at.IsZero() {
+		gauge.DeleteLabelValues(key.Namespace, key.Name)
 	} else {
-		expiry.DeleteLabelValues(obj.Namespace, obj.Name)
+		gauge.WithLabelValues(key.Namespace, key.Name).Set(float64(at.Unix()))
 	}
 }
 
@@ -131,7 +140,7 @@ func Annotation(reference string, injected, failed int) {
 
 // Forget removes the series of a CAInjection.
 func Forget(key client.ObjectKey) {
-	for _, gauge := range []*prometheus.GaugeVec{condition, targets, expiry, atRisk, slots, servingExpiry, heldBack} {
+	for _, gauge := range []*prometheus.GaugeVec{condition, targets, expiry, atRisk, slots, servingExpiry, overdue, servingOverdue, heldBack} {
 		gauge.DeletePartialMatch(prometheus.Labels{"namespace": key.Namespace, "name": key.Name})
 	}
 }

@@ -23,7 +23,7 @@ func (o Object) judge(p place, owners []owner) (claims []Claim, choices map[stri
 
 	if len(appliers) == 0 && !definedByHelm {
 		if o.awaitsFlux() {
-			return claimsBeforeFlux(owners, len(defining) > 0), nil
+			return p.claimsBeforeFlux(owners, len(defining) > 0), nil
 		}
 		appliers, displaced = displaced, nil
 	}
@@ -93,17 +93,17 @@ func (p place) definedBy(o owner) bool {
 // writes, as after a restore. Flux applies nothing while it sees no drift.
 func (o Object) awaitsFlux() bool {
 	written := slices.ContainsFunc(o.Entries, func(e metav1.ManagedFieldsEntry) bool { return e.Manager == KustomizeManager })
-	return o.Layout.ReportsRestore && o.Origins.has(KustomizeManager) && !written
+	return o.Origins.has(KustomizeManager) && !written
 }
 
 // claimsBeforeFlux is for a slot that Flux cannot remove, since it owns nothing of it.
-func claimsBeforeFlux(owners []owner, defined bool) []Claim {
+func (p place) claimsBeforeFlux(owners []owner, defined bool) []Claim {
 	var claims []Claim
 	if !defined {
 		claims = append(claims, Claim{Manager: BeforeFirstApply, Operation: metav1.ManagedFieldsOperationUpdate, Other: true, Blocks: true, AwaitsFlux: true})
 	}
 	for _, o := range owners {
-		o.Blocks, o.AwaitsFlux = true, o.Other
+		o.Blocks, o.AwaitsFlux = p.List == "" || o.Key, o.Other
 		claims = append(claims, o.Claim)
 	}
 	return claims

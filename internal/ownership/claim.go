@@ -29,7 +29,7 @@ type Claim struct {
 }
 
 // AwaitsFluxRemedy is what to do about a claim that has AwaitsFlux.
-const AwaitsFluxRemedy = "Flux has not applied this CRD since it was created or restored, and cannot remove what it does not own; " +
+const AwaitsFluxRemedy = "Flux has not applied it since it was created or restored, and cannot remove what it does not own; " +
 	"have it apply once, by adding any annotation in Git. If Flux no longer deploys it, remove the kustomize.toolkit.fluxcd.io labels"
 
 // Applied reports whether the entry is that of a server-side apply.

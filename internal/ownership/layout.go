@@ -22,8 +22,6 @@ type Layout struct {
 	Roots [][]string
 	// Required are the fields, beside its address, that a slot cannot be without.
 	Required [][]string
-	// ReportsRestore is set if an object with Flux's labels and none of its claims counts as blocked.
-	ReportsRestore bool
 }
 
 // place is where one slot is.

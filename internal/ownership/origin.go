@@ -59,6 +59,11 @@ func IsFluxOrHelm(manager string) bool {
 	return slices.Contains(slices.Collect(maps.Values(managers)), manager)
 }
 
+// ForcesConflicts reports whether a deployer takes fields from other managers, which Helm and kubectl do only if told to.
+func ForcesConflicts(manager string) bool {
+	return manager != managers[PlainHelm] && manager != "kubectl"
+}
+
 // Origins are all that the labels and annotations of Flux and Helm name on one target.
 type Origins []Origin
 

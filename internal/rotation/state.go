@@ -118,6 +118,12 @@ func Newer(remembered, stored State) State {
 // Bundle returns what every slot gets: the current and the retiring certificates.
 func (s State) Bundle() bundle.Bundle { return s.bundle }
 
+// Overdue is from when a certificate of the sources should have been renewed, or zero without any.
+func (s State) Overdue() time.Time {
+	_, at := s.trust.Current.FirstOverdue(bundle.AlertNotice)
+	return at
+}
+
 // Known returns all that servers may have been using: the bundle, what was adopted, and what is about to be.
 func (s State) Known(slots []Slot) bundle.Bundle {
 	all := s.bundle.Certificates()

@@ -6,15 +6,11 @@ import (
 	"strings"
 	"unicode"
 
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"cagraft.dev/cagraft/api/v1alpha1"
 	"cagraft.dev/cagraft/internal/target"
 )
-
-// apiServer is a placeholder in many manifests, and nobody's own Service.
-var apiServer = types.NamespacedName{Namespace: "default", Name: "kubernetes"}
 
 // Tenant is the namespace on whose behalf slots are selected.
 type Tenant struct {
@@ -38,7 +34,7 @@ func (n Tenant) MayWrite(t *target.Target, s target.Slot) bool {
 
 // Owns reports whether a slot calls a Service of the tenant.
 func (n Tenant) Owns(s target.Slot) bool {
-	return s.Service.Namespace == n.Namespace && s.Service != apiServer
+	return s.Service.Namespace == n.Namespace && s.NeedsBundle()
 }
 
 // AccessRemedy says how to let the tenant write a slot that it may not.

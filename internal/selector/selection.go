@@ -107,8 +107,8 @@ func (e *entry) matches(t *target.Target) bool {
 // skip finds what the entries ask for in vain.
 func (s Selector) skip(t *target.Target, entries []*entry, anySelected bool) *target.Skip {
 	if len(t.Slots) == 0 {
-		// Without a slot, nothing ties the target to a Service.
-		if slices.ContainsFunc(entries, func(e *entry) bool { return e.exact() || e.Service == "" }) {
+		calls := target.Slot{Address: target.Address{Service: t.Skip.Service}}
+		if slices.ContainsFunc(entries, func(e *entry) bool { return e.exact() || s.matchesService(e, calls) }) {
 			return &t.Skip
 		}
 		return nil

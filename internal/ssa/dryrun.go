@@ -23,7 +23,11 @@ func (m *Manager) DryRun(ctx context.Context, deployer string, kind *target.Kind
 	}
 	// Flux's resource manager takes an invalid caBundle out of a CRD, which Helm and kubectl send.
 	if deployer != ownership.KustomizeManager {
-		if err := m.client.Apply(ctx, client.ApplyConfigurationFromUnstructured(manifest), client.FieldOwner(deployer), client.ForceOwnership, client.DryRunAll); err != nil {
+		options := []client.ApplyOption{client.FieldOwner(deployer), client.DryRunAll}
+		if ownership.ForcesConflicts(deployer) {
+			options = append(options, client.ForceOwnership)
+		}
+		if err := m.client.Apply(ctx, client.ApplyConfigurationFromUnstructured(manifest), options...); err != nil {
 			return nil, err
 		}
 		return kind.From(manifest)

@@ -51,8 +51,9 @@ type Guard struct {
 	Tried, InEffect bool
 	// OnlyKeeps is set if bundles are kept, but new slots are not filled.
 	OnlyKeeps bool
-	// Failure is why the dry run gave no answer.
-	Failure string
+	// Failure is why the dry run gave no answer. It is for the eyes of FailedFor alone, whose target it names.
+	Failure   string
+	FailedFor Key
 }
 
 // Watch is the state of the watch of an optional kind. The zero value is that its targets are still to come.

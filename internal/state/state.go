@@ -3,6 +3,9 @@
 package state
 
 import (
+	"sync/atomic"
+
+	"cagraft.dev/cagraft/api/v1alpha1"
 	"cagraft.dev/cagraft/internal/kube"
 	"cagraft.dev/cagraft/internal/target"
 	"cagraft.dev/cagraft/internal/verify"
@@ -54,6 +57,15 @@ type State struct {
 	Guards Table[*target.Kind, Guard]
 	// Watches has the state of each optional kind.
 	Watches Table[*target.Kind, Watch]
+
+	// The controllers policies and status write these.
+
+	// DropsOrphans is set while the admission policy is installed.
+	DropsOrphans atomic.Bool
+	// PolicyChanges tells that the API server may now act on other admission policies.
+	PolicyChanges Topic[struct{}]
+	// Verdicts has those on the servers of each annotation, which has no status.
+	Verdicts Table[Key, []v1alpha1.ServerStatus]
 
 	// Any controller may ask for these, which go against the flow.
 

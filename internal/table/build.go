@@ -23,10 +23,13 @@ const MaxSize = 1280 << 10
 // Input is all that goes into a table.
 type Input struct {
 	Installation string
+	Controller   v1alpha1.TableController
 	// Guard is set if the table is to fill new slots.
 	Guard      bool
 	Injections []Injection
 	Records    map[target.Ref]state.Records
+	// Verdicts are those of the annotations.
+	Verdicts map[state.Key][]v1alpha1.ServerStatus
 }
 
 // Injection is one with its latest bundle, which may be nil.
@@ -50,7 +53,8 @@ func Build(in Input, limit int) (spec v1alpha1.InjectionTableSpec, omitted sets.
 	if in.Guard {
 		spec, parts = rules(in)
 	}
-	parts = append(parts, records(in.Records)...)
+	spec.Controller = in.Controller
+	parts = slices.Concat(parts, records(in.Records), verdicts(in.Verdicts))
 
 	omitted, closed := sets.New[state.Key](), sets.New[string]()
 	for _, p := range inTurns(parts) {
@@ -70,6 +74,18 @@ func Build(in Input, limit int) (spec v1alpha1.InjectionTableSpec, omitted sets.
 	}
 	dropUnranked(&spec)
 	return spec, omitted
+}
+
+func verdicts(all map[state.Key][]v1alpha1.ServerStatus) (parts []part) {
+	for _, key := range slices.SortedFunc(maps.Keys(all), func(a, b state.Key) int { return cmp.Compare(a.Name, b.Name) }) {
+		parts = append(parts, part{of: key, size: sizeOf(key.Name) + sizeOf(all[key]), addTo: func(spec *v1alpha1.InjectionTableSpec) {
+			if spec.Verdicts == nil {
+				spec.Verdicts = map[string][]v1alpha1.ServerStatus{}
+			}
+			spec.Verdicts[key.Name] = all[key]
+		}})
+	}
+	return parts
 }
 
 // inTurns orders the parts by how much their namespace has taken with them, so that whoever wants most goes without.

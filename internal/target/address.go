@@ -13,6 +13,9 @@ import (
 
 const httpsPort = "443"
 
+// apiServer is a placeholder in many manifests, and nobody's own Service.
+var apiServer = types.NamespacedName{Namespace: "default", Name: "kubernetes"}
+
 // Address is the server that a slot calls: a Service, or else the host of a URL.
 // It is zero for a slot of an extra kind that has neither.
 type Address struct {
@@ -43,6 +46,9 @@ func (a Address) ServerName() string {
 	}
 	return a.Service.Name + "." + a.Service.Namespace + ".svc"
 }
+
+// NeedsBundle reports whether it is a Service that the API server cannot verify by itself.
+func (a Address) NeedsBundle() bool { return a.Service.Name != "" && a.Service != apiServer }
 
 // HostPort is the address as a status and a message show it.
 func (a Address) HostPort() string {

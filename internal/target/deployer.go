@@ -9,7 +9,12 @@ import (
 	"cagraft.dev/cagraft/internal/ownership"
 )
 
-const fluxForce = "kustomize.toolkit.fluxcd.io/force"
+// The labels or annotations by which an object steers kustomize-controller.
+const (
+	fluxForce     = "kustomize.toolkit.fluxcd.io/force"
+	fluxSSA       = "kustomize.toolkit.fluxcd.io/ssa"
+	fluxReconcile = "kustomize.toolkit.fluxcd.io/reconcile"
+)
 
 func (t *Target) origins() ownership.Origins { return ownership.OriginsOf(t.Labels, t.Annotations) }
 
@@ -43,8 +48,18 @@ func (t *Target) HelmWipes(s Slot) string {
 
 // Forced reports whether the target itself asks Flux to recreate it when an
 // apply is rejected.
-func (t *Target) Forced() bool {
-	return strings.EqualFold(t.Labels[fluxForce], "enabled") || strings.EqualFold(t.Annotations[fluxForce], "enabled")
+func (t *Target) Forced() bool { return t.says(fluxForce, "enabled") }
+
+// Ignored reports whether a Kustomization never applies the target.
+func (t *Target) Ignored() bool {
+	return t.says(fluxReconcile, "disabled") || t.says(fluxSSA, "Ignore")
+}
+
+// OnlyCreated reports whether a Kustomization applies the manifest only while the target does not exist.
+func (t *Target) OnlyCreated() bool { return t.says(fluxSSA, "IfNotPresent") }
+
+func (t *Target) says(key, value string) bool {
+	return strings.EqualFold(t.Labels[key], value) || strings.EqualFold(t.Annotations[key], value)
 }
 
 // AsForced returns the target as Flux treats it when its manifest is Forced.

@@ -34,7 +34,7 @@ func ParseKind(description string) (*Kind, error) {
 	k := &Kind{
 		Name: gvk.Kind, Short: strings.ToLower(gvk.Kind), Optional: true, PatchOnly: true, Unguarded: true,
 		Layout: ownership.Layout{Config: config, Roots: [][]string{config}},
-		noSlot: Skip{v1alpha1.WebhookNotFoundReason, "it has no " + strings.Join(config, ".")},
+		noSlot: Skip{Reason: v1alpha1.WebhookNotFoundReason, Message: "it has no " + strings.Join(config, ".")},
 	}
 	k.Resource, _ = meta.UnsafeGuessKindToResource(gvk)
 	if plural != "" {

@@ -41,6 +41,8 @@ type Kind struct {
 type Skip struct {
 	Reason  string
 	Message string
+	// Service is the one that it calls all the same, if any.
+	Service types.NamespacedName
 }
 
 // The kinds of target.
@@ -50,14 +52,13 @@ var (
 		Short:    "crd",
 		Resource: v1("apiextensions.k8s.io", "customresourcedefinitions"),
 		Layout: ownership.Layout{
-			Config:         []string{"spec", "conversion", "webhook", "clientConfig"},
-			BetaConfig:     []string{"spec", "conversion", "webhookClientConfig"},
-			Roots:          [][]string{{"spec", "conversion"}},
-			Required:       [][]string{{"spec", "conversion", "strategy"}, {"spec", "conversion", "webhook", "conversionReviewVersions"}},
-			ReportsRestore: true,
+			Config:     []string{"spec", "conversion", "webhook", "clientConfig"},
+			BetaConfig: []string{"spec", "conversion", "webhookClientConfig"},
+			Roots:      [][]string{{"spec", "conversion"}},
+			Required:   [][]string{{"spec", "conversion", "strategy"}, {"spec", "conversion", "webhook", "conversionReviewVersions"}},
 		},
 		blocked: regexp.MustCompile(`spec\.conversion[\w.]*: (Required value|Forbidden)`),
-		noSlot:  Skip{v1alpha1.NoConversionWebhookReason, "it has no conversion webhook"},
+		noSlot:  Skip{Reason: v1alpha1.NoConversionWebhookReason, Message: "it has no conversion webhook"},
 	}
 	Validating = webhookConfiguration("ValidatingWebhookConfiguration")
 	Mutating   = webhookConfiguration("MutatingWebhookConfiguration")
@@ -78,16 +79,19 @@ func webhookConfiguration(name string) *Kind {
 		Resource: v1("admissionregistration.k8s.io", strings.ToLower(name)+"s"),
 		Layout:   ownership.Layout{List: "webhooks", Config: []string{"clientConfig"}, Required: [][]string{{"sideEffects"}, {"admissionReviewVersions"}}},
 		blocked:  regexp.MustCompile(`webhooks\[\d+\][\w.]*: Required value`),
-		noSlot:   Skip{v1alpha1.WebhookNotFoundReason, "it has no webhooks"},
+		noSlot:   Skip{Reason: v1alpha1.WebhookNotFoundReason, Message: "it has no webhooks"},
 	}
 }
 
 func apiServiceRefuses(spec map[string]any) *Skip {
 	switch {
 	case spec["service"] == nil:
-		return &Skip{v1alpha1.LocalAPIServiceReason, "it calls no Service"}
+		return &Skip{Reason: v1alpha1.LocalAPIServiceReason, Message: "it calls no Service"}
 	case spec["insecureSkipTLSVerify"] == true:
-		return &Skip{v1alpha1.InsecureAPIServiceReason, "it sets insecureSkipTLSVerify, which rules out a caBundle"}
+		return &Skip{
+			Reason: v1alpha1.InsecureAPIServiceReason, Service: addressOf(spec).Service,
+			Message: "it sets insecureSkipTLSVerify, which rules out a caBundle; remove that from its manifest to have its server verified",
+		}
 	}
 	return nil
 }

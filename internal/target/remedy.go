@@ -48,3 +48,15 @@ func (t *Target) AnnotationSteps() (advice, command string) {
 func (t *Target) UnannotateCommand(key string) string {
 	return fmt.Sprintf("kubectl annotate %s %s %s-", strings.ToLower(t.Kind.Name), t.Name, key)
 }
+
+// clusterAPIInjects is the annotation for which Cluster API writes the caBundle of an ExtensionConfig.
+const clusterAPIInjects = "runtime.cluster.x-k8s.io/inject-ca-from-secret"
+
+// RivalWarning is not empty for a target that asks its own controller for a bundle too.
+func (t *Target) RivalWarning() string {
+	if t.Annotations[clusterAPIInjects] == "" {
+		return ""
+	}
+	return t.Ref().String() + " has the annotation " + clusterAPIInjects + ", so Cluster API takes each retiring CA out again; " +
+		"remove that from its manifest, and keep the bundle within Cluster API's limit of 51,200 characters"
+}

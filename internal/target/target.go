@@ -25,7 +25,7 @@ const BundleField = ownership.BundleField
 var keptAnnotations = []string{
 	v1alpha1.AllowedNamespacesAnnotation,
 	InjectFromCertificate, InjectFromSecret, InjectFromAPIServer,
-	ownership.HelmName, ownership.HelmNamespace, fluxForce,
+	ownership.HelmName, ownership.HelmNamespace, fluxForce, fluxSSA, fluxReconcile, clusterAPIInjects,
 }
 
 // Ref names a target.

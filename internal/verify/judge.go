@@ -1,6 +1,7 @@
 package verify
 
 import (
+	"cmp"
 	"crypto/x509"
 	"iter"
 	"slices"
@@ -8,6 +9,7 @@ import (
 
 	"cagraft.dev/cagraft/api/v1alpha1"
 	"cagraft.dev/cagraft/internal/bundle"
+	"cagraft.dev/cagraft/internal/deadline"
 	"cagraft.dev/cagraft/internal/target"
 	"cagraft.dev/cagraft/internal/text"
 )
@@ -32,16 +34,13 @@ type path struct {
 	err   error
 }
 
-// verify holds the best evidence against some bundles: what the servers have presented, or else what the sources hold.
-func (j Judge) verify(slot target.Slot, servers *Servers, bundles ...string) []path {
-	// A served chain is judged at the time of the probe, since a server may have renewed what has expired since.
-	chains, at := servers.Chains, servers.Began
-	if len(chains) == 0 {
-		chains, at = j.Stored, j.Now
-	}
+// verify holds chains against some bundles.
+func verify(slot target.Slot, chains []Chain, at time.Time, bundles ...string) []path {
 	roots := bundle.Pool(bundles...)
 	paths := make([]path, len(chains))
 	for i, chain := range chains {
+		// A served chain is judged at the time of its probe, since a server may have renewed what has expired since.
+		at := cmp.Or(chain.seen, at)
 		verified, err := chain.verify(roots, slot.ServerName(), at)
 		paths[i] = path{Chain: chain, at: at, err: err}
 		for _, certificates := range verified {
@@ -56,27 +55,49 @@ func (j Judge) Verdict(slot target.Slot, servers *Servers) Verdict {
 	switch {
 	case slot.ServerName() == "":
 		return Verdict{Reason: v1alpha1.NoEvidenceReason, Message: servers.Silence}
-	case slot.Value() == "" && slot.Service.Name == "":
+	case servers.Absence != "":
+		return Verdict{Reason: v1alpha1.NoServerReason, Message: servers.Absence}
+	case slot.Value() == "" && slot.Service.Name == "" && len(servers.Refusals) == 0:
 		return Verdict{Reason: v1alpha1.NoEvidenceReason, Message: "it has no caBundle, so the API server's own roots decide"}
 	}
-	paths := j.verify(slot, servers, slot.Value())
-	if len(servers.Chains) == 0 {
-		return j.fromStored(slot, paths, servers.Silence)
-	}
 
+	present, earlier := servers.Answers.verdict(slot, servers.Began), servers.Earlier.verdict(slot, servers.Began)
+	switch {
+	case present.Fails():
+		return present
+	case earlier.Fails():
+		earlier.Message += ". It has not answered since"
+		return earlier
+	case servers.Empty():
+		return j.fromStored(slot, verify(slot, j.Stored, j.Now, slot.Value()), servers.Silence)
+	}
+	// The message leaves out the endpoints' addresses, which change with each rollout.
+	present.Message = "the certificate of " + text.Count(len(servers.Chains), "endpoint") + " is trusted"
+	if servers.Silence != "" {
+		present.Message += ", but " + servers.Silence
+	}
+	if servers.Headless {
+		present.Reason = v1alpha1.NoEvidenceReason
+		present.Message += ", but only an API server with --enable-aggregator-routing can call a headless Service; give it a cluster IP"
+	}
+	return present
+}
+
+// verdict returns that of the worst answer. It is zero if there is none.
+func (a Answers) verdict(slot target.Slot, at time.Time) (worst Verdict) {
 	var verdicts []Verdict
-	for _, p := range paths {
-		verdicts = append(verdicts, p.verdict(slot.ServerName(), "serves"))
+	var notAfter, overdue time.Time
+	for _, p := range verify(slot, a.Chains, at, slot.Value()) {
+		v := p.verdict(slot.ServerName(), "serves")
+		verdicts, notAfter, overdue = append(verdicts, v), deadline.Earliest(notAfter, v.NotAfter), deadline.Earliest(overdue, v.Overdue)
 	}
-	worst := slices.MinFunc(verdicts, func(a, b Verdict) int { return Compare(a.Reason, b.Reason) })
-	worst.NotAfter = slices.MinFunc(verdicts, func(a, b Verdict) int { return a.NotAfter.Compare(b.NotAfter) }).NotAfter
-	if !worst.Fails() {
-		// The message leaves out the endpoints' addresses, which change with each rollout.
-		worst.Message = "the certificate of " + text.Count(len(verdicts), "endpoint") + " is trusted"
-		if servers.Silence != "" {
-			worst.Message += ", but " + servers.Silence
-		}
+	for _, refusal := range a.Refusals {
+		verdicts = append(verdicts, refusal.verdict())
 	}
+	if len(verdicts) > 0 {
+		worst = slices.MinFunc(verdicts, func(a, b Verdict) int { return Compare(a.Reason, b.Reason) })
+	}
+	worst.NotAfter, worst.Overdue = notAfter, overdue
 	return worst
 }
 
@@ -86,7 +107,7 @@ func (j Judge) fromStored(slot target.Slot, paths []path, silence string) Verdic
 	for _, p := range paths {
 		v := p.verdict(slot.ServerName(), "holds")
 		if !v.Fails() {
-			return Verdict{v1alpha1.CertificateTrustedReason, v.Message + "; no server was seen, since " + silence, v.NotAfter}
+			return Verdict{v1alpha1.CertificateTrustedReason, v.Message + "; no server was seen, since " + silence, v.NotAfter, v.Overdue}
 		}
 		if j.isMeantFor(slot, p.Chain) {
 			verdicts = append(verdicts, v)
@@ -124,7 +145,11 @@ func (j Judge) isMeantFor(slot target.Slot, chain Chain) bool {
 // fail although the current ones stay, and who needs each: the address or a Secret.
 func (j Judge) Needs(slot target.Slot, servers *Servers, current, earlier bundle.Bundle) map[string]string {
 	needs := map[string]string{}
-	for _, p := range j.verify(slot, servers, current.PEM(), earlier.PEM(), slot.Value()) {
+	chains, at := servers.Chains, servers.Began
+	if len(chains) == 0 {
+		chains, at = j.Stored, j.Now
+	}
+	for _, p := range verify(slot, chains, at, current.PEM(), earlier.PEM(), slot.Value()) {
 		if slices.ContainsFunc(p.roots, current.Has) {
 			continue
 		}

@@ -2,6 +2,8 @@ package verify
 
 import (
 	"crypto/x509"
+	"crypto/x509/pkix"
+	"encoding/asn1"
 	"fmt"
 	"slices"
 	"testing"
@@ -26,7 +28,7 @@ func chain(from string, certs ...testcert.Cert) Chain {
 	for _, c := range certs {
 		certificates = append(certificates, c.Certificate)
 	}
-	return Chain{from, certificates}
+	return Chain{From: from, certificates: certificates}
 }
 
 func serving(certs ...testcert.Cert) *Servers {
@@ -53,19 +55,19 @@ func TestTheWorstEndpointDecides(t *testing.T) {
 		"two faults":           {serving(expired, other.Issue(hook)), v1alpha1.UnknownAuthorityReason, "make that CA a source"},
 		"no intermediate":      {serving(intermediate.Issue(hook)), v1alpha1.UnknownAuthorityReason, "CN=intermediate"},
 		"with the intermediate": {
-			&Servers{Began: time.Now(), Chains: []Chain{chain("endpoint", intermediate.Issue(hook), intermediate)}}, v1alpha1.ServersTrustedReason, "is trusted",
+			&Servers{Began: time.Now(), Answers: Answers{Chains: []Chain{chain("endpoint", intermediate.Issue(hook), intermediate)}}}, v1alpha1.ServersTrustedReason, "is trusted",
 		},
 		"a further one is silent": {
-			&Servers{Began: time.Now(), Chains: serving(good).Chains, Silence: "one gave no answer"}, v1alpha1.ServersTrustedReason, "but one gave no answer",
+			&Servers{Began: time.Now(), Answers: serving(good).Answers, Silence: "one gave no answer"}, v1alpha1.ServersTrustedReason, "but one gave no answer",
 		},
 		"it has expired since the probe": {
-			&Servers{Began: time.Now().Add(-2 * time.Hour), Chains: serving(expired).Chains}, v1alpha1.ServersTrustedReason, "is trusted",
+			&Servers{Began: time.Now().Add(-2 * time.Hour), Answers: serving(expired).Answers}, v1alpha1.ServersTrustedReason, "is trusted",
 		},
 		"it is not valid yet": {
-			&Servers{Began: good.NotBefore.Add(-time.Hour), Chains: serving(good).Chains}, v1alpha1.CertificateExpiredReason, "correct the clock",
+			&Servers{Began: good.NotBefore.Add(-time.Hour), Answers: serving(good).Answers}, v1alpha1.CertificateExpiredReason, "correct the clock",
 		},
 		"it was issued by a clock that is a little ahead": {
-			&Servers{Began: good.NotBefore.Add(-time.Second), Chains: serving(good).Chains}, v1alpha1.ServersTrustedReason, "is trusted",
+			&Servers{Began: good.NotBefore.Add(-time.Second), Answers: serving(good).Answers}, v1alpha1.ServersTrustedReason, "is trusted",
 		},
 	} {
 		verdict := Judge{Now: time.Now()}.Verdict(slotWith(ca.PEM()), test.servers)
@@ -130,5 +132,64 @@ func TestStatus(t *testing.T) {
 		v1alpha1.NoEvidenceReason: metav1.ConditionUnknown, "OfALaterRelease": metav1.ConditionUnknown,
 	} {
 		NewWithT(t).Expect(Status(reason)).To(Equal(want), reason)
+	}
+}
+
+func TestTheRemedyFitsTheCause(t *testing.T) {
+	limited := func(change func(*x509.Certificate)) testcert.Cert { return ca.Renewed(change) }
+	good, intermediate := ca.Issue(hook), ca.Intermediate("intermediate")
+	weak := *good.Certificate
+	weak.SignatureAlgorithm = x509.ECDSAWithSHA1
+	for _, test := range []struct {
+		root          testcert.Cert
+		served        []testcert.Cert
+		cause, remedy string
+	}{
+		{other, []testcert.Cert{good}, "unknown authority", "make that CA a source"},
+		{testcert.NewCA("ours").Renewed(func(c *x509.Certificate) { c.SubjectKeyId = ca.SubjectKeyId }), []testcert.Cert{good}, "verification failure", "has another key"},
+		{ca, []testcert.Cert{{Certificate: &weak}}, "insecure algorithm", "SHA-256"},
+		{limited(func(c *x509.Certificate) { c.IsCA, c.MaxPathLen = false, 0 }), []testcert.Cert{good}, "cannot sign", "CA:TRUE"},
+		{limited(func(c *x509.Certificate) { c.KeyUsage = x509.KeyUsageDigitalSignature }), []testcert.Cert{good}, "cannot sign", "certSign"},
+		{limited(func(c *x509.Certificate) { c.PermittedDNSDomains = []string{"example.com"} }), []testcert.Cert{good}, "for this name", "name constraints"},
+		{limited(func(c *x509.Certificate) { c.MaxPathLen, c.MaxPathLenZero = 0, true }), []testcert.Cert{intermediate.Issue(hook), intermediate}, "too many", "path length"},
+		{limited(func(c *x509.Certificate) { c.NotAfter = time.Now().Add(-time.Hour) }), []testcert.Cert{good}, "CN=ours", "the CA's own Secret"},
+		{ca, []testcert.Cert{ca.IssueOdd(func(c *x509.Certificate) { c.ExtKeyUsage = []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth} }, hook)}, "key usage", "serverAuth"},
+		{ca, []testcert.Cert{ca.IssueOdd(func(c *x509.Certificate) {
+			c.ExtraExtensions = []pkix.Extension{{Id: asn1.ObjectIdentifier{2, 999}, Critical: true}}
+		}, hook)},
+			"unhandled critical", "without that extension"},
+		{ca, []testcert.Cert{ca.IssueOdd(func(c *x509.Certificate) { c.Subject.CommonName, c.IPAddresses = hook, nil })}, "for no name", "subject alternative name"},
+	} {
+		servers := &Servers{Began: time.Now(), Answers: Answers{Chains: []Chain{chain("endpoint", test.served...)}}}
+		NewWithT(t).Expect(Judge{}.Verdict(slotWith(test.root.PEM()), servers).Message).To(MatchRegexp(test.cause + ".*" + test.remedy))
+	}
+}
+
+func TestSilenceMendsNothing(t *testing.T) {
+	wrong, good := other.Issue(hook), ca.Issue(hook)
+	mute := func(servers *Servers, endpoints ...string) *Servers {
+		servers.Mute = endpoints
+		return servers
+	}
+	refusing := func() *Servers { return &Servers{Answers: Answers{Refusals: []Refusal{{"endpoint 0", "speaks HTTP"}}}} }
+	for name, test := range map[string]struct {
+		probes []*Servers
+		want   string
+	}{
+		"a wrong one falls silent":       {[]*Servers{serving(wrong), serving(), serving()}, v1alpha1.UnknownAuthorityReason},
+		"one that refuses does":          {[]*Servers{refusing(), serving()}, v1alpha1.HandshakeFailedReason},
+		"its successor never answers":    {[]*Servers{serving(wrong), {Absence: "no pod"}, serving()}, v1alpha1.UnknownAuthorityReason},
+		"it is silent beside a good one": {[]*Servers{serving(good, wrong), mute(serving(good), "endpoint 1")}, v1alpha1.UnknownAuthorityReason},
+		"it has gone beside a good one":  {[]*Servers{serving(good, wrong), serving(good)}, v1alpha1.ServersTrustedReason},
+		"it was mended before":           {[]*Servers{serving(wrong), serving(good), serving()}, v1alpha1.CertificateTrustedReason},
+		"none has ever answered":         {[]*Servers{{Absence: "no pod"}, serving()}, v1alpha1.CertificateTrustedReason},
+	} {
+		var last *Servers
+		for _, probe := range test.probes {
+			probe.Remember(last)
+			last = probe
+		}
+		judge := Judge{Stored: []Chain{chain("Secret", good)}, Now: time.Now()}
+		NewWithT(t).Expect(judge.Verdict(slotWith(ca.PEM()), last).Reason).To(Equal(test.want), name)
 	}
 }

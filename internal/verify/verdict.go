@@ -6,17 +6,19 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"cagraft.dev/cagraft/api/v1alpha1"
+	"cagraft.dev/cagraft/internal/bundle"
 	"cagraft.dev/cagraft/internal/text"
 )
 
 // reasons has the worst first.
 var reasons = []string{
-	v1alpha1.UnknownAuthorityReason, v1alpha1.CertificateExpiredReason, v1alpha1.NameMismatchReason,
+	v1alpha1.UnknownAuthorityReason, v1alpha1.CertificateExpiredReason, v1alpha1.NameMismatchReason, v1alpha1.HandshakeFailedReason, v1alpha1.NoServerReason,
 	v1alpha1.NoEvidenceReason, v1alpha1.CertificateTrustedReason, v1alpha1.ServersTrustedReason,
 }
 
@@ -38,8 +40,8 @@ func Status(reason string) metav1.ConditionStatus {
 // Verdict says whether calls pass.
 type Verdict struct {
 	Reason, Message string
-	// NotAfter is when the first of the serving certificates expires, if any was seen.
-	NotAfter time.Time
+	// NotAfter is when the first of the serving certificates expires, if any was seen, and Overdue from when one should have been renewed.
+	NotAfter, Overdue time.Time
 }
 
 // Fails reports whether the evidence shows that calls fail.
@@ -47,8 +49,9 @@ func (v Verdict) Fails() bool { return Status(v.Reason) == metav1.ConditionFalse
 
 func (p path) verdict(name, verb string) Verdict {
 	leaf, err := p.leaf(), p.err
+	overdue := bundle.Overdue(leaf.NotBefore, leaf.NotAfter, bundle.AlertNotice)
 	verdict := func(reason, format string, args ...any) Verdict {
-		return Verdict{reason, p.From + " " + verb + " a certificate " + fmt.Sprintf(format, args...), leaf.NotAfter}
+		return Verdict{reason, p.From + " " + verb + " a certificate " + fmt.Sprintf(format, args...), leaf.NotAfter, overdue}
 	}
 	invalid, isInvalid := errors.AsType[x509.CertificateInvalidError](err)
 	_, wrongName := errors.AsType[x509.HostnameError](err)
@@ -57,21 +60,24 @@ func (p path) verdict(name, verb string) Verdict {
 	case err == nil:
 		return verdict(v1alpha1.ServersTrustedReason, `from "%s", which is trusted`, issuer)
 	case isInvalid && invalid.Reason == x509.Expired:
-		remedy := "renew it, and restart the server if it does not reload"
-		if p.at.Before(invalid.Cert.NotBefore) {
-			remedy = "correct the clock of its issuer"
-		}
 		return verdict(v1alpha1.CertificateExpiredReason, `whose "%s" is valid only from %s to %s; %s`, text.Line(invalid.Cert.Subject.String(), 100),
-			invalid.Cert.NotBefore.UTC().Format(time.RFC3339), invalid.Cert.NotAfter.UTC().Format(time.RFC3339), remedy)
+			invalid.Cert.NotBefore.UTC().Format(time.RFC3339), invalid.Cert.NotAfter.UTC().Format(time.RFC3339), p.remedyForTime(invalid.Cert))
 	case wrongName:
 		names := slices.Clone(leaf.DNSNames)
 		for _, ip := range leaf.IPAddresses {
 			names = append(names, ip.String())
 		}
-		return verdict(v1alpha1.NameMismatchReason, "for %s; reissue it for %s", cmp.Or(text.Line(text.List(names), 300), "no name"), name)
-	case isInvalid:
-		return verdict(v1alpha1.UnknownAuthorityReason, `from "%s" that the API server refuses (%s); reissue it as a serving certificate`, issuer, text.Line(err.Error(), 200))
+		return verdict(v1alpha1.NameMismatchReason, "for %s; reissue it for %s, as a subject alternative name", cmp.Or(text.Line(text.List(names), 300), "no name"), name)
 	}
-	return verdict(v1alpha1.UnknownAuthorityReason, `from "%s", to which no CA in the caBundle leads; `+
-		"make that CA a source, or have the server use a certificate from one that is, and restart it if it does not reload", issuer)
+	return verdict(v1alpha1.UnknownAuthorityReason, `from "%s" that the API server refuses (%s); %s`, issuer, text.Line(err.Error(), 300), remedyFor(err))
 }
+
+func (r Refusal) verdict() Verdict {
+	return Verdict{Reason: v1alpha1.HandshakeFailedReason, Message: r.From + " " + r.Cause}
+}
+
+// FromServer reports whether a verdict, which may be a stored one, rests on an answer of the server.
+func (v Verdict) FromServer() bool { return strings.HasPrefix(v.Message, EndpointPrefix) }
+
+// EndpointPrefix begins the From of each answer.
+const EndpointPrefix = "endpoint "

@@ -37,19 +37,19 @@ tests:
         eval_time: 2m
         exp_alerts:
           - exp_labels: {severity: critical, name: "bad", verified: "False"}
-            exp_annotations: {summary: "A server's certificate is refused; run 'cagraft explain cainjection/bad' in its namespace."}
+            exp_annotations: {summary: "Calls to a server of bad fail; 'cagraft check' names its webhooks, and the cause."}
 
   - interval: 1m
     input_series:
-      - {series: 'cagraft_serving_certificate_expiry_timestamp_seconds{name="bad"}', values: 518400+0x90}
-      - {series: 'cagraft_serving_certificate_expiry_timestamp_seconds{name="good"}', values: 691200+0x90}
+      - {series: 'cagraft_serving_certificate_overdue_timestamp_seconds{name="bad"}', values: -1+0x90}
+      - {series: 'cagraft_serving_certificate_overdue_timestamp_seconds{name="good"}', values: 86400+0x90}
     alert_rule_test:
       - {alertname: ServingCertificateExpiresSoon, eval_time: 59m}
       - alertname: ServingCertificateExpiresSoon
         eval_time: 1h
         exp_alerts:
           - exp_labels: {severity: warning, name: "bad"}
-            exp_annotations: {summary: "A serving certificate of CAInjection bad expires within a week; renew it, or restart a server that has not reloaded."}
+            exp_annotations: {summary: "A serving certificate of bad is near its end; renew it, or restart a server that has not reloaded."}
 
   - interval: 1m
     input_series:
@@ -68,6 +68,7 @@ tests:
       - {series: 'cagraft_slots{name="bad",verified="True"}', values: 0+0x90}
       - {series: 'cagraft_slots{name="bad",verified="Unknown"}', values: 0+0x90}
       - {series: 'cagraft_slots{name="good",verified="True"}', values: 0+0x90}
+      - {series: 'cagraft_slots{name="cert-manager.io/inject-ca-from=team/moot",verified="True"}', values: 0+0x90}
       - {series: 'cagraft_slots{name="good",verified="Unknown"}', values: 1+0x90}
     alert_rule_test:
       - {alertname: CAInjectionServesNothing, eval_time: 29m}
@@ -141,15 +142,15 @@ tests:
 
   - interval: 1m
     input_series:
-      - {series: 'cagraft_bundle_expiry_timestamp_seconds{name="bad"}', values: 518400+0x90}
-      - {series: 'cagraft_bundle_expiry_timestamp_seconds{name="good"}', values: 691200+0x90}
+      - {series: 'cagraft_bundle_overdue_timestamp_seconds{name="bad"}', values: -1+0x90}
+      - {series: 'cagraft_bundle_overdue_timestamp_seconds{name="good"}', values: 86400+0x90}
     alert_rule_test:
       - {alertname: CABundleExpiresSoon, eval_time: 59m}
       - alertname: CABundleExpiresSoon
         eval_time: 1h
         exp_alerts:
           - exp_labels: {severity: critical, name: "bad"}
-            exp_annotations: {summary: "A certificate of CAInjection bad expires within a week."}
+            exp_annotations: {summary: "A CA of bad is near its end; renew it, or add the renewed one as a source."}
 
   - interval: 1m
     input_series:

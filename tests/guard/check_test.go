@@ -6,6 +6,7 @@ import (
 
 	. "github.com/onsi/gomega"
 
+	"cagraft.dev/cagraft/api/v1alpha1"
 	"cagraft.dev/cagraft/internal/cli/check"
 	"cagraft.dev/cagraft/internal/target"
 	"cagraft.dev/cagraft/tests/kit"
@@ -71,4 +72,23 @@ func TestCheckRemovesMarksThatNothingBacks(t *testing.T) {
 	s.Expect(report(s, 0, "--fix").Findings).To(stale(check.Fixed, "a", "does not select it"))
 	s.Expect(s.Live(target.Validating).GetAnnotations()).To(BeEmpty())
 	s.AwaitBundle(s.CA.PEM(), target.Validating)
+}
+
+func TestTheConditionAgreesWithCheckOnAHarmlessClaim(t *testing.T) {
+	t.Parallel()
+	s := newScenario(t)
+	s.Deploy(s.Targets(), s.Source(s.CA.PEM()), s.Injection())
+	for _, kind := range target.BuiltIn {
+		s.DeployAs("injector", s.Injected(kind, s.CA.PEM()))
+	}
+	s.Run()
+	s.AwaitReady()
+	s.Await("main", v1alpha1.OwnershipReleasedCondition, v1alpha1.ReleasedReason)
+	s.Expect(s.Managers(target.CRD)).To(ContainElement("injector"))
+	s.Expect(report(s, 0).Findings).To(BeEmpty())
+
+	defer func() { s.Expect(s.Cluster.ChangePolicies(s.Ctx, "apply", policies)).To(Succeed()) }()
+	s.Kubectl("", "delete", "mutatingadmissionpolicybinding", "cagraft-orphaned-crd-bundle")
+	s.Await("main", v1alpha1.OwnershipReleasedCondition, v1alpha1.ClaimHeldReason, target.CRD.Name)
+	s.Expect(report(s, 1).Findings).To(ConsistOf(HaveField("Kind", target.CRD.Name)))
 }

@@ -4,7 +4,6 @@ import (
 	"strings"
 	"sync"
 	"testing"
-	"time"
 
 	. "github.com/onsi/gomega"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -90,15 +89,12 @@ func TestAThousandRenamedWebhooksAreFilled(t *testing.T) {
 func TestGuardedTriesThePolicyThatFills(t *testing.T) {
 	t.Parallel()
 	s := newScenario(t)
-	clock := s.UseClock()
 	guarded(s, s.Target(target.Validating))
 	s.Kubectl("", "delete", "mutatingadmissionpolicybinding", "cagraft-guard-fill")
 	restore := sync.OnceFunc(func() { s.Expect(s.Cluster.ChangePolicies(s.Ctx, "apply", policies)).To(Succeed()) })
 	t.Cleanup(restore)
 	s.Expect(s.Cluster.AwaitPolicies(s.Ctx)).To(Succeed())
-	clock.Advance(time.Minute)
 	s.Await("main", v1alpha1.GuardedCondition, v1alpha1.PolicyNotInEffectReason, "does not give a new slot its own")
 	restore()
-	clock.Advance(time.Minute)
 	s.AwaitGuarded()
 }

@@ -16,7 +16,7 @@ import (
 // problemsIn checks manifests, and returns "problem kind webhook" for each finding.
 func problemsIn(s *kit.Scenario, kubeconfig, manifests string, code int, args ...string) (problems []string) {
 	s.T.Helper()
-	result := s.Cagraft(kubeconfig, manifests, slices.Concat([]string{"check", "-f", "-", "-o", "json"}, args)...)
+	result := s.Cagraft(kubeconfig, kit.Docs(manifests, s.Service()), slices.Concat([]string{"check", "-f", "-", "-o", "json"}, args)...)
 	s.Expect(result.Code).To(Equal(code), result.Stdout+result.Stderr)
 	var report check.Report
 	s.Expect(json.Unmarshal([]byte(result.Stdout), &report)).To(Succeed())
@@ -35,9 +35,8 @@ func TestCheckReadsManifestsWithoutACluster(t *testing.T) {
 		s.Webhooks(target.Validating, "bare")+hook("newline", "\n")+hook("empty", "")+hook("own", s.CA.PEM())+s.Webhook("public", s.ViaURL("/admit")),
 		kit.WithMetadata(s.WithBundle(s.CA.PEM()).Target(target.CRD), s.InjectorAnnotation()))
 
-	s.Expect(problemsIn(s, "", manifests, 0)).To(ConsistOf("Placeholder crd", "NotInjected validating bare",
-		"Placeholder validating newline", "NotInjected validating newline", "Placeholder validating empty", "NotInjected validating empty"))
-	s.Expect(problemsIn(s, "", kit.Docs(manifests, s.Injection()), 1, "--strict")).To(ConsistOf(
+	s.Expect(problemsIn(s, "", manifests, 0)).To(ConsistOf("Placeholder crd", "NotInjected validating bare", "Placeholder validating newline"))
+	s.Expect(problemsIn(s, "", kit.Docs(manifests, s.Injection()), 1, "--strict", "--deployer=helm")).To(ConsistOf(
 		"Placeholder crd", "Placeholder validating newline", "Placeholder validating empty", "Placeholder validating own"))
 
 	s.Expect(problemsIn(s, "", kit.Docs(s.Targets(), s.Injection()), 0, "--strict")).To(BeEmpty())
@@ -74,4 +73,27 @@ func TestCheckDoesNotGuessHowAManifestIsDeployed(t *testing.T) {
 
 	s.Expect(s.Cagraft(s.Cluster.Kubeconfig, s.Webhooks(target.Validating), "check", "-f", "-", "--live")).To(And(
 		HaveField("Code", 2), HaveField("Stderr", ContainSubstring("kubectl-create deploys it without server-side apply"))))
+}
+
+func TestCheckAppliesAsTheDeployerWould(t *testing.T) {
+	t.Parallel()
+	s := suite.New(t)
+	live := func(manifests string, code int, args ...string) []string {
+		return problemsIn(s, s.Cluster.Kubeconfig, kit.Docs(manifests, s.Injection()), code, append(args, "--live")...)
+	}
+	s.Deploy(fromFlux(s.Target(target.CRD)), fromFlux(s.Target(target.Mutating)))
+	s.Overwrite(target.CRD, "injector", s.CA.PEM())
+	s.Overwrite(target.Mutating, "injector", s.CA.PEM())
+	s.Expect(live(s.CRD(""), 1)).To(ConsistOf("Rejected crd"))
+	for _, annotation := range []string{"ssa: IfNotPresent", "ssa: Ignore", "reconcile: disabled"} {
+		s.Expect(live(kit.WithMetadata(s.CRD(""), "annotations: {kustomize.toolkit.fluxcd.io/"+annotation+"}"), 0)).To(BeEmpty(), annotation)
+	}
+	s.Expect(live(s.WithBundle("").Target(target.Mutating)+"    unknown: field\n", 0)).To(BeEmpty())
+
+	for deployer, code := range map[string]int{"helm": 1, "kubectl": 1, "helm-controller": 0} {
+		app := s.For(s.Part(len(deployer)))
+		app.DeployAs(deployer, app.WithBundle("\n").Target(target.Validating))
+		app.Overwrite(target.Validating, "injector", s.CA.PEM())
+		s.Expect(slices.Contains(live(app.WithBundle("\n").Target(target.Validating), code), "Rejected validating")).To(Equal(code == 1), deployer)
+	}
 }

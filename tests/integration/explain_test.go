@@ -2,12 +2,16 @@ package integration
 
 import (
 	"encoding/json"
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
 
 	. "github.com/onsi/gomega"
+	appsv1 "k8s.io/api/apps/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"cagraft.dev/cagraft/api/v1alpha1"
 	"cagraft.dev/cagraft/internal/cli/explain"
@@ -67,10 +71,16 @@ func TestExplainWithoutTheController(t *testing.T) {
 	s.Deploy(s.TLSSecret("ca", s.CA.PEM(), s.CA.Issue(s.DNSName()).PEM()))
 	s.Expect(slot()).To(And(HaveField("Verified.Reason", v1alpha1.UnknownAuthorityReason), HaveField("NextStep", ContainSubstring("See that the controller runs"))))
 
-	controller := s.Run()
+	s.Expect(explained(s, s.Name).Controller).To(HavePrefix("cagraft is not installed"))
+
+	controller := s.Install().Run()
 	s.AwaitVerified(v1alpha1.ServersTrustedReason)
-	controller.Shutdown()
 	s.Expect(slot().NextStep).To(HavePrefix("None"))
+	s.Expect(s.Check("--strict").Code).To(BeZero())
+	controller.Shutdown()
+	s.Expect(slot().Verified.Status).To(Equal(metav1.ConditionUnknown))
+	s.Expect(s.Cagraft(s.Cluster.Kubeconfig, "", "explain", s.Name).Stdout).To(HavePrefix("Warning: cagraft does not run, since nobody holds its Lease"))
+	s.Expect(s.Check("--strict")).To(And(HaveField("Code", 1), HaveField("Stdout", HavePrefix("Warning: no bundle is kept up"))))
 
 	t.Log("a status that the slot has overtaken is not believed, even without access to Secrets")
 	s.Overwrite(target.Mutating, "someone", "")
@@ -79,7 +89,7 @@ func TestExplainWithoutTheController(t *testing.T) {
 	s.Eventually(func() explain.Slot { return slot("--as=" + s.Name) }).Should(And(HaveField("ServedBy", s.Namespace+"/main"),
 		HaveField("Verified.Status", metav1.ConditionUnknown), HaveField("NextStep", ContainSubstring("It lacks the CA"))))
 	s.Expect(slot("--as="+s.Name, "-n", s.Namespace)).To(Equal(slot("--as=" + s.Name)))
-	s.Expect(explained(s, "--as="+s.Name, s.Name).Notes).To(ConsistOf(HavePrefix("not all CAInjections"), ContainSubstring("were not looked at")))
+	s.Expect(explained(s, "--as="+s.Name, s.Name).Notes).To(ConsistOf(HavePrefix("not all CAInjections"), ContainSubstring("were not looked at"), ContainSubstring("whether the controller runs")))
 }
 
 func TestExplainSaysWhatItCannotFind(t *testing.T) {
@@ -92,4 +102,20 @@ func TestExplainSaysWhatItCannotFind(t *testing.T) {
 	}
 	s.Deploy(s.CRD(""))
 	s.Expect(explained(s, "crd/"+s.Ref(target.CRD).Name).Notes).To(ConsistOf(ContainSubstring("it has no conversion webhook")))
+}
+
+func TestWithoutALeaseTheDeploymentTellsWhetherTheControllerRuns(t *testing.T) {
+	t.Parallel()
+	s := suite.New(t)
+	s.ServeWebhook()
+	s.Deploy(s.Target(target.Validating), s.Source(s.CA.PEM()), s.Injection())
+	s.Install("no-leader-election").Run()
+	s.AwaitVerified(v1alpha1.ServersTrustedReason)
+	s.Expect(explained(s, s.Name).Notes).To(ConsistOf(ContainSubstring("whether the controller runs")))
+	for ready, says := range []OmegaMatcher{ContainSubstring("has no ready pod"), BeEmpty()} {
+		deployment := &appsv1.Deployment{ObjectMeta: metav1.ObjectMeta{Namespace: s.Namespace, Name: "cagraft"}}
+		status := fmt.Appendf(nil, `{"status": {"observedGeneration": 1, "replicas": 1, "readyReplicas": %d}}`, ready)
+		s.Expect(s.Cluster.Status().Patch(s.Ctx, deployment, client.RawPatch(types.MergePatchType, status))).To(Succeed())
+		s.Expect(explained(s, s.Name)).To(And(HaveField("Controller", says), HaveField("Notes", BeEmpty())))
+	}
 }

@@ -117,8 +117,8 @@ func uncalled(s *kit.Scenario) string {
 	return strings.Replace(s.Webhooks(target.Validating, "a"), "gadget: ", "never: ", 1)
 }
 
-func headless(s *kit.Scenario) string {
-	return strings.Replace(s.Service(), "{type: ExternalName, externalName: localhost}", "{clusterIP: None, ports: [{name: metrics, port: 2}, {name: https, port: 1}]}", 1)
+func withEndpoints(s *kit.Scenario) string {
+	return strings.Replace(s.Service(), "{type: ExternalName, externalName: localhost}", "{ports: [{name: metrics, port: 2}, {name: https, port: 1}]}", 1)
 }
 
 // endpointSlice has one endpoint of the app's Service.
@@ -135,11 +135,12 @@ func TestOneStaleEndpointOfThree(t *testing.T) {
 	t.Parallel()
 	s, old := suite.New(t), testcert.NewCA("old")
 	s.UseClock() // for its dialer
+	s.Delete(s.Service())
 	s.Deploy(uncalled(s), s.Source(s.CA.PEM()), s.Injection())
 	s.Run("--probe-networks=" + kit.EndpointNetwork)
-	s.AwaitVerified(v1alpha1.NoEvidenceReason, "does not exist")
-	s.Deploy(headless(s))
-	s.AwaitVerified(v1alpha1.NoEvidenceReason, "has no ready endpoint")
+	s.AwaitVerified(v1alpha1.NoServerReason, "does not exist")
+	s.Deploy(withEndpoints(s))
+	s.AwaitVerified(v1alpha1.NoServerReason, "has no ready endpoint")
 
 	var servers []*kit.Webhook
 	for i, ca := range []testcert.Cert{s.CA, old, s.CA} {
@@ -171,7 +172,8 @@ func TestAnEndpointThatIsNotReadyHasNotMoved(t *testing.T) {
 	moved, stale := kit.StartWebhook(next.Issue(s.DNSName()).TLS()), kit.StartWebhook(s.CA.Issue(s.DNSName()).TLS())
 	defer moved.Close()
 	defer stale.Close()
-	s.Deploy(headless(s), endpointSlice(s, 1, moved.Port, true), endpointSlice(s, 2, stale.Port, true), uncalled(s), s.Source(s.CA.PEM()), s.Injection("rotation: {overlap: 1s}"))
+	s.Delete(s.Service())
+	s.Deploy(withEndpoints(s), endpointSlice(s, 1, moved.Port, true), endpointSlice(s, 2, stale.Port, true), uncalled(s), s.Source(s.CA.PEM()), s.Injection("rotation: {overlap: 1s}"))
 	s.Run("--probe-networks=" + kit.EndpointNetwork)
 	s.AwaitReady()
 	s.Deploy(s.Source(next.PEM()))
@@ -194,7 +196,7 @@ func TestNoFalseAlarm(t *testing.T) {
 		s.Expect(s.Events()).NotTo(ContainElement(HavePrefix("Warning")))
 	}
 	second := func(s *kit.Scenario) string {
-		return s.Header(target.Mutating) + "webhooks:\n" + s.Webhook("b", "service: {namespace: "+s.Namespace+", name: second}")
+		return kit.Docs(s.WithService("second").Service(), s.WithService("second").Webhooks(target.Mutating, "b"))
 	}
 	for name, test := range map[string]func(*kit.Scenario){
 		"the CA's own Secret": func(s *kit.Scenario) {
@@ -270,7 +272,7 @@ func TestServingNothingIsAWarning(t *testing.T) {
 	controller := s.Run()
 	s.AwaitReady("into 1 target")
 
-	s.Deploy(strings.ReplaceAll(s.Target(target.Validating), "name: widget-webhook", "name: renamed"))
+	s.Delete(s.Target(target.Validating))
 
 	s.AwaitReady("into 0 targets. Warning: " + kit.Quoted("it serves no slot"))
 	s.Eventually(s.Events).Should(ContainElement(HavePrefix("Warning BundleWarning: it serves no slot")))
@@ -288,4 +290,12 @@ func TestASelectorWhoseOnlySlotsAreDeniedHasMatchedNothing(t *testing.T) {
 
 	obj := s.Await("main", meta.ReadyCondition, v1alpha1.TargetNotFoundReason, kit.Quoted("spec.targets matches nothing that this namespace may write"))
 	s.Expect(obj.Status.Targets).To(ConsistOf(HaveField("Kind", target.CRD.Name)))
+}
+
+func TestAnInsecureAPIServiceIsNamedWithItsFlag(t *testing.T) {
+	t.Parallel()
+	s := suite.New(t)
+	s.Deploy(s.APIService(s.ViaService("")+", insecureSkipTLSVerify: true"), s.Source(s.CA.PEM()), s.Injection())
+	s.Run()
+	s.AwaitReady("skipped 1", "it sets insecureSkipTLSVerify")
 }

@@ -60,6 +60,7 @@ func NewScenario(t *testing.T, cluster *Cluster, binary string) *Scenario {
 	sc.SetDefaultConsistentlyDuration(time.Second)
 	sc.SetDefaultConsistentlyPollingInterval(25 * time.Millisecond)
 	sc.Create(sc.NamespaceManifest())
+	sc.Deploy(sc.Service())
 
 	t.Cleanup(func() {
 		for _, kind := range []*target.Kind{target.Validating, target.Mutating, target.APIService, target.CRD} {

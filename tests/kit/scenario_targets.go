@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/discovery"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"cagraft.dev/cagraft/internal/bundle"
@@ -127,13 +128,24 @@ func (s *Scenario) ServeWebhook() *Webhook {
 	webhook := StartWebhook(s.CA.Issue(s.DNSName()).TLS())
 	s.T.Cleanup(webhook.Close)
 	s.Port = webhook.Port
-	s.Create(s.Service())
 	return webhook
 }
 
 // Admit makes a request that the app's admission webhooks must allow.
 func (s *Scenario) Admit() error {
 	return s.Cluster.Create(s.Ctx, s.Parse(s.Gadget())[0], client.DryRunAll)
+}
+
+// Convert makes a request for which the app's conversion webhook must convert a Widget.
+func (s *Scenario) Convert() error {
+	// A write, since a read may be answered from the API server's cache.
+	widget := s.Parse(strings.Replace(s.Widget("converted"), "/v1", "/v2", 1))[0]
+	return s.Cluster.Patch(s.Ctx, widget, Annotation("a", "b"), client.DryRunAll)
+}
+
+// Aggregate makes a request that the app's APIService must answer.
+func (s *Scenario) Aggregate() error {
+	return discovery.NewDiscoveryClientForConfigOrDie(s.Cluster.Config).RESTClient().Get().AbsPath("/apis/metrics." + s.Group() + "/v1").Do(s.Ctx).Error()
 }
 
 // Widgets lists the names of the app's custom resources in a version.

@@ -3,14 +3,11 @@ package kit
 import (
 	"context"
 	"errors"
-	"strings"
 	"sync/atomic"
 	"time"
 
 	"github.com/onsi/gomega"
 	"k8s.io/apimachinery/pkg/util/wait"
-	"k8s.io/client-go/discovery"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
 const (
@@ -41,12 +38,10 @@ func (s *Scenario) StartTraffic(webhook *Webhook) *Traffic {
 // StartTrafficToAllKinds also converts objects of the app's CRD, and calls its APIService.
 func (s *Scenario) StartTrafficToAllKinds(webhook *Webhook) *Traffic {
 	s.T.Helper()
-	convert := s.converter()
-	aggregated := discovery.NewDiscoveryClientForConfigOrDie(s.Cluster.Config).RESTClient()
+	s.StoreWidgets("converted")
 	call := func() error {
 		admitted, converted := webhook.Admissions.Load(), webhook.Conversions.Load()
-		err := errors.Join(s.Admit(), convert(),
-			aggregated.Get().AbsPath("/apis/metrics."+s.Group()+"/v1").Do(s.Ctx).Error())
+		err := errors.Join(s.Admit(), s.Convert(), s.Aggregate())
 		if err == nil && (webhook.Admissions.Load() < admitted+2 || webhook.Conversions.Load() == converted) {
 			return errors.New("a webhook was not called")
 		}
@@ -59,19 +54,9 @@ func (s *Scenario) StartTrafficToAllKinds(webhook *Webhook) *Traffic {
 // StartConversions only uses an object of the app's CRD in its other version.
 func (s *Scenario) StartConversions() *Traffic {
 	s.T.Helper()
-	convert := s.converter()
-	s.Eventually(convert).Should(gomega.Succeed())
-	return s.startTraffic(convert)
-}
-
-func (s *Scenario) converter() func() error {
-	s.T.Helper()
 	s.StoreWidgets("converted")
-	return func() error {
-		// A write, since a read may be answered from the API server's cache.
-		widget := s.Parse(strings.Replace(s.Widget("converted"), "/v1", "/v2", 1))[0]
-		return s.Cluster.Patch(s.Ctx, widget, Annotation("a", "b"), client.DryRunAll)
-	}
+	s.Eventually(s.Convert).Should(gomega.Succeed())
+	return s.startTraffic(s.Convert)
 }
 
 func (s *Scenario) startTraffic(call func() error) *Traffic {

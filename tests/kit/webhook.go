@@ -8,6 +8,7 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"sync"
 	"sync/atomic"
 
 	admissionv1 "k8s.io/api/admission/v1"
@@ -28,11 +29,14 @@ type Webhook struct {
 	// WantsClientCertificate makes it refuse whoever has none, during the handshake.
 	WantsClientCertificate atomic.Bool
 
-	server *httptest.Server
-	cert   atomic.Pointer[tls.Certificate]
-	atURL  atomic.Pointer[tls.Certificate]
-	patch  atomic.Pointer[string]
-	closed chan struct{}
+	// RefusesAll makes it end each handshake with an alert, as a server without a certificate does.
+	RefusesAll atomic.Bool
+	server     *httptest.Server
+	cert       atomic.Pointer[tls.Certificate]
+	atURL      atomic.Pointer[tls.Certificate]
+	patch      atomic.Pointer[string]
+	closed     chan struct{}
+	closing    sync.Once
 }
 
 // StartWebhook serves with the given certificate.
@@ -67,6 +71,9 @@ func StartWebhook(cert tls.Certificate) *Webhook {
 	h.server.Config.SetKeepAlivesEnabled(false)
 	h.server.TLS = &tls.Config{GetConfigForClient: func(hello *tls.ClientHelloInfo) (*tls.Config, error) {
 		h.Handshakes.Add(1)
+		if h.RefusesAll.Load() {
+			return nil, http.ErrAbortHandler
+		}
 		config := &tls.Config{Certificates: []tls.Certificate{*h.cert.Load()}, SessionTicketsDisabled: true}
 		if atURL := h.atURL.Load(); atURL != nil && hello.ServerName == "" {
 			config.Certificates[0] = *atURL
@@ -94,7 +101,7 @@ func (h *Webhook) Mutate(patch string) { h.patch.Store(&patch) }
 
 // Close stops the server.
 func (h *Webhook) Close() {
-	close(h.closed)
+	h.closing.Do(func() { close(h.closed) })
 	h.server.Close()
 }
 

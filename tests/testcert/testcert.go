@@ -80,6 +80,20 @@ func (c Cert) IssueUntil(notAfter time.Time, dnsNames ...string) Cert {
 	return sign(template, &c)
 }
 
+// IssueOdd is Issue with a changed template.
+func (c Cert) IssueOdd(change func(*x509.Certificate), dnsNames ...string) Cert {
+	template := serving(dnsNames)
+	change(template)
+	return sign(template, &c)
+}
+
+// Renewed returns a CA of the same name and key, with a changed template.
+func (c Cert) Renewed(change func(*x509.Certificate)) Cert {
+	template := *c.Certificate
+	change(&template)
+	return Cert{must(x509.ParseCertificate(must(x509.CreateCertificate(rand.Reader, &template, &template, c.key.Public(), c.key)))), c.key}
+}
+
 // PEM returns the certificate alone.
 func (c Cert) PEM() string {
 	return string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: c.Raw}))

@@ -2,7 +2,6 @@ package check
 
 import (
 	"fmt"
-	"slices"
 	"time"
 
 	"cagraft.dev/cagraft/internal/bundle"
@@ -24,7 +23,7 @@ func bundleFindings(t *target.Target, now time.Time, notice time.Duration) []Fin
 func bundleProblem(slot target.Slot, now time.Time, notice time.Duration) (Problem, string) {
 	trusted, clean := bundle.Trusted(slot.Value())
 	switch {
-	case slot.Value() == "" && slot.Service.Name == "":
+	case slot.Value() == "" && !slot.NeedsBundle():
 		return "", "" // a URL may have a public certificate
 	case slot.Value() == "":
 		return MissingBundle, "it calls Service " + slot.Service.String() + " but has no caBundle; inject one"
@@ -34,13 +33,13 @@ func bundleProblem(slot target.Slot, now time.Time, notice time.Duration) (Probl
 		return InvalidBundle, "the caBundle has a block that is no certificate; replace it"
 	}
 
-	first := slices.MinFunc(trusted.Certificates(), func(a, b bundle.Certificate) int { return a.NotAfter.Compare(b.NotAfter) })
+	first, overdue := trusted.FirstOverdue(notice)
 	subject, date := text.Line(first.Subject, 80), first.NotAfter.UTC().Format(time.RFC3339)
 	switch {
 	case first.Expired(now):
 		return ExpiredBundle, fmt.Sprintf(`certificate "%s" expired %s; renew or remove it`, subject, date)
-	case first.Expired(now.Add(notice)):
-		return ExpiringBundle, fmt.Sprintf(`certificate "%s" expires %s; renew it`, subject, date)
+	case now.After(overdue):
+		return ExpiringBundle, fmt.Sprintf(`certificate "%s" expires %s; renew it, and %s`, subject, date, bundle.RenewedCARemedy)
 	}
 	return "", ""
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"cagraft.dev/cagraft/api/v1alpha1"
 	"cagraft.dev/cagraft/internal/target"
 )
 
@@ -28,6 +29,10 @@ const (
 	Stalled         Problem = "Stalled"
 	Placeholder     Problem = "Placeholder"
 	NotInjected     Problem = "NotInjected"
+	NotRendered     Problem = "NotRendered"
+	NoController    Problem = "NoController"
+	NoServer        Problem = v1alpha1.NoServerReason
+	SourceNotFound  Problem = v1alpha1.SourceNotFoundReason
 )
 
 // State is what became of a finding.
@@ -99,6 +104,8 @@ func (r *Report) Count(states ...State) int {
 func (r *Report) sort() {
 	rank := func(f Finding) int {
 		switch {
+		case f.Kind == "":
+			return -1
 		case f.DataLoss:
 			return 0
 		case f.Problem == BlockingClaim, f.State == Blocks:
@@ -115,4 +122,9 @@ func finding(t *target.Target, slot target.Slot, state State, problem Problem, r
 	f := Finding{State: state, Problem: problem, Kind: t.Kind.Name, Name: t.Name, Webhook: slot.Name, DeployedBy: t.Origin().String(), short: t.Kind.Short}
 	f.say(remarks)
 	return f
+}
+
+// general returns a warning that is about no target.
+func general(problem Problem, message string) Finding {
+	return Finding{State: Warning, Problem: problem, Message: message}
 }

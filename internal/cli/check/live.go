@@ -20,7 +20,17 @@ import (
 )
 
 // trial is a target before and after the dry run of its manifest. Either is nil if there is none.
-type trial struct{ live, merged *target.Target }
+type trial struct {
+	live, merged *target.Target
+	// deployer is empty if that cannot be told.
+	deployer string
+}
+
+// skips reports whether the deployer would not apply the manifest.
+func (tried trial) skips(m manifest.Target) bool {
+	exempt := m.Ignored() || tried.live != nil && (tried.live.Ignored() || m.OnlyCreated())
+	return exempt && tried.deployer == ownership.KustomizeManager
+}
 
 // try reports what the cluster would refuse of a manifest, or keep in spite of it.
 func (r *run) try(ctx context.Context, m manifest.Target) (tried trial, reachable bool) {
@@ -48,6 +58,12 @@ func (r *run) try(ctx context.Context, m manifest.Target) (tried trial, reachabl
 		return tried, true
 	}
 
+	tried.deployer = deployer
+	if tried.skips(m) {
+		return tried, true
+	}
+	m = asDeployed(m, deployer)
+
 	// dropped are the live slots that the manifest no longer has.
 	dropped := slices.DeleteFunc(slices.Clone(t.Slots), func(s target.Slot) bool { _, kept := m.Slot(s.Name); return kept })
 	blockers := slices.DeleteFunc(r.blockers(t), func(b blocker) bool {
@@ -57,9 +73,12 @@ func (r *run) try(ctx context.Context, m manifest.Target) (tried trial, reachabl
 	switch {
 	case apierrors.IsInvalid(err), apierrors.IsBadRequest(err), apierrors.IsConflict(err):
 		remedy := "correct the manifest"
-		if len(blockers) > 0 {
+		switch {
+		case apierrors.IsConflict(err):
+			remedy = "take the field out of the manifest, or list that manager in takeOverFrom of a CAInjection"
+		case len(blockers) > 0:
 			remedy = "a claim keeps a part of a slot that it drops; remove that with 'cagraft check --fix'"
-		} else if t.Kind == target.APIService && len(dropped) > 0 {
+		case t.Kind == target.APIService && len(dropped) > 0:
 			remedy = target.EmptyBundleRemedy
 		}
 		r.addBlocking(ctx, t, finding(t, target.Slot{}, Blocks, Rejected,

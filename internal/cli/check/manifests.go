@@ -21,7 +21,7 @@ import (
 // RunOn checks manifests. With a Client, it also tries them on that cluster.
 func (c Checker) RunOn(ctx context.Context, manifests *manifest.Set) Report {
 	r := c.newRun()
-	r.report.Notes = slices.Clone(manifests.Notes)
+	r.report.Notes, r.inventory.Manifests = slices.Clone(manifests.Notes), manifests
 	injections := slices.Clone(manifests.Injections)
 	if c.Client != nil {
 		injections = append(injections, r.liveInjections(ctx, injections)...)
@@ -32,7 +32,7 @@ func (c Checker) RunOn(ctx context.Context, manifests *manifest.Set) Report {
 			continue
 		}
 		r.report.Checked++
-		var tried trial
+		tried := trial{deployer: r.likelyDeployer(m)}
 		if c.Client != nil {
 			r.Progress("Trying " + text.Line(m.Ref().String(), 60))
 			var reachable bool
@@ -41,7 +41,17 @@ func (c Checker) RunOn(ctx context.Context, manifests *manifest.Set) Report {
 				break
 			}
 		}
-		r.checkManifest(m.Target, injectors, tried)
+		if tried.skips(m) {
+			r.note("%s is not applied, as its annotations ask of Flux", m.Ref())
+			continue
+		}
+		r.checkManifest(asDeployed(m, tried.deployer).Target, injectors, tried)
+		r.report.Findings = append(r.report.Findings, r.referenceFindings(ctx, m.Target)...)
+	}
+	if unrendered := manifests.Unrendered(); unrendered != "" && r.report.Checked == 0 {
+		r.report.Findings = append(r.report.Findings, general(NotRendered, "nothing was checked: "+unrendered))
+	} else if unrendered != "" {
+		r.note("%s", unrendered)
 	}
 	if r.kept > 0 {
 		r.note("%s would not reach the cluster, which keeps its bundle", text.Count(r.kept, "placeholder"))
@@ -59,6 +69,7 @@ func (r *run) compile(objects []*v1alpha1.CAInjection) *selector.Index[*state.In
 			r.note("%s injects nothing: %v", in.Key.Describe(), in.Invalid)
 		case !in.Sourceless && !in.Suspended:
 			injectors.Add(in.Selector, in)
+			r.keepers.add(obj)
 		}
 	}
 	return injectors
@@ -87,8 +98,7 @@ func (r *run) checkManifest(t *target.Target, injectors *selector.Index[*state.I
 	for _, slot := range t.Slots {
 		injected := annotated || selected(injectors, t, slot)
 		before, after := valueOf(tried.live, slot), valueOf(tried.merged, slot)
-		callsURL := slot.Service.Name == ""
-		usesSystemRoots := callsURL && slot.Value() == "" && !injected && before == ""
+		usesSystemRoots := !slot.NeedsBundle() && slot.Value() == "" && !injected && before == ""
 		switch {
 		case !slot.HasField, usesSystemRoots:
 		case bundle.Usable(slot.Value()) && !injected:
@@ -102,7 +112,8 @@ func (r *run) checkManifest(t *target.Target, injectors *selector.Index[*state.I
 		}
 		// A bundle on the cluster shows that something, such as the operator itself, injects it.
 		hasBundle := bundle.Usable(slot.Value()) || bundle.Usable(before)
-		if !callsURL && !injected && !hasBundle {
+		if slot.NeedsBundle() && !injected && !hasBundle && !r.uninjected.Has(slot.Service) {
+			r.uninjected.Insert(slot.Service)
 			warn(slot, NotInjected, "it calls Service %s, and neither a CAInjection nor a valid annotation for cainjector covers it; add one, unless its operator injects it", slot.Service)
 		}
 	}

@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"cagraft.dev/cagraft/internal/kube"
 	"cagraft.dev/cagraft/internal/target"
@@ -17,27 +16,15 @@ import (
 // findPolicy reports whether the admission policy may be installed, and tells a
 // cluster that could have it and does not.
 func (r *run) findPolicy(ctx context.Context) bool {
-	for _, kind := range kube.AdmissionPolicies {
-		list := &metav1.PartialObjectMetadataList{}
-		list.SetGroupVersionKind(kind.GroupVersion().WithKind(kind.Kind + "List"))
-		if err := r.Client.List(ctx, list); apierrors.IsNotFound(err) {
-			continue
-		} else if err != nil {
-			return true // a dry run can still tell
-		}
-		// An installation may give the names another prefix, or a suffix.
-		installed := slices.ContainsFunc(list.Items, func(policy metav1.PartialObjectMetadata) bool { return strings.Contains(policy.Name, "-orphaned-") })
-		if !installed {
-			component := "admission-policy"
-			if kind.Version != "v1" {
-				component += "-" + kind.Version
-			}
-			r.note("this cluster can run cagraft's admission policy, under which no claim on a caBundle blocks an upgrade; "+
-				"install it with 'kubectl apply -k config/components/%s'", component)
-		}
-		return installed
+	served, installed, err := kube.FindPolicies(ctx, r.Client)
+	if err != nil {
+		return true // a dry run can still tell
 	}
-	return false
+	if served != nil && !installed {
+		r.note("this cluster can run cagraft's admission policy, under which no claim on a caBundle blocks an upgrade; "+
+			"install it with 'kubectl apply -k config/components/%s'", strings.TrimSuffix("admission-policy-"+served.Version, "-v1"))
+	}
+	return installed
 }
 
 // excuse takes the slots off the list that the API server would drop in spite

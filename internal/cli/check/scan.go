@@ -4,20 +4,25 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"cagraft.dev/cagraft/internal/cli/installation"
+	"cagraft.dev/cagraft/internal/cli/manifest"
 	"cagraft.dev/cagraft/internal/flux"
 	"cagraft.dev/cagraft/internal/kube"
 	"cagraft.dev/cagraft/internal/ownership"
 	"cagraft.dev/cagraft/internal/selector"
 	"cagraft.dev/cagraft/internal/ssa"
+	"cagraft.dev/cagraft/internal/state"
 	"cagraft.dev/cagraft/internal/target"
 	"cagraft.dev/cagraft/internal/text"
 )
@@ -56,11 +61,16 @@ type run struct {
 	// deployed has the targets of each of Flux's deployers.
 	deployed map[ownership.Origin][]target.Ref
 	// hasPolicy is set if the admission policy may be installed.
-	hasPolicy  bool
-	harmless   map[slotKey]bool
-	injections map[client.ObjectKey]readInjection
-	risks      flux.Risks
-	failing    []failingServer
+	hasPolicy     bool
+	harmless      map[slotKey]bool
+	injections    map[client.ObjectKey]readInjection
+	risks         flux.Risks
+	failing       []state.Inferred
+	installations installation.All
+	inventory     manifest.Inventory
+	absences      map[target.Address]string
+	// uninjected has the Services that have been reported as NotInjected.
+	uninjected sets.Set[types.NamespacedName]
 	keepers    keepers
 	noted      sets.Set[string]
 	// kept counts the placeholders that would change nothing.
@@ -70,6 +80,7 @@ type run struct {
 func (c Checker) newRun() *run {
 	return &run{
 		Checker: c, report: Report{Findings: []Finding{}},
+		inventory: manifest.Inventory{Client: c.Client}, absences: map[target.Address]string{}, uninjected: sets.New[types.NamespacedName](),
 		noted: sets.New[string](), deployed: map[ownership.Origin][]target.Ref{},
 		harmless: map[slotKey]bool{}, injections: map[client.ObjectKey]readInjection{}, risks: flux.Risks{Client: c.Client},
 	}
@@ -136,9 +147,8 @@ func (r *run) scan(ctx context.Context, kind *target.Kind) error {
 			return
 		}
 		r.report.Checked++
-		r.report.Findings = append(r.report.Findings, bundleFindings(t, time.Now(), r.ExpiryNotice)...)
-		r.report.Findings = append(r.report.Findings, r.verdictFindings(t)...)
-		r.report.Findings = append(r.report.Findings, r.keepers.unmanagedFindings(t)...)
+		r.report.Findings = append(r.report.Findings, slices.Concat(
+			bundleFindings(t, time.Now(), r.ExpiryNotice), r.verdictFindings(t), r.referenceFindings(ctx, t), r.keepers.unmanagedFindings(t))...)
 		if len(r.blockers(t)) > 0 {
 			r.blocked = append(r.blocked, t)
 		}

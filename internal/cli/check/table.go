@@ -40,6 +40,11 @@ func (r *Report) Table(p *output.Page) {
 	rows, webhooks, commands := map[string][]row{}, map[row][]string{}, map[string]*numbered{}
 	numbersWidth := 0
 	for _, f := range r.Findings {
+		if f.Kind == "" {
+			p.Paragraph("Warning: ", f.Message+".")
+			p.Gap()
+			continue
+		}
 		var numbers []string
 		for _, remark := range f.remarks {
 			numbers = append(numbers, strconv.Itoa(remarks.add(remark.text)))

@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/fluxcd/pkg/runtime/conditions"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -15,6 +14,8 @@ import (
 
 	"cagraft.dev/cagraft/api/v1alpha1"
 	"cagraft.dev/cagraft/internal/bundle"
+	"cagraft.dev/cagraft/internal/cli/installation"
+	"cagraft.dev/cagraft/internal/endpoints"
 	"cagraft.dev/cagraft/internal/kube"
 	"cagraft.dev/cagraft/internal/state"
 	"cagraft.dev/cagraft/internal/target"
@@ -28,17 +29,21 @@ type explainer struct {
 	namespace string
 	injectors map[state.Key]*injector
 	// complete is set if all CAInjections could be read.
-	complete bool
-	report   Report
+	complete      bool
+	installations installation.All
+	// found has what stands behind each address that could be looked up.
+	found  map[target.Address]endpoints.Found
+	report Report
 }
 
 // Explain reads the cluster, and dials nothing else. namespace is that of a CAInjection given without one.
 func Explain(ctx context.Context, c client.Client, kinds target.Kinds, namespace, subject string) (*Report, error) {
-	e := &explainer{client: c, kinds: kinds, namespace: namespace, injectors: map[state.Key]*injector{}, report: Report{Slots: []Slot{}}}
+	e := &explainer{client: c, kinds: kinds, namespace: namespace, injectors: map[state.Key]*injector{}, found: map[target.Address]endpoints.Found{}, report: Report{Slots: []Slot{}}}
 	slots, err := e.find(ctx, subject)
 	if err != nil {
 		return &e.report, err
 	}
+	e.installations = installation.Read(ctx, c)
 	add := func(obj *v1alpha1.CAInjection) { e.add(obj) }
 	err = kube.EachCAInjection(ctx, c, "", add)
 	e.complete = err == nil
@@ -64,7 +69,9 @@ func Explain(ctx context.Context, c client.Client, kinds target.Kinds, namespace
 }
 
 func (e *explainer) note(format string, args ...any) {
-	e.report.Notes = append(e.report.Notes, fmt.Sprintf(format, args...))
+	if note := fmt.Sprintf(format, args...); !slices.Contains(e.report.Notes, note) {
+		e.report.Notes = append(e.report.Notes, note)
+	}
 }
 
 func (e *explainer) explain(ctx context.Context, l located) Slot {
@@ -87,52 +94,21 @@ func (e *explainer) explain(ctx context.Context, l located) Slot {
 	if len(l.Marks) > 0 {
 		s.ServedBy, s.Guarded = l.Marks[0].InjectedBy(), metav1.ConditionUnknown
 	}
+	var absence string
 	if in != nil && !denied {
 		e.load(ctx, in)
-		s.ServedBy, verdict = in.Key.InjectedBy(), in.verdict(l, trusted)
-		if guarded := conditions.Get(in.Object, v1alpha1.GuardedCondition); guarded != nil && len(l.Marks) > 0 && guarded.Reason != v1alpha1.NotMarkedReason {
+		absence = e.controllerAbsence(in, l)
+		s.ServedBy, verdict = in.Key.InjectedBy(), in.verdict(l, trusted, absence == "")
+		guarded := conditions.Get(in.Object, v1alpha1.GuardedCondition)
+		if guarded != nil && absence == "" && len(l.Marks) > 0 && guarded.Reason != v1alpha1.NotMarkedReason {
 			s.Guarded = guarded.Status
 		}
 	}
+	verdict = e.withEndpoints(ctx, l, verdict)
 	s.Verified = Verified{verify.Status(verdict.Reason), verdict.Reason, verdict.Message}
 	s.NextStep = cmp.Or(e.blockedByBundle(ctx, l), e.nextStep(l, trusted, in, denied, verdict))
+	if absence != "" {
+		e.report.Controller, s.NextStep = absence, "Get cagraft running, as the first line says. Then: "+s.NextStep
+	}
 	return s
-}
-
-// lacks returns a CA that the slot is to hold and does not, by the sources or else by the status.
-func (in *injector) lacks(trusted bundle.Bundle) string {
-	for _, c := range in.loaded.Bundle.Certificates() {
-		if !trusted.Has(c.Fingerprint) {
-			return c.Subject
-		}
-	}
-	if stored := in.Object.Status.Bundle; stored != nil && in.loaded.Bundle.Empty() {
-		for _, c := range stored.Certificates {
-			if c.RetiredAt == nil && !trusted.Has(c.Fingerprint) {
-				return c.Subject
-			}
-		}
-	}
-	return ""
-}
-
-// verdict takes the controller's, unless the slot shows that it is out of date.
-func (in *injector) verdict(l located, trusted bundle.Bundle) verify.Verdict {
-	silence := "no status has a current verdict"
-	if servers := in.Object.Status.Servers; in.Object.Status.ObservedGeneration == in.Object.Generation && in.lacks(trusted) == "" {
-		if i := slices.IndexFunc(servers, func(s v1alpha1.ServerStatus) bool { return s.Address == l.HostPort() }); i >= 0 {
-			server, own := servers[i], verify.Verdict{Reason: in.Row(l.target).Verified, Message: "calls to that server fail only for another target"}
-			stored := verify.Verdict{Reason: server.Reason, Message: server.Message}
-			switch {
-			case stored.Fails() && own.Reason != "" && !own.Fails():
-				return own
-			case stored.Fails(), server.NotAfter.IsZero(), time.Now().Before(server.NotAfter.Time):
-				return stored
-			}
-			silence = "the certificate that the controller last saw has expired since"
-		}
-	}
-	// Other slots are unknown here, so a certificate for another name raises no alarm.
-	judge := verify.Judge{Stored: in.loaded.Serving, Names: 2, Now: time.Now()}
-	return judge.Verdict(l.Slot, &verify.Servers{Silence: silence})
 }

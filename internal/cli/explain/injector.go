@@ -51,7 +51,7 @@ func (e *explainer) injectorOf(l located) (in *injector, denied bool) {
 }
 
 func (e *explainer) addAnnotation(t *target.Target) {
-	if in := state.InferAnnotation(t.Reference()); t.InjectorAnnotation() != "" && e.injectors[in.Key] == nil {
+	if in := e.installations.Annotation(t.Reference()); t.InjectorAnnotation() != "" && e.injectors[in.Key] == nil {
 		e.injectors[in.Key] = &injector{Inferred: in}
 	}
 }

@@ -37,15 +37,17 @@ func (e *explainer) blockedByBundle(ctx context.Context, l located) string {
 func (e *explainer) nextStep(l located, trusted bundle.Bundle, in *injector, denied bool, verdict verify.Verdict) string {
 	byHand := "Compare the CAs above with the issuer of the certificate that the server presents, which must be for " + l.ServerName() + "."
 	switch {
+	case verdict.Reason == v1alpha1.NoServerReason, verdict.Reason == v1alpha1.HandshakeFailedReason:
+		return "Calls fail whatever the caBundle holds. Mend the server, as the verdict says."
 	case denied:
 		return fmt.Sprintf("%s asks for it, but may not write it; %s.", in.Key.Describe(), in.Selector.Tenant.AccessRemedy(l.target))
-	case in == nil && trusted.Empty() && l.Service.Name != "" && e.complete:
+	case in == nil && trusted.Empty() && l.NeedsBundle() && e.complete:
 		return fmt.Sprintf("Nothing injects a CA. Add a CAInjection in namespace %s, with the server's CA as its source and 'service: %s' as its target.", l.Service.Namespace, l.Service.Name)
 	case in == nil:
 		return byHand
 	}
 
-	name, row, lacking := in.Key.Describe(), in.Row(l.target), in.lacks(trusted)
+	name, row, lacking := in.Key.Describe(), in.Row(l.target), in.lacks(l, trusted)
 	switch {
 	case in.Suspended && (lacking != "" || trusted.Empty()):
 		return name + " is suspended; set spec.suspend to false."
@@ -58,9 +60,9 @@ func (e *explainer) nextStep(l located, trusted bundle.Bundle, in *injector, den
 	case row.State == v1alpha1.TargetFailed && (lacking != "" || trusted.Empty()):
 		return fmt.Sprintf("%s cannot inject it: %s.", name, row.Message)
 	case lacking != "" && in.Key.Kind == state.Annotation:
-		return fmt.Sprintf("It lacks the CA %q of its source. See that cainjector runs, or cagraft with --cert-manager-annotations.", lacking)
+		return fmt.Sprintf("It lacks %s of its source. See that cainjector runs, or cagraft with --cert-manager-annotations.", lacking)
 	case lacking != "":
-		return fmt.Sprintf("It lacks the CA %q of %s. See that the controller runs, and read its log.", lacking, name)
+		return fmt.Sprintf("It lacks %s of %s. See that the controller runs, and read its log.", lacking, name)
 	case verdict.Fails():
 		return "Calls fail, although it holds the CAs of its sources. Mend the serving certificate or the sources, as the verdict says."
 	case conditions.IsTrue(in.Object, v1alpha1.ContestedCondition):
@@ -70,7 +72,7 @@ func (e *explainer) nextStep(l located, trusted bundle.Bundle, in *injector, den
 	case verdict.Reason == v1alpha1.NoEvidenceReason:
 		return byHand
 	case verdict.Reason == v1alpha1.CertificateTrustedReason:
-		return "If calls fail, restart the server, which may not have loaded that certificate."
+		return "The controller cannot reach the server. If calls fail, see that it runs and listens on that port, and has loaded that certificate."
 	case slices.ContainsFunc(l.Claims, func(c ownership.Claim) bool { return c.Blocks }):
 		return "Calls pass. Run 'cagraft check' before an upgrade removes this slot."
 	}

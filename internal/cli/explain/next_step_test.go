@@ -37,6 +37,7 @@ func holding(pem string) (located, bundle.Bundle) {
 func TestTheNextStepIsForTheFirstCause(t *testing.T) {
 	const passes, fails = v1alpha1.ServersTrustedReason, v1alpha1.UnknownAuthorityReason
 	const failedRow = "status: {targets: [{kind: ValidatingWebhookConfiguration, name: hooks, state: Failed, message: it is too large}]}"
+	const retiring = "status: {bundle: {certificates: [{subject: CN=old, retiredAt: '2026-01-01T00:00:00Z', usedBy: ['hook.team.svc:443']}]}}"
 	stale := testcert.NewCA("stale").PEM()
 	for _, test := range []struct{ injection, holds, verdict, want string }{
 		{"spec: {suspend: true}", stale, fails, "set spec.suspend to false"},
@@ -49,7 +50,9 @@ func TestTheNextStepIsForTheFirstCause(t *testing.T) {
 		{"status: {conditions: [{type: Contested, status: 'True', message: a fight}]}", ca.PEM(), passes, "now and then: a fight"},
 		{"status: {conditions: [{type: Ready, status: 'False', message: a cause}]}", ca.PEM(), passes, "is not Ready: a cause"},
 		{"{}", ca.PEM(), v1alpha1.NoEvidenceReason, "which must be for hook.team.svc"},
-		{"{}", ca.PEM(), v1alpha1.CertificateTrustedReason, "restart the server"},
+		{"{}", ca.PEM(), v1alpha1.CertificateTrustedReason, "cannot reach the server"},
+		{"{}", "", v1alpha1.NoServerReason, "Mend the server"},
+		{retiring, ca.PEM(), fails, `It lacks the retiring CA "CN=old", which is still in use`},
 	} {
 		l, trusted := holding(test.holds)
 		step := new(explainer).nextStep(l, trusted, injectorFrom(t, test.injection), false, verify.Verdict{Reason: test.verdict})
@@ -78,7 +81,9 @@ func TestAStoredVerdictCountsOnlyWhileItIsCurrent(t *testing.T) {
 			server + fails + "}], targets: [{kind: ValidatingWebhookConfiguration, name: hooks, verified: " + passes + "}]", ca.PEM(), passes,
 		},
 	} {
-		verdict := injectorFrom(t, "status: {"+test.status+"}").verdict(holding(test.holds))
-		NewWithT(t).Expect(verdict.Reason).To(Equal(test.want), name)
+		l, trusted := holding(test.holds)
+		in := injectorFrom(t, "status: {"+test.status+"}")
+		NewWithT(t).Expect(in.verdict(l, trusted, true).Reason).To(Equal(test.want), name)
+		NewWithT(t).Expect(in.verdict(l, trusted, false).Reason).To(Equal(unknown), name)
 	}
 }

@@ -20,7 +20,9 @@ const maxShown = 4
 
 // Report is the outcome of explaining.
 type Report struct {
-	Slots []Slot `json:"slots"`
+	// Controller says that none runs for these slots, if so.
+	Controller string `json:"controller,omitempty"`
+	Slots      []Slot `json:"slots"`
 	// Notes say what could not be found out.
 	Notes []string `json:"notes,omitempty"`
 }
@@ -70,6 +72,10 @@ type Verified struct {
 
 // Table shows slots that differ only in their names once.
 func (r *Report) Table(p *output.Page) {
+	if r.Controller != "" {
+		p.Paragraph("Warning: ", r.Controller+".")
+		p.Gap()
+	}
 	var order []Slot
 	names := map[digest.Digest][]string{}
 	for _, s := range r.Slots {

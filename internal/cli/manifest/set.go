@@ -6,15 +6,20 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"path/filepath"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"cagraft.dev/cagraft/api/v1alpha1"
+	"cagraft.dev/cagraft/internal/flux"
 	"cagraft.dev/cagraft/internal/kube"
+	"cagraft.dev/cagraft/internal/ownership"
 	"cagraft.dev/cagraft/internal/source"
 	"cagraft.dev/cagraft/internal/target"
+	"cagraft.dev/cagraft/internal/text"
 )
 
 // injectorPrefix is what cainjector's annotations begin with.
@@ -31,6 +36,10 @@ type Set struct {
 	Notes []string
 	// secrets tells of each Secret whether it allows injection.
 	secrets map[client.ObjectKey]bool
+	// referable has the Services and Certificates.
+	referable sets.Set[kube.Ref]
+	// deployers counts those of Flux, by kind.
+	deployers map[string]int
 }
 
 // Target is a target with its whole manifest.
@@ -43,6 +52,16 @@ type Target struct {
 func (s *Set) Allows(_ context.Context, secret client.ObjectKey) (bool, error) {
 	allowed, known := s.secrets[secret]
 	return allowed || !known, nil
+}
+
+// Unrendered says that the files have Flux's deployers, whose objects are elsewhere, and how to get those. It is empty if they have none.
+func (s *Set) Unrendered() string {
+	releases, kustomizations := s.deployers[ownership.HelmRelease], s.deployers[ownership.Kustomization]
+	if releases+kustomizations == 0 {
+		return ""
+	}
+	return fmt.Sprintf("the objects of %s and %s are not rendered; pass the output of 'helm template --include-crds' with each release's chart and values, "+
+		"and of 'flux build kustomization NAME --path DIR --kustomization-file FILE --dry-run'", text.Count(releases, ownership.HelmRelease), text.Count(kustomizations, ownership.Kustomization))
 }
 
 // add takes an object, a List or an array. The items of a typed list may lack
@@ -67,18 +86,18 @@ func (s *Set) add(file string, value any, defaultKind string) error {
 		return nil
 	}
 	quoteMetadata(object)
-	known := s.Kinds.Named(kind)
+	known, group := s.Kinds.Named(kind), u.GroupVersionKind().Group
+	if s.referable == nil {
+		s.secrets, s.referable, s.deployers = map[client.ObjectKey]bool{}, sets.New[kube.Ref](), map[string]int{}
+	}
 	switch {
 	// Another group may have a kind of the same name.
-	case known != nil && (!known.Optional || u.GroupVersionKind().Group == known.Resource.Group):
+	case known != nil && (!known.Optional || group == known.Resource.Group):
 		u.SetKind(kind)
 		t, err := known.From(u)
 		s.Targets = append(s.Targets, Target{t, u})
 		return err
 	case kind == kube.Secret.Kind:
-		if s.secrets == nil {
-			s.secrets = map[client.ObjectKey]bool{}
-		}
 		key := client.ObjectKeyFromObject(u)
 		s.secrets[key] = s.secrets[key] || source.AllowsInjection(u)
 	case kind == v1alpha1.CAInjectionKind:
@@ -88,6 +107,13 @@ func (s *Set) add(file string, value any, defaultKind string) error {
 		} else {
 			s.Injections = append(s.Injections, injection)
 		}
+	case kind == kube.Service.Kind && group == "":
+		s.referable.Insert(kube.Ref{Resource: kube.Service, ObjectKey: client.ObjectKeyFromObject(u)})
+	case kind == kube.Certificate.Kind && group == kube.Certificate.Group:
+		s.referable.Insert(kube.Ref{Resource: kube.Certificate, ObjectKey: client.ObjectKeyFromObject(u)})
+	case flux.Kinds[kind] != nil && group == flux.Kinds[kind].Group:
+		s.deployers[kind]++
+	case group == "kustomize.config.k8s.io", strings.HasPrefix(strings.ToLower(filepath.Base(file)), "kustomization.") && kind == "":
 	case hasPartsOfATarget(encode(object)):
 		s.Notes = append(s.Notes, fmt.Sprintf("%s: an object of kind %q, named %q, has parts of a target but is none; "+
 			"correct its kind, or render it first if it is a patch or a template", file, kind, u.GetName()))

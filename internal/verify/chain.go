@@ -3,12 +3,9 @@ package verify
 
 import (
 	"crypto/x509"
-	"slices"
 	"time"
 
 	certutil "k8s.io/client-go/util/cert"
-
-	"cagraft.dev/cagraft/internal/deadline"
 )
 
 const (
@@ -23,6 +20,8 @@ type Chain struct {
 	// From names the endpoint or the Secret.
 	From         string
 	certificates []*x509.Certificate
+	// seen is set if it is from an earlier probe.
+	seen time.Time
 }
 
 // NewChain returns false if there is no certificate, or too much to keep.
@@ -31,7 +30,7 @@ func NewChain(from string, certificates []*x509.Certificate) (Chain, bool) {
 	for _, c := range certificates {
 		size += len(c.Raw)
 	}
-	return Chain{from, certificates}, size > 0 && size <= maxChainBytes
+	return Chain{From: from, certificates: certificates}, size > 0 && size <= maxChainBytes
 }
 
 // ParseChain is NewChain for a tls.crt.
@@ -54,35 +53,4 @@ func (c Chain) verify(roots *x509.CertPool, name string, at time.Time) ([][]*x50
 		at = start
 	}
 	return c.leaf().Verify(x509.VerifyOptions{Roots: roots, Intermediates: intermediates, DNSName: name, CurrentTime: at})
-}
-
-// Servers is what one probe of an address found.
-type Servers struct {
-	Began time.Time
-	// Chains has that of each endpoint that answered.
-	Chains []Chain
-	// Silence is why there are none, or not one for each endpoint.
-	Silence string
-	// Unready is set if an endpoint that was not asked may come back as it was.
-	Unready bool
-	// Off is set if no probe will ever tell more.
-	Off bool
-}
-
-// NextChange is when a certificate that was served next begins or ends, if ever.
-func (s *Servers) NextChange() (next time.Time) {
-	for _, chain := range s.Chains {
-		for _, c := range chain.certificates {
-			next = deadline.Next(s.Began, next, c.NotBefore, c.NotAfter.Add(time.Second))
-		}
-	}
-	return next
-}
-
-// SameAs reports whether an earlier probe, which may be nil, leads to the same verdicts.
-func (s *Servers) SameAs(earlier *Servers) bool {
-	return earlier != nil && s.Silence == earlier.Silence && s.Unready == earlier.Unready && s.NextChange().Equal(earlier.NextChange()) &&
-		slices.EqualFunc(s.Chains, earlier.Chains, func(a, b Chain) bool {
-			return a.From == b.From && slices.EqualFunc(a.certificates, b.certificates, (*x509.Certificate).Equal)
-		})
 }

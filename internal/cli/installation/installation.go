@@ -1,0 +1,129 @@
+// Package installation tells a command whether a controller runs, without which a stored status is only the past.
+package installation
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	coordinationv1 "k8s.io/api/coordination/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"cagraft.dev/cagraft/api/v1alpha1"
+	"cagraft.dev/cagraft/internal/kube"
+	"cagraft.dev/cagraft/internal/state"
+	"cagraft.dev/cagraft/internal/target"
+)
+
+// Installation is one that has a table on the cluster.
+type Installation struct {
+	Name string
+	// Stopped says how it is seen not to run. It is empty if it does, or if that cannot be told.
+	Stopped string
+	// Unseen is set if that cannot be told.
+	Unseen bool
+
+	serves   sets.Set[string]
+	verdicts map[string][]v1alpha1.ServerStatus
+}
+
+// All are those of a cluster.
+type All struct {
+	List []Installation
+	// Err is why they could not be read.
+	Err error
+}
+
+// Read takes a cluster without the CRD for one without an installation.
+func Read(ctx context.Context, c client.Reader) (all All) {
+	all.Err = client.IgnoreNotFound(kube.Each(ctx, c, &v1alpha1.InjectionTableList{}, func(table *v1alpha1.InjectionTable) error {
+		in := Installation{Name: table.Name, serves: sets.New[string](), verdicts: table.Spec.Verdicts}
+		for _, served := range table.Spec.Served {
+			in.serves.Insert(served.Injection)
+		}
+		in.Stopped, in.Unseen = lookAt(ctx, c, table.Spec.Controller)
+		all.List = append(all.List, in)
+		return nil
+	}))
+	return all
+}
+
+// lookAt goes by the Lease, or without leader election by the Deployments of its namespace.
+func lookAt(ctx context.Context, c client.Reader, controller v1alpha1.TableController) (stopped string, unseen bool) {
+	if controller.Lease != "" {
+		key, lease := client.ObjectKey{Namespace: controller.Namespace, Name: controller.Lease}, coordinationv1.Lease{}
+		if err := c.Get(ctx, key, &lease); client.IgnoreNotFound(err) != nil {
+			return "", true
+		}
+		end := ptr.Deref(lease.Spec.RenewTime, metav1.MicroTime{}).Add(time.Duration(ptr.Deref(lease.Spec.LeaseDurationSeconds, 0)) * time.Second)
+		if ptr.Deref(lease.Spec.HolderIdentity, "") == "" || end.Before(time.Now()) {
+			return "nobody holds its Lease " + key.String(), false
+		}
+		return "", false
+	}
+
+	var list appsv1.DeploymentList
+	if c.List(ctx, &list, client.InNamespace(controller.Namespace), client.MatchingLabels{"app.kubernetes.io/name": "cagraft"}) != nil {
+		return "", true
+	}
+	reported := slices.DeleteFunc(list.Items, func(d appsv1.Deployment) bool { return d.Status.ObservedGeneration == 0 })
+	if len(reported) == 0 || slices.ContainsFunc(reported, func(d appsv1.Deployment) bool { return d.Status.ReadyReplicas > 0 }) {
+		return "", len(reported) == 0
+	}
+	return "Deployment " + controller.Namespace + "/" + reported[0].Name + " has no ready pod", false
+}
+
+// Uninstalled reports whether the cluster is seen to have none.
+func (all All) Uninstalled() bool { return all.Err == nil && len(all.List) == 0 }
+
+// Serve reports whether any has injected for an injection.
+func (all All) Serve(key state.Key) bool {
+	return slices.ContainsFunc(all.List, func(in Installation) bool { return in.serves.Has(key.InjectedBy()) })
+}
+
+// serving returns those that serve an injection, or else all.
+func (all All) serving(key state.Key) []Installation {
+	found := slices.DeleteFunc(slices.Clone(all.List), func(in Installation) bool { return !in.serves.Has(key.InjectedBy()) })
+	if len(found) == 0 {
+		return all.List
+	}
+	return found
+}
+
+// Absence says that no controller runs for an injection, and what to do. It is empty if one does, or may.
+func (all All) Absence(key state.Key) string {
+	serving := all.serving(key)
+	switch {
+	case all.Uninstalled():
+		return "cagraft is not installed, or has never started; install it, or put the CAs into the manifests"
+	case all.Err != nil, slices.ContainsFunc(serving, func(in Installation) bool { return in.Stopped == "" }):
+		return ""
+	}
+	return serving[0].Problem()
+}
+
+// Problem is for one that is Stopped.
+func (in Installation) Problem() string {
+	return fmt.Sprintf("cagraft does not run, since %s; see to its pods, or if it was removed run 'kubectl delete injectiontable %s'", in.Stopped, in.Name)
+}
+
+// Unseen reports whether it cannot be told if a controller runs for an injection.
+func (all All) Unseen(key state.Key) bool {
+	return all.Err != nil || slices.ContainsFunc(all.serving(key), func(in Installation) bool { return in.Unseen })
+}
+
+// Annotation returns the injection of an annotation, with the verdicts of the controller that serves it.
+func (all All) Annotation(reference target.Reference) state.Inferred {
+	in := state.InferAnnotation(reference)
+	for _, installation := range all.List {
+		if servers := installation.verdicts[reference.String()]; servers != nil && installation.Stopped == "" {
+			in.Object.Status.Servers, in.Object.Status.ObservedGeneration = servers, in.Object.Generation
+		}
+	}
+	return in
+}

@@ -1,0 +1,102 @@
+// Package endpoints finds the servers that the API server would reach at an address.
+package endpoints
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"slices"
+	"strconv"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"cagraft.dev/cagraft/internal/target"
+)
+
+// Found is what stands behind an address.
+type Found struct {
+	// HostPorts has each server that may be called.
+	HostPorts []string
+	// Absence says why there is none, and what to do.
+	Absence string
+	// Unready is set if a further one may come back.
+	Unready bool
+	// Headless is set for a Service without a cluster IP.
+	Headless bool
+}
+
+// Find reads the Service and its EndpointSlices. An error tells nothing of the servers.
+func Find(ctx context.Context, c client.Reader, a target.Address) (Found, error) {
+	if a.Service.Name == "" {
+		return Found{HostPorts: []string{net.JoinHostPort(a.Host, a.Port)}}, nil
+	}
+	var service corev1.Service
+	err := c.Get(ctx, a.Service, &service)
+	switch {
+	case apierrors.IsNotFound(err):
+		return Found{Absence: fmt.Sprintf("Service %s does not exist; deploy it, or correct or remove the slot", a.Service)}, nil
+	case err != nil:
+		return Found{}, err
+	case service.Spec.Type == corev1.ServiceTypeExternalName:
+		return Found{HostPorts: []string{net.JoinHostPort(strings.TrimSuffix(service.Spec.ExternalName, "."), a.Port)}}, nil
+	}
+	i := slices.IndexFunc(service.Spec.Ports, func(port corev1.ServicePort) bool {
+		return strconv.Itoa(int(port.Port)) == a.Port && port.Protocol == corev1.ProtocolTCP
+	})
+	if i < 0 {
+		return Found{Absence: fmt.Sprintf("Service %s has no port %s; add it, or correct the port of the slot", a.Service, a.Port)}, nil
+	}
+
+	var list discoveryv1.EndpointSliceList
+	err = c.List(ctx, &list, client.InNamespace(service.Namespace), client.MatchingLabels{discoveryv1.LabelServiceName: service.Name})
+	if err != nil {
+		return Found{}, err
+	}
+	// The pods of a dual-stack Service are listed twice, and cagraft may have only one stack.
+	all := slices.DeleteFunc(list.Items, func(slice discoveryv1.EndpointSlice) bool {
+		return len(service.Spec.IPFamilies) > 1 && string(slice.AddressType) != string(service.Spec.IPFamilies[0])
+	})
+	port := service.Spec.Ports[i].Name
+	found := Found{HostPorts: choose(all, port, ready), Unready: len(choose(all, port, unready)) > 0, Headless: service.Spec.ClusterIP == corev1.ClusterIPNone}
+	if len(found.HostPorts) == 0 {
+		found.HostPorts = choose(all, port, draining)
+	}
+	if len(found.HostPorts) == 0 {
+		found.Absence = fmt.Sprintf("Service %s has no ready endpoint; see to its pods and its selector", a.Service)
+	}
+	return found, nil
+}
+
+func ready(c discoveryv1.EndpointConditions) bool { return ptr.Deref(c.Ready, true) }
+
+func unready(c discoveryv1.EndpointConditions) bool {
+	return !ready(c) && !ptr.Deref(c.Terminating, false)
+}
+
+// draining endpoints get the calls while no other is ready.
+func draining(c discoveryv1.EndpointConditions) bool {
+	return ptr.Deref(c.Serving, false) && ptr.Deref(c.Terminating, false)
+}
+
+func choose(all []discoveryv1.EndpointSlice, portName string, wanted func(discoveryv1.EndpointConditions) bool) []string {
+	chosen := sets.New[string]()
+	for _, slice := range all {
+		for _, port := range slice.Ports {
+			if ptr.Deref(port.Name, "") != portName || port.Port == nil {
+				continue
+			}
+			for _, endpoint := range slice.Endpoints {
+				if wanted(endpoint.Conditions) && len(endpoint.Addresses) > 0 {
+					chosen.Insert(net.JoinHostPort(endpoint.Addresses[0], strconv.Itoa(int(*port.Port))))
+				}
+			}
+		}
+	}
+	return sets.List(chosen)
+}

@@ -1,0 +1,86 @@
+package verify
+
+import (
+	"cmp"
+	"crypto/x509"
+	"slices"
+	"time"
+
+	"cagraft.dev/cagraft/internal/deadline"
+)
+
+// Servers is what one probe of an address found.
+type Servers struct {
+	Began time.Time
+	Answers
+	// Absence is why the API server has no server to call.
+	Absence string
+	// Silence is why there are no answers, or not one for each endpoint.
+	Silence string
+	// Mute has the endpoints that were asked in vain.
+	Mute []string
+	// Earlier has the last answers of the endpoints that are silent now.
+	Earlier Answers
+	// Unready is set if an endpoint that was not asked may come back as it was.
+	Unready bool
+	// Headless is set for a Service that not every API server can call.
+	Headless bool
+	// Off is set if no probe will ever tell more.
+	Off bool
+}
+
+// Answers are those of some endpoints.
+type Answers struct {
+	Chains []Chain
+	// Refusals are those that end before a certificate.
+	Refusals []Refusal
+}
+
+// Refusal is an answer to a handshake that no client could go on from.
+type Refusal struct{ From, Cause string }
+
+// Empty reports whether there are none.
+func (a Answers) Empty() bool { return len(a.Chains)+len(a.Refusals) == 0 }
+
+// Remember takes over from the last probe, which may be nil, what the silent endpoints have answered.
+// If all are silent, that of any endpoint counts: new pods that do not answer have mended nothing.
+func (s *Servers) Remember(last *Servers) {
+	if last == nil || s.Off {
+		return
+	}
+	counts := func(from string) bool { return s.Empty() || slices.Contains(s.Mute, from) }
+	for _, chain := range slices.Concat(last.Chains, last.Earlier.Chains) {
+		if counts(chain.From) {
+			chain.seen = cmp.Or(chain.seen, last.Began)
+			s.Earlier.Chains = append(s.Earlier.Chains, chain)
+		}
+	}
+	for _, refusal := range slices.Concat(last.Refusals, last.Earlier.Refusals) {
+		if counts(refusal.From) {
+			s.Earlier.Refusals = append(s.Earlier.Refusals, refusal)
+		}
+	}
+}
+
+// Unseen reports whether no probe has told anything of the servers, although one may yet.
+func (s *Servers) Unseen() bool { return s.Empty() && s.Earlier.Empty() && s.Absence == "" && !s.Off }
+
+// NextChange is when a certificate that was served next begins or ends, if ever.
+func (s *Servers) NextChange() (next time.Time) {
+	for _, chain := range s.Chains {
+		for _, c := range chain.certificates {
+			next = deadline.Next(s.Began, next, c.NotBefore, c.NotAfter.Add(time.Second))
+		}
+	}
+	return next
+}
+
+// SameAs reports whether an earlier probe, which may be nil, leads to the same verdicts.
+func (s *Servers) SameAs(earlier *Servers) bool {
+	sameChain := func(a, b Chain) bool {
+		return a.From == b.From && slices.EqualFunc(a.certificates, b.certificates, (*x509.Certificate).Equal)
+	}
+	return earlier != nil && s.Silence == earlier.Silence && s.Absence == earlier.Absence &&
+		s.Unready == earlier.Unready && s.Headless == earlier.Headless && s.NextChange().Equal(earlier.NextChange()) &&
+		slices.Equal(s.Mute, earlier.Mute) && slices.Equal(s.Refusals, earlier.Refusals) && slices.EqualFunc(s.Chains, earlier.Chains, sameChain)
+}
