@@ -129,6 +129,7 @@ generate: ## Write the CRD, the roles, the deep-copy code and the chart's copies
 	go tool controller-gen rbac:roleName=cagraft paths='{./controllers/...,./internal/...}' output:rbac:dir=config/rbac
 	cp config/crd/cagraft.dev_*.yaml config/components/self-signed/secrets.yaml \
 		config/rbac/role.yaml config/rbac/leader_election.yaml config/rbac/users.yaml config/chart/files/
+	cp config/components/least-privilege/policy.yaml config/chart/files/least-privilege.yaml
 	for component in admission-policy guard; do \
 		mkdir -p config/chart/files/$$component && \
 		cp $$(grep -l '^kind: MutatingAdmissionPolicy$$' config/components/$$component/*) config/chart/files/$$component/ || exit; \

@@ -13,7 +13,6 @@ import (
 	"cagraft.dev/cagraft/api/v1alpha1"
 	"cagraft.dev/cagraft/internal/kube"
 	"cagraft.dev/cagraft/internal/state"
-	"cagraft.dev/cagraft/internal/target"
 )
 
 // watch connects the informers to the state. The function that it returns
@@ -22,8 +21,10 @@ func watch(ctx context.Context, informers cache.Informers, shared *state.State, 
 	handlers := map[client.Object]toolscache.ResourceEventHandler{
 		&v1alpha1.CAInjection{}: onCAInjectionChange(shared, o.TrustedNamespaces),
 	}
-	for _, kind := range target.BuiltIn {
-		handlers[kind.New()] = kube.OnChange(shared.Watched)
+	for _, kind := range o.Kinds {
+		if !kind.Optional {
+			handlers[kind.New()] = kube.OnChange(shared.Watched)
+		}
 	}
 	for _, resource := range o.Resources {
 		handlers[resource.Metadata()] = resource.OnChange(shared.Objects.Publish)

@@ -22,10 +22,10 @@ jobs:
     env:
       VERSION: ${{ github.ref_name }}
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
         with:
           persist-credentials: false
-      - uses: actions/setup-go@v5
+      - uses: actions/setup-go@v7
         with:
           go-version: "1.26"
       - name: Publish to the repository's registry
@@ -52,9 +52,12 @@ jobs:
           make image IMAGE=
           sed -nE 's/^Pushed (.*):[^:]*@sha256:(.*)/\2  \1/p' "$RUNNER_TEMP/pushed" >"$RUNNER_TEMP/subjects"
           (cd dist && sha256sum -- *) >>"$RUNNER_TEMP/subjects"
-      - uses: actions/attest-build-provenance@v3
+      # A private repository has no attestations, but on an enterprise plan.
+      - uses: actions/attest-build-provenance@v4
+        if: ${{ !github.event.repository.private }}
         with:
           subject-checksums: ${{ runner.temp }}/subjects
-      - run: gh release create "$VERSION" --generate-notes --verify-tag dist/*
+      - run: gh release create "$VERSION" --generate-notes --verify-tag --prerelease="$PRERELEASE" dist/*
         env:
           GH_TOKEN: ${{ github.token }}
+          PRERELEASE: ${{ contains(github.ref_name, '-') }}

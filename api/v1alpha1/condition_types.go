@@ -22,6 +22,9 @@ const InjectedByAnnotation = "cagraft.dev/injected-by"
 // OverriddenAnnotation has what a target's deployer last wrote into the slots that hold cagraft's bundle.
 const OverriddenAnnotation = "cagraft.dev/overridden"
 
+// InjectKeyLabel is the consent of a ConfigMap or Secret to be a target. Its value is the key that takes the bundle.
+const InjectKeyLabel = "cagraft.dev/inject-key"
+
 // Reasons of the Guarded condition.
 const (
 	PolicyInEffectReason    = "PolicyInEffect"
@@ -56,6 +59,7 @@ const (
 	SourceNotFoundReason  = "SourceNotFound"
 	InvalidBundleReason   = "InvalidBundle"
 	TargetNotFoundReason  = "TargetNotFound"
+	InvalidTargetReason   = "InvalidTarget"
 	AccessDeniedReason    = "AccessDenied"
 	ConflictReason        = "Conflict"
 	InjectionFailedReason = "InjectionFailed"

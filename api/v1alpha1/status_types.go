@@ -222,6 +222,11 @@ type TargetStatus struct {
 	// +optional
 	Kind string `json:"kind,omitempty"`
 
+	// Namespace is that of a ConfigMap or Secret.
+	// +kubebuilder:validation:MaxLength=63
+	// +optional
+	Namespace string `json:"namespace,omitempty"`
+
 	// Name is the target's name.
 	// +kubebuilder:validation:MaxLength=253
 	Name string `json:"name"`

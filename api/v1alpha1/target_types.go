@@ -6,6 +6,7 @@ import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 //
 // +kubebuilder:validation:XValidation:rule="has(self.service) || has(self.name) || has(self.labelSelector)",message="set at least one of service, name and labelSelector"
 // +kubebuilder:validation:XValidation:rule="!has(self.webhooks) || !has(self.kind) || self.kind.endsWith('WebhookConfiguration')",message="only webhook configurations have named webhooks; remove webhooks or change kind"
+// +kubebuilder:validation:XValidation:rule="has(self.kind) && self.kind in ['ConfigMap', 'Secret'] ? !has(self.service) : !has(self.__namespace__)",message="only a ConfigMap or a Secret has a namespace, and those call no service; remove the field, or change kind"
 type TargetSelector struct {
 	// Service selects the slots that call this Service of the CAInjection's
 	// namespace.
@@ -16,11 +17,19 @@ type TargetSelector struct {
 
 	// Kind narrows the entry to one kind of target: CustomResourceDefinition,
 	// ValidatingWebhookConfiguration, MutatingWebhookConfiguration, APIService, or
-	// one that the controller has from --extra-kind.
+	// one that the controller has from --extra-kind. Only an entry with the kind ConfigMap
+	// or Secret selects those, and only if they have the label cagraft.dev/inject-key.
 	// +kubebuilder:validation:MaxLength=63
 	// +kubebuilder:validation:Pattern=`^[A-Z][A-Za-z0-9]*$`
 	// +optional
 	Kind string `json:"kind,omitempty"`
+
+	// Namespace is that of a ConfigMap or Secret, in which * stands for any run of
+	// characters. By default it is the CAInjection's.
+	// +kubebuilder:validation:MaxLength=63
+	// +kubebuilder:validation:Pattern=`^[a-z0-9*]([-a-z0-9*]*[a-z0-9*])?$`
+	// +optional
+	Namespace string `json:"namespace,omitempty"`
 
 	// Name is the target's name, in which * stands for any run of characters.
 	// A name without * must exist.

@@ -17,9 +17,16 @@ selfSigned:
   enabled: false
 certManagerAnnotations:
   enabled: false
+configMapTargets:
+  enabled: false
+secretTargets:
+  enabled: false
+leastPrivilege:
+  # auto turns it on where the cluster can run it, from Kubernetes 1.30 on.
+  enabled: auto
 guard:
   # auto turns it on where the cluster can run it, from Kubernetes 1.36 on. It
-  # includes admissionPolicy.
+  # includes admissionPolicy. Helm decides that at an install or upgrade of the release.
   enabled: auto
 admissionPolicy:
   enabled: false

@@ -8,6 +8,9 @@ import (
 
 // record notes in the ledger the slots of a plan that hold what they are to, before or after its write.
 func (s *syncer) record(plan ssa.Plan, written bool) {
+	if s.ref.Kind.Keyed {
+		return // a key does not move, and its deployer may take it back as it is
+	}
 	s.State.Ledger.Edit(s.ref, func(records state.Records) {
 		for _, d := range plan {
 			record := state.Record{

@@ -5,8 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	"sigs.k8s.io/controller-runtime/pkg/client"
-
 	"cagraft.dev/cagraft/controllers/queue"
 	"cagraft.dev/cagraft/internal/state"
 	"cagraft.dev/cagraft/internal/target"
@@ -32,7 +30,7 @@ func (r *Reconciler) SetupWithManager(mgr queue.Manager) error {
 		r.queues[kind] = &queue.Queue[target.Ref]{}
 		errs = append(errs, r.queues[kind].Register(mgr, queue.Controller[target.Ref]{
 			Name: name, Reconciler: r, Workers: r.Workers, Unbounded: true,
-			Object:  func(ref target.Ref) client.ObjectKey { return client.ObjectKey{Name: ref.Name} },
+			Object:  target.Ref.Object,
 			Initial: func() []target.Ref { return r.refsOf(kind) },
 		}))
 	}

@@ -2,11 +2,13 @@ package selfsigned
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	"cagraft.dev/cagraft/internal/bundle"
 	"cagraft.dev/cagraft/internal/issuer"
 	"cagraft.dev/cagraft/internal/state"
+	"cagraft.dev/cagraft/internal/target"
 )
 
 // rollout is how far the injection of the next CA has come.
@@ -29,6 +31,7 @@ func (r *Reconciler) follow(in *state.Injection, fingerprint string, now time.Ti
 			progress.Done = time.Time{}
 		}
 	}
+	progress.Clients = slices.ContainsFunc(target.Keyed, func(kind *target.Kind) bool { return in.Selector.AsksFor(kind.Name) })
 	r.rollouts.Set(in.Key, progress)
 	return progress.Progress
 }

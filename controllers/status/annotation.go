@@ -58,7 +58,7 @@ func (r *Reconciler) reportOnTargets(ctx context.Context, s snapshot, sum summar
 func (sum *summary) problems(key state.Key, kinds target.Kinds) (problems sets.Set[problem], failed int) {
 	problems = sets.New[problem]()
 	for _, row := range sum.Targets {
-		about := target.Ref{Kind: kinds.Named(row.Kind), Name: row.Name}
+		about := kinds.RefOf(row)
 		err := sum.Bundle.Err
 		switch {
 		case err != nil:

@@ -3,6 +3,7 @@ package status
 import (
 	"cmp"
 	"fmt"
+	"path"
 	"strings"
 	"time"
 
@@ -102,7 +103,7 @@ func readyCondition(spec v1alpha1.CAInjectionSpec, sum summary, everMatched bool
 
 	case sum.totals.Failed > 0:
 		first := sum.Targets[0]
-		message := fmt.Sprintf("%s/%s: %s", cmp.Or(first.Kind, "target"), first.Name, first.Message)
+		message := fmt.Sprintf("%s/%s: %s", path.Join(cmp.Or(first.Kind, "target"), first.Namespace), first.Name, first.Message)
 		return readiness{status: metav1.ConditionFalse, reason: first.Reason, message: message + andMore(int(sum.totals.Failed)-1, "failed target")}
 
 	case sum.pending > 0 && len(spec.Sources) == 0:

@@ -79,7 +79,9 @@ func summarize(s snapshot, wouldWait bool) (sum summary, finished bool) {
 		t := sh.Target
 		sum.matched = sum.matched || len(sh.Slots) > 0 || sh.Skip != nil && s.injection.Selector.Names(t)
 		for _, slot := range sh.Won {
-			sum.Calls = append(sum.Calls, Call{Target: t, Slot: slot})
+			if !t.Kind.Keyed {
+				sum.Calls = append(sum.Calls, Call{Target: t, Slot: slot})
+			}
 		}
 		if slices.ContainsFunc(sh.plan, func(d ssa.Decision) bool {
 			return !d.Want.Empty() && !d.NoRoomForBundle && len(d.Want.PEM()) < len(s.bundle.State.Bundle().PEM())
@@ -87,7 +89,7 @@ func summarize(s snapshot, wouldWait bool) (sum summary, finished bool) {
 			crowded++
 		}
 		for _, d := range sh.plan {
-			if d.NoRoomForBundle {
+			if d.NoRoomForBundle && !t.Kind.Keyed {
 				sum.cramped = append(sum.cramped, d.Slot.Address)
 			}
 		}
@@ -99,7 +101,7 @@ func summarize(s snapshot, wouldWait bool) (sum summary, finished bool) {
 		sum.written = append(sum.written, written{t, sh.plan})
 		sum.served += min(len(sh.plan), 1)
 		switch {
-		case s.guards == nil || len(sh.plan) == 0:
+		case s.guards == nil, len(sh.plan) == 0, t.Kind.Keyed:
 		case s.injection.Sourceless && slices.ContainsFunc(sh.plan, func(d ssa.Decision) bool { return d.Want.Empty() }):
 		case t.Kind.Unguarded:
 			sum.unguardable++
@@ -114,7 +116,7 @@ func summarize(s snapshot, wouldWait bool) (sum summary, finished bool) {
 			sum.Conflicts = append(sum.Conflicts, sh.write.Drift.Conflict(t))
 		}
 		if !sh.pending {
-			sum.add(t.Kind.Name, t.Name, s.outcome(sh))
+			sum.add(t.Kind.Name, t.Namespace, t.Name, s.outcome(sh))
 			continue
 		}
 		sum.pending++
@@ -170,7 +172,7 @@ func (sum *summary) sortTargets() {
 		return 3
 	}
 	slices.SortFunc(sum.Targets, func(a, b v1alpha1.TargetStatus) int {
-		return cmp.Or(cmp.Compare(rank(a), rank(b)), cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Name, b.Name))
+		return cmp.Or(cmp.Compare(rank(a), rank(b)), cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
 	})
 }
 
@@ -186,8 +188,8 @@ func (sum *summary) doubted() sets.Set[target.Address] {
 	return addresses
 }
 
-func (sum *summary) add(kind, name string, outcome v1alpha1.TargetStatus) {
-	outcome.Kind, outcome.Name = kind, name
+func (sum *summary) add(kind, namespace, name string, outcome v1alpha1.TargetStatus) {
+	outcome.Kind, outcome.Namespace, outcome.Name = kind, namespace, name
 	outcome.Message = text.Line(outcome.Message, v1alpha1.MaxMessageLength)
 	sum.Targets = append(sum.Targets, outcome)
 	switch outcome.State {
@@ -209,6 +211,8 @@ func (s snapshot) outcome(sh share) v1alpha1.TargetStatus {
 		return failed(v1alpha1.InjectionFailedReason, "%s", sh.failure)
 	case sh.heldBack:
 		return failed(v1alpha1.ConflictReason, "another writer undoes each repair at once, so the next one waits and the bundle is missing; see the Contested condition")
+	case len(sh.Denied) > 0 && sh.Target.Kind.Keyed:
+		return failed(v1alpha1.AccessDeniedReason, "it is in another namespace; %s", s.injection.Selector.Tenant.AccessRemedy(sh.Target))
 	case len(sh.Denied) > 0:
 		return failed(v1alpha1.AccessDeniedReason, "%s is not for a Service of this namespace; %s",
 			sh.Denied[0].Describe(), s.injection.Selector.Tenant.AccessRemedy(sh.Target))
@@ -220,13 +224,15 @@ func (s snapshot) outcome(sh share) v1alpha1.TargetStatus {
 			text.List(sh.plan[yielded].YieldTo), sh.plan[yielded].Slot.Describe(), sh.Target.PlaceholderRemedy())
 	case cramped >= 0:
 		return failed(v1alpha1.InjectionFailedReason, "%s has no room for the current CAs beside those in use, "+
-			"within its share of the API server's size limit; %s", sh.plan[cramped].Slot.Describe(), ssa.SizeRemedy)
+			"within its share of the API server's size limit; %s", sh.plan[cramped].Slot.Describe(), sh.Target.Kind.SizeRemedy())
 	case len(sh.plan) > 0 && s.injection.Sourceless:
 		return v1alpha1.TargetStatus{State: v1alpha1.TargetSkipped, Reason: v1alpha1.NoSourcesReason, Message: "without spec.sources, it only loses claims, and keeps what it holds"}
 	case len(sh.plan) > 0 && s.bundle.State.Bundle().Empty():
 		return failed(s.bundle.Err.Reason, "there is no bundle to inject yet; see the Ready condition")
 	case slices.ContainsFunc(sh.plan, func(d ssa.Decision) bool { return d.Want.Empty() }):
 		return failed(s.bundle.Err.Reason, "it holds other certificates, which stay until the sources can be read; see the Ready condition")
+	case sh.Skip != nil && sh.Skip.Fails:
+		return failed(sh.Skip.Reason, "%s", sh.Skip.Message)
 	case sh.Skip != nil:
 		return v1alpha1.TargetStatus{State: v1alpha1.TargetSkipped, Reason: sh.Skip.Reason, Message: sh.Skip.Message}
 	}

@@ -15,14 +15,21 @@ func (s snapshot) addUnseen(sum *summary) {
 	for _, m := range s.missing {
 		kind := s.kinds.Named(m.Kind)
 		problem := s.watches[kind].Problem
+		keyed := target.Keyed.Named(m.Kind)
 		switch {
+		case keyed != nil && kind == nil:
+			sum.add(m.Kind, m.Namespace, cmp.Or(m.Name, "*"), failed(v1alpha1.TargetNotFoundReason,
+				"this installation writes no %s; have an administrator add the component %s, or its value in the chart", m.Kind, keyed.Component()))
+		case keyed != nil:
+			sum.add(m.Kind, m.Namespace, m.Name, failed(v1alpha1.TargetNotFoundReason,
+				"it does not exist, or lacks the label %s; deploy it with that label, whose value names the key", v1alpha1.InjectKeyLabel))
 		case m.Kind != "" && kind == nil:
-			sum.add(m.Kind, cmp.Or(m.Name, "*"), failed(v1alpha1.TargetNotFoundReason,
+			sum.add(m.Kind, m.Namespace, cmp.Or(m.Name, "*"), failed(v1alpha1.TargetNotFoundReason,
 				"cagraft knows no kind %s; correct spec.targets, or have an administrator add it with --extra-kind", m.Kind))
 		case problem != "":
-			sum.add(m.Kind, m.Name, failed(v1alpha1.TargetNotFoundReason, "%s", problem))
+			sum.add(m.Kind, m.Namespace, m.Name, failed(v1alpha1.TargetNotFoundReason, "%s", problem))
 		default:
-			sum.add(m.Kind, m.Name, failed(v1alpha1.TargetNotFoundReason, "it does not exist; create it, or correct spec.targets"))
+			sum.add(m.Kind, m.Namespace, m.Name, failed(v1alpha1.TargetNotFoundReason, "it does not exist; create it, or correct spec.targets"))
 		}
 	}
 	for _, kind := range slices.SortedFunc(maps.Keys(s.watches), func(a, b *target.Kind) int { return cmp.Compare(a.Name, b.Name) }) {
@@ -35,7 +42,7 @@ func (s snapshot) addUnseen(sum *summary) {
 		switch {
 		case watch.Problem == "", named:
 		case !watch.Absent && (s.injection.Selector.AsksFor(kind.Name) || defines && s.injection.Selector.AsksFor("")):
-			sum.add(kind.Name, "*", failed(v1alpha1.InjectionFailedReason, "%s", watch.Problem))
+			sum.add(kind.Name, "", "*", failed(v1alpha1.InjectionFailedReason, "%s", watch.Problem))
 		case s.injection.Selector.AsksFor(kind.Name), s.injection.Selector.AsksFor("") && !watch.Absent:
 			sum.absent = append(sum.absent, fmt.Sprintf("no %s is injected, since %s", kind.Name, watch.Problem))
 		}

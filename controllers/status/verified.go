@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/fluxcd/pkg/runtime/conditions"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
@@ -85,6 +86,11 @@ func standIn(calls []Call, obj *v1alpha1.CAInjection, digest string) {
 // setVerified fills in the condition, status.servers and the summary's rows. It
 // returns when a stored certificate expires, if one is evidence.
 func setVerified(obj *v1alpha1.CAInjection, s snapshot, sum summary) (next time.Time) {
+	if sum.servesOnlyKeys() {
+		obj.Status.Servers = nil
+		conditions.Delete(obj, v1alpha1.VerifiedCondition)
+		return time.Time{}
+	}
 	calls := sum.Calls
 	standIn(calls, obj, digestOf(s.bundle.State.Status()))
 	slices.SortFunc(calls, func(a, b Call) int {
@@ -110,7 +116,7 @@ func setVerified(obj *v1alpha1.CAInjection, s snapshot, sum summary) (next time.
 	})
 	obj.Status.Servers = listed[:min(len(listed), v1alpha1.MaxListedTargets)]
 	for i, row := range sum.Targets {
-		c := rows[target.Ref{Kind: s.kinds.Named(row.Kind), Name: row.Name}]
+		c := rows[s.kinds.RefOf(row)]
 		sum.Targets[i].Verified = c.Reason
 		if c.Fails() && row.Message == "" {
 			sum.Targets[i].Message = text.Line(c.Describe(), v1alpha1.MaxMessageLength)
@@ -133,11 +139,17 @@ func setVerified(obj *v1alpha1.CAInjection, s snapshot, sum summary) (next time.
 	return next
 }
 
+// servesOnlyKeys reports whether it has slots, and none of them has a server.
+func (sum *summary) servesOnlyKeys() bool { return sum.served > 0 && len(sum.Calls) == 0 }
+
 // export records the metrics that no status has.
 func (sum *summary) export(key state.Key, now time.Time) {
 	verdicts := map[metav1.ConditionStatus]int{metav1.ConditionTrue: 0, metav1.ConditionFalse: 0, metav1.ConditionUnknown: 0}
 	for _, c := range sum.Calls {
 		verdicts[verify.Status(c.Reason)]++
+	}
+	if sum.servesOnlyKeys() {
+		verdicts = nil
 	}
 	metrics.Slots(key.ObjectKey, verdicts, len(sum.Bundle.State.HeldBack(now)))
 	metrics.Overdue(key.ObjectKey, sum.Bundle.State.Overdue())

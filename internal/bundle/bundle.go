@@ -9,6 +9,7 @@ import (
 	"encoding/pem"
 	"iter"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -172,6 +173,14 @@ func Trusted(value string) (b Bundle, clean bool) {
 		}
 	}
 	return New(certs...), len(certs) == strings.Count(value, "-----BEGIN")
+}
+
+// certificateText is a PEM block of a certificate, or a comment line as CA bundles have them.
+var certificateText = regexp.MustCompile(`(?m)-----BEGIN CERTIFICATE-----[^-]*-----END CERTIFICATE-----|^#.*`)
+
+// OnlyCertificates reports whether nothing else would be lost with a value, which may be empty.
+func OnlyCertificates(value string) bool {
+	return strings.TrimSpace(certificateText.ReplaceAllString(strings.TrimPrefix(value, "\ufeff"), "")) == ""
 }
 
 // Usable reports whether a caBundle value has any certificate, which a placeholder such as Cg== has not.

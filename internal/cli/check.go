@@ -51,7 +51,7 @@ It exits with 0 if nothing blocks, 1 if something does, and 2 on an error.`,
 	flags.BoolVar(&o.live, "live", false, "With -f, also try each manifest on the cluster, in a dry run as its deployer.")
 	flags.StringSliceVar(&o.TrustedNamespaces, "trusted-namespaces", nil, "With -f, the value that the controller has for this flag.")
 	flags.BoolVar(&o.strict, "strict", false, "Exit with 1 on warnings too.")
-	flags.StringSliceVar(&o.kinds, "kind", nil, "Check only these kinds: crd, validating, mutating, apiservice, or their full names.")
+	flags.StringSliceVar(&o.kinds, "kind", nil, "Check only these kinds: crd, validating, mutating, apiservice, configmap, secret, or their full names.")
 	flags.StringVar(&o.Name, "name", "", "Check only targets of this name, in which * is a wildcard.")
 	flags.StringVarP(&o.selector, "selector", "l", "", "Check only targets with these labels.")
 	flags.DurationVar(&o.ExpiryNotice, "expiry-notice", 30*24*time.Hour, "Warn of certificates that expire within this time, once five sixths of their life are over.")
@@ -72,7 +72,7 @@ func (o *checkOptions) complete() (err error) {
 	if err != nil {
 		return fmt.Errorf("correct --selector: %w", err)
 	}
-	o.Kinds, err = parseKinds(o.cluster.kinds.Kinds, o.kinds)
+	o.Kinds, err = parseKinds(slices.Concat(o.cluster.kinds.Kinds, target.Keyed), o.kinds)
 	return err
 }
 
@@ -85,7 +85,7 @@ func parseKinds(table target.Kinds, names []string) (target.Kinds, error) {
 	for _, name := range names {
 		kind := table.Meant(name)
 		if kind == nil {
-			return nil, fmt.Errorf("--kind is %q; use crd, validating, mutating, apiservice, or one that --extra-kind adds", name)
+			return nil, fmt.Errorf("--kind is %q; use crd, validating, mutating, apiservice, configmap, secret, or one that --extra-kind adds", name)
 		}
 		if !slices.Contains(kinds, kind) {
 			kinds = append(kinds, kind)

@@ -3,11 +3,13 @@ package cli
 import (
 	"errors"
 	"os"
+	"slices"
 
 	"github.com/spf13/cobra"
 
 	"cagraft.dev/cagraft/internal/cli/explain"
 	"cagraft.dev/cagraft/internal/cli/output"
+	"cagraft.dev/cagraft/internal/target"
 )
 
 func newExplainCommand() *cobra.Command {
@@ -35,7 +37,7 @@ It needs only a kubeconfig, and says what it may not read.`,
 			if err != nil {
 				return err
 			}
-			report, err := explain.Explain(cmd.Context(), c, cluster.kinds.Kinds, namespace, args[0])
+			report, err := explain.Explain(cmd.Context(), c, slices.Concat(cluster.kinds.Kinds, target.Keyed), namespace, args[0])
 			defer printLines(cmd, "note:", report.Notes)
 			if err != nil {
 				return err

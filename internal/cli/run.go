@@ -26,6 +26,7 @@ import (
 	"cagraft.dev/cagraft/internal/kube"
 	"cagraft.dev/cagraft/internal/ownership"
 	"cagraft.dev/cagraft/internal/ssa"
+	"cagraft.dev/cagraft/internal/target"
 )
 
 func newRunCommand(env Environment) *cobra.Command {
@@ -43,6 +44,11 @@ func (o *runOptions) run(ctx context.Context) error {
 	//nolint:gosec // jitter needs no secrecy
 	if err := errors.Join(o.validate(), o.jitter.SetGlobalJitter(rand.New(sharedSource{}))); err != nil {
 		return err
+	}
+	for _, kind := range target.Keyed {
+		if *o.keyed[kind] {
+			o.kinds.Kinds = append(slices.Clip(o.kinds.Kinds), kind)
+		}
 	}
 	logger.SetLogger(logger.NewLogger(o.log))
 	log := ctrl.Log.WithName("setup")

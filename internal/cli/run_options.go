@@ -18,9 +18,11 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 	elector "k8s.io/client-go/tools/leaderelection"
 
+	"cagraft.dev/cagraft/api/v1alpha1"
 	"cagraft.dev/cagraft/controllers/servers"
 	"cagraft.dev/cagraft/internal/ssa"
 	"cagraft.dev/cagraft/internal/state"
+	"cagraft.dev/cagraft/internal/target"
 )
 
 var (
@@ -34,6 +36,7 @@ type runOptions struct {
 
 	kubeconfig        string
 	kinds             kindsFlag
+	keyed             map[*target.Kind]*bool
 	metricsAddr       string
 	healthAddr        string
 	eventsAddr        string
@@ -70,6 +73,10 @@ func (o *runOptions) bind(flags *pflag.FlagSet) {
 	flags.BoolVar(&o.guard, "guard", false, "Mark the injected slots, so that the guard's admission policy keeps their bundles.")
 	bindMode(flags, &o.mode)
 	o.kinds.bind(flags)
+	o.keyed = map[*target.Kind]*bool{}
+	for _, kind := range target.Keyed {
+		o.keyed[kind] = flags.Bool(kind.Component(), false, "Let CAInjections write into "+kind.Name+"s that have the label "+v1alpha1.InjectKeyLabel+".")
+	}
 
 	o.client.BindFlags(flags)
 	o.jitter.BindFlags(flags)

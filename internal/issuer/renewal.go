@@ -16,6 +16,8 @@ import (
 const (
 	// settleTime lets every API server load a bundle that it has just stored.
 	settleTime = 2 * time.Second
+	// clientSettleTime lets the kubelet, which syncs every 60 to 90 seconds, bring a ConfigMap or Secret to the pods of clients.
+	clientSettleTime = 3 * time.Minute
 	// stagedFor protects a new pair from a replica that wants another one, because
 	// its cache or its clock is behind.
 	stagedFor = 5 * time.Second
@@ -27,6 +29,8 @@ const (
 type Progress struct {
 	// Began is when this process could first write it, and Done when all slots had it.
 	Began, Done time.Time
+	// Clients is set if a slot is the key of a ConfigMap or Secret.
+	Clients bool
 }
 
 // Request is the certificate that is wanted.
@@ -125,6 +129,8 @@ func (c *Contents) Advance(want Request, progress Progress, now time.Time) (step
 func (c *Contents) switchTime(progress Progress) (Step, time.Time) {
 	end := c.serving.leaf.NotAfter
 	switch {
+	case !progress.Done.IsZero() && progress.Clients:
+		return Switched, progress.Done.Add(min(clientSettleTime, end.Sub(progress.Done)/2))
 	case !progress.Done.IsZero():
 		return Switched, progress.Done.Add(min(settleTime, end.Sub(progress.Done)/2))
 	case progress.Began.IsZero():

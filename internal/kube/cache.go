@@ -7,12 +7,14 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/apis/meta/internalversion"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/watch"
 	toolscache "k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/tools/pager"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 
+	"cagraft.dev/cagraft/api/v1alpha1"
 	"cagraft.dev/cagraft/internal/target"
 )
 
@@ -26,6 +28,9 @@ func CacheOptions(kinds target.Kinds, health *Health) cache.Options {
 	return cache.Options{
 		DefaultTransform: transform,
 		NewInformer: func(lw toolscache.ListerWatcher, example runtime.Object, resync time.Duration, indexers toolscache.Indexers) toolscache.SharedIndexInformer {
+			if u, ok := example.(*unstructured.Unstructured); ok && target.Keyed.Named(u.GetKind()) != nil {
+				lw = onlyLabelled(lw)
+			}
 			size := int64(pageSize)
 			if _, isMetadata := example.(*metav1.PartialObjectMetadata); isMetadata {
 				size = metadataPageSize
@@ -45,6 +50,20 @@ func CacheOptions(kinds target.Kinds, health *Health) cache.Options {
 					return w, err
 				},
 			}, example, resync, indexers)
+		},
+	}
+}
+
+// onlyLabelled is for the targets of a Keyed kind. A selector of the cache would also hold for the watch of sources, which has the same kinds.
+func onlyLabelled(lw toolscache.ListerWatcher) toolscache.ListerWatcher {
+	return &toolscache.ListWatch{
+		ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+			options.LabelSelector = v1alpha1.InjectKeyLabel
+			return toolscache.ToListerWithContext(lw).ListWithContext(ctx, options)
+		},
+		WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
+			options.LabelSelector = v1alpha1.InjectKeyLabel
+			return toolscache.ToWatcherWithContext(lw).WatchWithContext(ctx, options)
 		},
 	}
 }

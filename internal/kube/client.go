@@ -54,6 +54,9 @@ func Mapper(kinds target.Kinds) meta.RESTMapper {
 		mapper.Add(resource.GroupVersionKind, scope)
 	}
 	for _, kind := range kinds {
+		if kind.Keyed {
+			continue // they are sources too
+		}
 		mapper.AddSpecific(kind.GVK(), kind.Resource, kind.GVK().GroupVersion().WithResource(strings.ToLower(kind.Name)), meta.RESTScopeRoot)
 	}
 	for _, policies := range admissionPolicies {

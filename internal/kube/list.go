@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/selection"
 	"k8s.io/client-go/tools/pager"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -34,6 +35,10 @@ func Each[T runtime.Object](ctx context.Context, c client.Reader, empty client.O
 
 // EachTarget visits the targets of a kind.
 func EachTarget(ctx context.Context, c client.Reader, kind *target.Kind, selector labels.Selector, visit func(*target.Target)) error {
+	if kind.Keyed {
+		consents, _ := labels.NewRequirement(v1alpha1.InjectKeyLabel, selection.Exists, nil) // the key is valid
+		selector = selector.Add(*consents)
+	}
 	list := &unstructured.UnstructuredList{}
 	list.SetGroupVersionKind(kind.GVK())
 	return Each(ctx, c, list, func(u *unstructured.Unstructured) error {

@@ -2,6 +2,7 @@
 package metrics
 
 import (
+	"slices"
 	"time"
 
 	"github.com/fluxcd/pkg/apis/meta"
@@ -68,8 +69,10 @@ var (
 
 func init() {
 	// A counter that appears with its first repair would hide that from increase().
-	for _, kind := range target.BuiltIn {
+	for _, kind := range slices.Concat(target.BuiltIn, target.Keyed) {
 		repairs.WithLabelValues(kind.Name)
+	}
+	for _, kind := range target.BuiltIn {
 		guardFailing.WithLabelValues(kind.Name)
 	}
 }

@@ -11,6 +11,13 @@ import (
 // judge finds a slot's deployer, and the claims that block it. If several managers
 // may be that, it also returns the claims under each.
 func (o Object) judge(p place, owners []owner) (claims []Claim, choices map[string][]Claim) {
+	if p.Keyed {
+		for _, w := range owners {
+			w.Deployer = w.Other // it has the label
+			claims = append(claims, w.Claim)
+		}
+		return claims, nil
+	}
 	defining := filter(owners, p.definedBy)
 	appliers := filter(defining, owner.Applied)
 	// A Kustomization may still be the deployer while others have overwritten all that defines the slot.

@@ -64,7 +64,7 @@ func (p place) owner(entry metav1.ManagedFieldsEntry, owned *fieldpath.Set) owne
 	return owner{entry: entry, fields: inside, Claim: Claim{
 		Manager:   entry.Manager,
 		Operation: entry.Operation,
-		Bundle:    inside.Has(extend(config, BundleField)),
+		Bundle:    inside.Has(p.bundlePath(config)),
 		Key:       p.List != "" && inside.Has(p.keyPath()),
 		Other:     !inside.Difference(p.bundleFootprint(config)).Empty(),
 	}}

@@ -4,6 +4,8 @@ import (
 	"strings"
 
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
+
+	"cagraft.dev/cagraft/api/v1alpha1"
 )
 
 // BundleField is the one field of a spec that cagraft writes.
@@ -22,6 +24,8 @@ type Layout struct {
 	Roots [][]string
 	// Required are the fields, beside its address, that a slot cannot be without.
 	Required [][]string
+	// Keyed is set if the slot is the key of its name in Config, which a label asks for. No claim blocks its removal.
+	Keyed bool
 }
 
 // place is where one slot is.
@@ -30,10 +34,18 @@ type place struct {
 	name string
 }
 
+// bundlePath is that of the bundle below a config.
+func (p place) bundlePath(config fieldpath.Path) fieldpath.Path {
+	if p.Keyed {
+		return extend(config, p.name)
+	}
+	return extend(config, BundleField)
+}
+
 // bundleFootprint is all that writing only the caBundle can claim.
 func (p place) bundleFootprint(config fieldpath.Path) *fieldpath.Set {
 	if p.List == "" {
-		return fieldpath.NewSet(extend(config, BundleField))
+		return fieldpath.NewSet(p.bundlePath(config))
 	}
 	return fieldpath.NewSet(p.keyPath(), extend(p.keyPath(), "name"), config, extend(config, BundleField))
 }
@@ -42,6 +54,9 @@ func (p place) bundleFootprint(config fieldpath.Path) *fieldpath.Set {
 func (p place) roots() []fieldpath.Path {
 	if p.List != "" {
 		return []fieldpath.Path{p.keyPath()}
+	}
+	if p.Keyed {
+		return []fieldpath.Path{p.bundlePath(p.configPath("")), extend(nil, "metadata", "labels", v1alpha1.InjectKeyLabel)}
 	}
 	var roots []fieldpath.Path
 	for _, root := range p.Roots {

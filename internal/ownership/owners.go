@@ -106,5 +106,5 @@ func (s Owners) Footprint(entry metav1.ManagedFieldsEntry, whole bool) *fieldpat
 	case whole, !o.Other:
 		return o.fields
 	}
-	return fieldpath.NewSet(extend(s.place.configPath(entry.APIVersion), BundleField))
+	return fieldpath.NewSet(s.place.bundlePath(s.place.configPath(entry.APIVersion)))
 }

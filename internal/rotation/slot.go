@@ -20,7 +20,7 @@ type Slot struct {
 
 // hash stands for the slot in the status, where its full name would not fit.
 func (s Slot) hash() string {
-	sum := sha256.Sum256([]byte(s.Kind.Name + "/" + s.Target.Name + "/" + s.Name))
+	sum := sha256.Sum256([]byte(s.Target.Ref().String() + "/" + s.Name))
 	return base64.RawURLEncoding.EncodeToString(sum[:9])
 }
 

@@ -1,6 +1,7 @@
 package selector
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -21,7 +22,7 @@ type Tenant struct {
 // MayWrite is the access rule. Without it, anyone with a namespace could
 // change what the API server trusts.
 func (n Tenant) MayWrite(t *target.Target, s target.Slot) bool {
-	if n.Trusted || n.Owns(s) {
+	if n.Trusted || n.Owns(s) || t.Kind.Keyed && cmp.Or(t.Namespace, n.Namespace) == n.Namespace {
 		return true
 	}
 	for allowed := range strings.SplitSeq(t.Annotations[v1alpha1.AllowedNamespacesAnnotation], ",") {
@@ -46,6 +47,10 @@ func (n Tenant) AccessRemedy(t *target.Target) string {
 		names = slices.DeleteFunc(names, func(name string) bool { return len(validation.IsDNS1123Label(name)) > 0 })
 		allowed = strings.Join(append(names, n.Namespace), ",")
 	}
+	name := t.Name
+	if t.Kind.Keyed {
+		name += " -n " + t.Namespace
+	}
 	return fmt.Sprintf("put the annotation %[1]s: %[2]s into the target's manifest in Git, or run 'kubectl annotate --overwrite %[3]s %[4]s %[5]s %[1]s=%[2]s', "+
-		"or add the namespace to --trusted-namespaces", v1alpha1.AllowedNamespacesAnnotation, allowed, target.KeptByFlux, strings.ToLower(t.Kind.Name), t.Name)
+		"or add the namespace to --trusted-namespaces", v1alpha1.AllowedNamespacesAnnotation, allowed, target.KeptByFlux, strings.ToLower(t.Kind.Name), name)
 }

@@ -25,6 +25,9 @@ func (s Selector) Rules() map[string][]v1alpha1.TableRule {
 		scope = "*"
 	}
 	for _, e := range s.entries {
+		if e.keyed {
+			continue
+		}
 		key, rule := "other "+scope, v1alpha1.TableRule{Kind: e.Kind, Webhooks: e.Webhooks, Labels: requirements(e.LabelSelector)}
 		switch {
 		case e.Service != "":

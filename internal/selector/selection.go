@@ -30,6 +30,8 @@ func (s Selection) Empty() bool {
 	return len(s.Slots) == 0 && len(s.Denied) == 0 && s.Skip == nil
 }
 
+var terminating = Selection{Skip: &target.Skip{Reason: v1alpha1.TerminatingReason, Message: "it is being deleted"}}
+
 // Select applies the selector and the access rule to a target.
 func (s Selector) Select(t *target.Target) Selection {
 	if s.reference != (target.Reference{}) {
@@ -39,6 +41,9 @@ func (s Selector) Select(t *target.Target) Selection {
 		return Selection{Slots: t.Slots}
 	}
 
+	if t.Kind.Keyed {
+		return s.selectKey(t)
+	}
 	// The targets of other tenants are no business of a wildcard or a label selector.
 	foreign := len(t.Slots) > 0 && !slices.ContainsFunc(t.Slots, func(slot target.Slot) bool { return s.Tenant.MayWrite(t, slot) })
 	var entries []*entry
@@ -75,7 +80,7 @@ func (s Selector) Select(t *target.Target) Selection {
 	selection.Skip = s.skip(t, entries, len(selection.Slots) > 0)
 
 	if t.DeletionTimestamp != nil && !selection.Empty() {
-		return Selection{Skip: &target.Skip{Reason: v1alpha1.TerminatingReason, Message: "it is being deleted"}}
+		return terminating
 	}
 	return selection
 }
@@ -87,6 +92,8 @@ func (s Selector) Selects(t *target.Target, slot target.Slot) bool {
 		return false
 	case s.reference != (target.Reference{}):
 		return t.Reference() == s.reference
+	case t.Kind.Keyed:
+		return len(s.selectKey(t).Slots) > 0
 	}
 	wanted := slices.ContainsFunc(s.entries, func(e entry) bool { return s.matchesSlot(&e, slot) && e.matches(t) })
 	return wanted && s.Tenant.MayWrite(t, slot)

@@ -2,6 +2,7 @@
 package selector
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -17,7 +18,9 @@ import (
 
 // Selector is a compiled spec.targets. The zero value selects nothing.
 type Selector struct {
-	Tenant  Tenant
+	Tenant Tenant
+	// Sources are not to be written.
+	Sources []SourceKey
 	entries []entry
 	// reference replaces the entries and the access rule.
 	reference target.Reference
@@ -26,8 +29,8 @@ type Selector struct {
 type entry struct {
 	v1alpha1.TargetSelector
 
-	wildcard bool
-	labels   labels.Selector
+	wildcard, keyed bool
+	labels          labels.Selector
 }
 
 // New compiles spec.targets. It repeats the CRD's CEL rules, which
@@ -39,6 +42,9 @@ func New(tenant Tenant, targets []v1alpha1.TargetSelector) (Selector, error) {
 		if err != nil {
 			return Selector{}, fmt.Errorf("spec.targets[%d]: %w", i, err)
 		}
+		if e.keyed {
+			e.Namespace = cmp.Or(e.Namespace, tenant.Namespace)
+		}
 		s.entries = append(s.entries, e)
 	}
 	return s, nil
@@ -49,13 +55,15 @@ func New(tenant Tenant, targets []v1alpha1.TargetSelector) (Selector, error) {
 func ForReference(reference target.Reference) Selector { return Selector{reference: reference} }
 
 func compile(spec v1alpha1.TargetSelector) (entry, error) {
-	e := entry{TargetSelector: spec, wildcard: strings.Contains(spec.Name, "*"), labels: labels.Everything()}
+	e := entry{TargetSelector: spec, wildcard: strings.Contains(spec.Name, "*"), keyed: target.Keyed.Named(spec.Kind) != nil, labels: labels.Everything()}
 	hasWebhooks := spec.Kind == "" || strings.HasSuffix(spec.Kind, "WebhookConfiguration")
 	switch {
 	case spec.Service == "" && spec.Name == "" && spec.LabelSelector == nil:
 		return e, errors.New("set at least one of service, name and labelSelector")
 	case spec.Name != "" && strings.Trim(spec.Name, "*") == "":
 		return e, errors.New("a bare * would select every target; add part of the name, or use service or labelSelector")
+	case e.keyed && spec.Service != "", !e.keyed && spec.Namespace != "":
+		return e, errors.New("only a ConfigMap or a Secret has a namespace, and those call no service; remove the field, or change kind")
 	case !hasWebhooks && len(spec.Webhooks) > 0:
 		return e, errors.New("only webhook configurations have named webhooks; remove webhooks or change kind")
 	}
@@ -95,17 +103,26 @@ func CompileLabels(spec *v1alpha1.LabelSelector) (labels.Selector, error) {
 	return metav1.LabelSelectorAsSelector(&metav1.LabelSelector{MatchExpressions: all})
 }
 
-func (e *entry) exact() bool { return e.Name != "" && !e.wildcard }
+func (e *entry) exact() bool {
+	return e.Name != "" && !e.wildcard && !strings.Contains(e.Namespace, "*")
+}
 
 func (e *entry) matchesName(t *target.Target) bool {
 	switch {
 	case e.Kind != "" && e.Kind != t.Kind.Name, len(e.Webhooks) > 0 && t.Kind.List == "":
+		return false
+	case e.keyed != t.Kind.Keyed, e.keyed && !e.inNamespace(t):
 		return false
 	case e.wildcard:
 		return MatchWildcard(e.Name, t.Name)
 	default:
 		return e.Name == "" || e.Name == t.Name
 	}
+}
+
+// inNamespace takes a manifest that has no namespace yet to be in any.
+func (e *entry) inNamespace(t *target.Target) bool {
+	return e.Namespace == "" || t.Namespace == "" || MatchWildcard(e.Namespace, t.Namespace)
 }
 
 // Names reports whether an entry asks for the target by its exact name.
@@ -143,10 +160,12 @@ func (s Selector) Missing(kinds target.Kinds, lookup func(target.Ref) *target.Ta
 			continue
 		}
 		exists := slices.ContainsFunc(kinds, func(k *target.Kind) bool {
-			t := lookup(target.Ref{Kind: k, Name: e.Name})
+			t := lookup(target.Ref{Kind: k, Name: e.Name, Namespace: e.Namespace})
 			return t != nil && e.matchesName(t)
 		})
-		listed := slices.ContainsFunc(missing, func(m v1alpha1.TargetSelector) bool { return m.Kind == e.Kind && m.Name == e.Name })
+		listed := slices.ContainsFunc(missing, func(m v1alpha1.TargetSelector) bool {
+			return m.Kind == e.Kind && m.Namespace == e.Namespace && m.Name == e.Name
+		})
 		if !exists && !listed {
 			missing = append(missing, e.TargetSelector)
 		}

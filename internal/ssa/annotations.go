@@ -2,10 +2,8 @@ package ssa
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"slices"
-	"strings"
 
 	fluxssa "github.com/fluxcd/pkg/ssa"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -23,7 +21,7 @@ const annotationsPath = "/metadata/annotations"
 type edit struct{ key, old, next string }
 
 func annotationPath(key string) string {
-	return annotationsPath + "/" + strings.ReplaceAll(key, "/", "~1")
+	return annotationsPath + "/" + escape(key)
 }
 
 func (c change) edits(t *target.Target) []edit {
@@ -47,7 +45,6 @@ func (c change) annotations(t *target.Target) map[string]string {
 
 // annotationsPatch must not undo what another installation has just marked.
 func annotationsPatch(t *target.Target, c change) []operation {
-	absent := json.RawMessage("null")
 	var tests, edits []operation
 	for _, e := range c.edits(t) {
 		path := annotationPath(e.key)
@@ -71,6 +68,9 @@ func annotationsPatch(t *target.Target, c change) []operation {
 
 // remember has the change note what it overrides, if there is room beside the bundles and marks.
 func (m *Manager) remember(t *target.Target, c change, ours func(target.Slot) bool) change {
+	if t.Kind.Keyed {
+		return c
+	}
 	var overridden []target.Slot
 	for _, d := range c.values {
 		// A write that the guard has undone leaves the deployer a claim on our value.

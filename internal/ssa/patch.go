@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"cagraft.dev/cagraft/api/v1alpha1"
 	"cagraft.dev/cagraft/internal/target"
 )
 
@@ -30,8 +31,7 @@ func (m *Manager) patch(ctx context.Context, t *target.Target, operations []oper
 	if err != nil {
 		return nil, err
 	}
-	u := t.Kind.New()
-	u.SetName(t.Name)
+	u := t.Ref().New()
 	opts = append([]client.PatchOption{client.FieldOwner(m.policy.Owner), knownFields}, opts...)
 	if err := m.client.Patch(ctx, u, client.RawPatch(types.JSONPatchType, body), opts...); err != nil {
 		return nil, whyEnded(ctx, err)
@@ -45,6 +45,9 @@ func changePatch(t *target.Target, c change) []operation {
 	operations := []operation{{"test", "/metadata/uid", t.UID}}
 	if !c.pinSlots {
 		operations = append(operations, operation{"test", "/metadata/resourceVersion", t.ResourceVersion})
+	}
+	if t.Kind.Keyed {
+		return append(operations, keyPatch(t, c.values[0])...)
 	}
 	for _, d := range c.values {
 		tests, path := pinSlot(t, d.Slot)
@@ -60,6 +63,25 @@ func changePatch(t *target.Target, c change) []operation {
 	}
 	return append(operations, annotationsPatch(t, c)...)
 }
+
+// keyPatch writes the key of a ConfigMap or Secret, provided that the label names it and it holds what it held.
+func keyPatch(t *target.Target, d Decision) []operation {
+	key, value := d.Slot.Name, t.Kind.Encode(d.Write.PEM())
+	consents := operation{"test", "/metadata/labels/" + escape(v1alpha1.InjectKeyLabel), key}
+	if !t.HasData {
+		return []operation{consents, {"test", "/data", absent}, {"add", "/data", map[string]string{key: value}}}
+	}
+	holds := operation{"test", "/data/" + key, absent}
+	if d.Slot.HasField {
+		holds.Value = t.Kind.Encode(d.Slot.Value())
+	}
+	return []operation{consents, holds, {"add", "/data/" + key, value}}
+}
+
+// absent is what a test finds where there is no field.
+var absent = json.RawMessage("null")
+
+func escape(key string) string { return strings.ReplaceAll(key, "/", "~1") }
 
 // pinSlot returns the path of a slot's client config, and the test that it is still there.
 func pinSlot(t *target.Target, slot target.Slot) (tests []operation, path string) {

@@ -21,13 +21,13 @@ func checkKept(written *target.Target, c change) error {
 }
 
 // explain adds a remedy to the errors of the API server that have one.
-func explain(err error) error {
+func explain(kind *target.Kind, err error) error {
 	message := err.Error()
 	switch {
 	case apierrors.IsRequestEntityTooLargeError(err),
 		// etcd's refusals arrive as plain internal errors.
 		strings.Contains(message, "request is too large"), strings.Contains(message, "message larger than max"):
-		return fmt.Errorf("it would outgrow the API server's size limit; %s: %w", SizeRemedy, err)
+		return fmt.Errorf("it would outgrow the API server's size limit; %s: %w", kind.SizeRemedy(), err)
 	case apierrors.IsForbidden(err) && strings.Contains(message, "cannot patch resource"):
 		return fmt.Errorf("%w; grant that permission", err)
 	}

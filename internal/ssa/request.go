@@ -8,7 +8,6 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"cagraft.dev/cagraft/internal/target"
 )
@@ -55,11 +54,11 @@ func (m *Manager) diagnose(ctx context.Context, t *target.Target, cause error) (
 	case apierrors.IsNotFound(err), err == nil && latest.UID != t.UID:
 		return t, errGone
 	case err != nil:
-		return t, explain(cause)
+		return t, explain(t.Kind, cause)
 	case latest.ResourceVersion != t.ResourceVersion && (apierrors.IsConflict(cause) || apierrors.IsInvalid(cause)):
 		return latest, fmt.Errorf("%w: %w", errStale, cause)
 	}
-	return latest, explain(cause)
+	return latest, explain(t.Kind, cause)
 }
 
 // whyEnded replaces the bare "context canceled" of a request that timed out.
@@ -74,7 +73,7 @@ func whyEnded(ctx context.Context, err error) error {
 // Target. It fails if a decision on t would not hold for that version.
 func (m *Manager) reread(ctx context.Context, t *target.Target) (*unstructured.Unstructured, *target.Target, error) {
 	u := t.Kind.New()
-	if err := m.client.Get(ctx, client.ObjectKey{Name: t.Name}, u); err != nil {
+	if err := m.client.Get(ctx, t.Ref().Object(), u); err != nil {
 		latest, err := m.diagnose(ctx, t, whyEnded(ctx, err))
 		return nil, latest, err
 	}

@@ -27,7 +27,7 @@ func lostManagedFields(before, reply *target.Target) bool {
 // managedFields, as it does where etcd has a lower limit than its default.
 func (m *Manager) revert(ctx context.Context, before, reply *target.Target, c change) (*target.Target, error) {
 	lost := func(err error) error {
-		return fmt.Errorf("it outgrew the API server's size limit, which cost it its managedFields; %s, and have its deployer create it again: %w", SizeRemedy, err)
+		return fmt.Errorf("it outgrew the API server's size limit, which cost it its managedFields; %s, and have its deployer create it again: %w", before.Kind.SizeRemedy(), err)
 	}
 	earlier, err := m.versionBefore(ctx, reply)
 	if err != nil {
@@ -55,7 +55,7 @@ func (m *Manager) revert(ctx context.Context, before, reply *target.Target, c ch
 	if err != nil {
 		return shrunk, lost(err)
 	}
-	return restored, fmt.Errorf("it would outgrow the API server's size limit, which is below etcd's default; %s", SizeRemedy)
+	return restored, fmt.Errorf("it would outgrow the API server's size limit, which is below etcd's default; %s", before.Kind.SizeRemedy())
 }
 
 // versionBefore reads the object as it was just before a version.
@@ -67,7 +67,7 @@ func (m *Manager) versionBefore(ctx context.Context, t *target.Target) (*unstruc
 	list := &unstructured.UnstructuredList{}
 	list.SetGroupVersionKind(t.Kind.GVK())
 	exactly := &metav1.ListOptions{ResourceVersion: strconv.FormatUint(version-1, 10), ResourceVersionMatch: metav1.ResourceVersionMatchExact}
-	if err := m.client.List(ctx, list, client.MatchingFields{"metadata.name": t.Name}, &client.ListOptions{Raw: exactly}); err != nil {
+	if err := m.client.List(ctx, list, client.MatchingFields{"metadata.name": t.Name}, &client.ListOptions{Namespace: t.Namespace, Raw: exactly}); err != nil {
 		return nil, err
 	}
 	if len(list.Items) == 0 {

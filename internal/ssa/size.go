@@ -3,6 +3,7 @@ package ssa
 import (
 	"fmt"
 
+	corev1 "k8s.io/api/core/v1"
 	apivalidation "k8s.io/apimachinery/pkg/api/validation"
 	"k8s.io/apimachinery/pkg/util/sets"
 
@@ -20,9 +21,6 @@ const (
 	// certificateSize is ample for one CA.
 	certificateSize = 2 << 10
 )
-
-// SizeRemedy is what to do about a target that has no room for its bundles.
-const SizeRemedy = "shrink the bundle, or split the webhooks over several configurations"
 
 // claimSize bounds the managedFields entry that a write has until its release.
 func claimSize(t *target.Target) int {
@@ -46,6 +44,9 @@ type Share struct {
 func (s Share) Room() int {
 	free := storageLimit - s.Target.Size.Stored
 	budget := free - max(min(deployRoom, free/4), claimSize(s.Target))
+	if s.Target.Kind.Keyed {
+		budget = min(budget, corev1.MaxSecretSize-s.Target.Size.Data)
+	}
 	return s.partOf(s.Target.Kind.PEMSize(budget), certificateSize, func(slot target.Slot) int { return len(slot.Value()) })
 }
 
@@ -122,7 +123,7 @@ func (m *Manager) checkSize(t *target.Target, c change) error {
 		limit = min(limit, refused-1)
 	}
 	if size := sizeAfter(t, c); size > max(limit, storedSize(t)) {
-		return fmt.Errorf("it would take %d KiB, which is past the API server's size limit; %s", size>>10, SizeRemedy)
+		return fmt.Errorf("it would take %d KiB, which is past the API server's size limit; %s", size>>10, t.Kind.SizeRemedy())
 	}
 	return nil
 }

@@ -48,7 +48,7 @@ func (in Inferred) For(t *target.Target) *Injection {
 // Row returns what the status says of a target, if it lists that.
 func (in Inferred) Row(t *target.Target) v1alpha1.TargetStatus {
 	for _, row := range in.Object.Status.Targets {
-		if row.Kind == t.Kind.Name && row.Name == t.Name {
+		if row.Kind == t.Kind.Name && row.Namespace == t.Namespace && row.Name == t.Name {
 			return row
 		}
 	}

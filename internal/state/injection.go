@@ -104,6 +104,7 @@ type Injection struct {
 func Compile(obj *v1alpha1.CAInjection, trustedNamespaces []string) *Injection {
 	tenant := selector.Tenant{Namespace: obj.Namespace, Trusted: slices.Contains(trustedNamespaces, obj.Namespace)}
 	compiled, err := selector.New(tenant, obj.Spec.Targets)
+	compiled.Sources = selector.SourceKeys(obj.Spec.Sources)
 	return &Injection{
 		Key:        KeyOf(obj),
 		Version:    VersionOf(obj),

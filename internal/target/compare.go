@@ -11,7 +11,7 @@ import (
 // SameAs reports whether two versions of a target differ in nothing that a
 // decision rests on.
 func (t *Target) SameAs(other *Target) bool {
-	return t.SameValuesAs(other) && t.SameShapeAs(other) && t.Size == other.Size &&
+	return t.SameValuesAs(other) && t.SameShapeAs(other) && t.Size == other.Size && t.HasData == other.HasData &&
 		t.Marks == other.Marks && t.Overridden == other.Overridden && slices.Equal(t.OverriddenBy, other.OverriddenBy) &&
 		slices.EqualFunc(t.Slots, other.Slots, func(a, b Slot) bool {
 			return reflect.DeepEqual(a.Config, b.Config) && sameClaims(a.Claims, b.Claims)

@@ -9,7 +9,7 @@ import (
 // Get reads a target from the API server.
 func Get(ctx context.Context, c client.Reader, ref Ref) (*Target, error) {
 	u := ref.Kind.New()
-	if err := c.Get(ctx, client.ObjectKey{Name: ref.Name}, u); err != nil {
+	if err := c.Get(ctx, ref.Object(), u); err != nil {
 		return nil, err
 	}
 	return ref.Kind.From(u)

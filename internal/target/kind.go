@@ -41,6 +41,8 @@ type Kind struct {
 type Skip struct {
 	Reason  string
 	Message string
+	// Fails is set if that is a mistake, and not what an upgrade may ask for.
+	Fails bool
 	// Service is the one that it calls all the same, if any.
 	Service types.NamespacedName
 }
@@ -119,7 +121,7 @@ func (k *Kind) answersTo(name string) bool {
 }
 
 // CRD names the definition of an optional kind.
-func (k *Kind) CRD() Ref { return Ref{CRD, k.Resource.GroupResource().String()} }
+func (k *Kind) CRD() Ref { return Ref{Kind: CRD, Name: k.Resource.GroupResource().String()} }
 
 // Object names the kind itself, where a key is needed.
 func (k *Kind) Object() types.NamespacedName { return types.NamespacedName{Name: k.Name} }

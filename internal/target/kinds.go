@@ -5,6 +5,8 @@ import (
 	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"cagraft.dev/cagraft/api/v1alpha1"
 )
 
 // Kinds is a table of the kinds of target.
@@ -15,7 +17,7 @@ var BuiltIn = Kinds{CRD, Validating, Mutating, APIService}
 
 // With returns the table with a further kind.
 func (kinds Kinds) With(k *Kind) (Kinds, error) {
-	if kinds.Named(k.Name) != nil {
+	if kinds.Named(k.Name) != nil || Keyed.Named(k.Name) != nil {
 		return nil, fmt.Errorf("there is a kind named %s already, and a CAInjection could not tell the two apart; give each kind once", k.Name)
 	}
 	return append(slices.Clone(kinds), k), nil
@@ -24,6 +26,11 @@ func (kinds Kinds) With(k *Kind) (Kinds, error) {
 // Named returns the kind of that name, or nil.
 func (kinds Kinds) Named(name string) *Kind {
 	return kinds.first(func(k *Kind) bool { return k.Name == name })
+}
+
+// RefOf names the target of a row of a status.
+func (kinds Kinds) RefOf(row v1alpha1.TargetStatus) Ref {
+	return Ref{kinds.Named(row.Kind), row.Name, row.Namespace}
 }
 
 // Meant returns the kind that a user could mean by that name, or nil.

@@ -13,8 +13,8 @@ func (kinds Kinds) BlockedIn(message string) []Ref {
 	var blocked []Ref
 	reasons := invalid.Split(message, -1)[1:]
 	for i, match := range invalid.FindAllStringSubmatch(message, -1) {
-		ref := Ref{kinds.Named(match[1]), match[2]}
-		isBlocked := ref.Kind != nil && (ref.Kind.blocked == nil || ref.Kind.blocked.MatchString(reasons[i]))
+		ref := Ref{Kind: kinds.Named(match[1]), Name: match[2]}
+		isBlocked := ref.Kind != nil && !ref.Kind.Keyed && (ref.Kind.blocked == nil || ref.Kind.blocked.MatchString(reasons[i]))
 		if isBlocked && !slices.Contains(blocked, ref) {
 			blocked = append(blocked, ref)
 		}

@@ -9,6 +9,9 @@ import (
 
 // PlaceholderRemedy says how to keep a caBundle out of the target's manifest.
 func (t *Target) PlaceholderRemedy() string {
+	if t.Kind.Keyed {
+		return "remove the key from the manifest"
+	}
 	origin := t.Origin()
 	switch origin.Kind {
 	case ownership.Kustomization:
@@ -23,6 +26,14 @@ func (t *Target) PlaceholderRemedy() string {
 		return "remove caBundle from the chart of " + origin.String() + ", or patch it out with a post-renderer"
 	}
 	return "remove caBundle from the manifest"
+}
+
+// SizeRemedy is what to do about a target that has no room for its bundles.
+func (k *Kind) SizeRemedy() string {
+	if k.Keyed {
+		return "shrink the bundle, or give it an object of its own"
+	}
+	return "shrink the bundle, or split the webhooks over several configurations"
 }
 
 // EmptyBundleRemedy is for an APIService that is to turn local or insecure, which its bundle blocks.

@@ -29,12 +29,14 @@ type Size struct {
 	Stored int
 	// Annotations is that of their keys and values, which have a limit of their own.
 	Annotations int
+	// Data is that of the other keys of a Keyed target, which have one too.
+	Data int
 }
 
-// StoredSize returns what so many bytes of PEM take in etcd. Webhook configurations
-// are stored as protobuf, and all other kinds as JSON, with the bundle in base64.
+// StoredSize returns what so many bytes of PEM take in etcd. Webhook configurations and
+// Keyed kinds are stored as protobuf, and all others as JSON, with the bundle in base64.
 func (k *Kind) StoredSize(pem int) int {
-	if k.List != "" {
+	if k.List != "" || k.Keyed {
 		return pem
 	}
 	return base64.StdEncoding.EncodedLen(pem)
@@ -42,7 +44,7 @@ func (k *Kind) StoredSize(pem int) int {
 
 // PEMSize undoes StoredSize.
 func (k *Kind) PEMSize(stored int) int {
-	if k.List != "" {
+	if k.List != "" || k.Keyed {
 		return stored
 	}
 	return base64.StdEncoding.DecodedLen(stored)
@@ -66,12 +68,15 @@ func (t *Target) readSize(u *unstructured.Unstructured, entries []metav1.Managed
 	body := maps.Clone(u.Object)
 	delete(body, "metadata")
 	stored := len(t.Slots) * bundleOverhead
-	if t.Kind.List != "" {
+	switch {
+	case t.Kind.Keyed:
+		stored += metadata.Size() + t.Size.Data
+	case t.Kind.List != "":
 		stored += metadata.Size() + webhooksSize(body)
-	} else {
+	default:
 		stored += jsonSize(metadata) + jsonSize(body) - t.Kind.StoredSize(len(t.Slots[0].Value())) - repeatedSchemasSize(body)
 	}
-	t.Size = Size{Stored: roundUp(stored), Annotations: roundUp(annotations)}
+	t.Size = Size{Stored: roundUp(stored), Annotations: roundUp(annotations), Data: roundUp(t.Size.Data)}
 }
 
 func roundUp(size int) int { return (size + sizeStep - 1) / sizeStep * sizeStep }

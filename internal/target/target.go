@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/base64"
 	"maps"
+	"path"
 	"slices"
 	"strconv"
 	"unique"
@@ -12,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 
 	"cagraft.dev/cagraft/api/v1alpha1"
 	"cagraft.dev/cagraft/internal/ownership"
@@ -32,13 +34,28 @@ var keptAnnotations = []string{
 type Ref struct {
 	Kind *Kind
 	Name string
+	// Namespace is empty but for a Keyed kind.
+	Namespace string
 }
 
-func (r Ref) String() string { return r.Kind.Name + "/" + r.Name }
+func (r Ref) String() string { return path.Join(r.Kind.Name, r.Namespace) + "/" + r.Name }
+
+// Object returns the namespace and name.
+func (r Ref) Object() types.NamespacedName {
+	return types.NamespacedName{Namespace: r.Namespace, Name: r.Name}
+}
+
+// New returns an object that has nothing but this name.
+func (r Ref) New() *unstructured.Unstructured {
+	u := r.Kind.New()
+	u.SetNamespace(r.Namespace)
+	u.SetName(r.Name)
+	return u
+}
 
 // Compare orders targets by kind and name.
 func (r Ref) Compare(other Ref) int {
-	return cmp.Or(cmp.Compare(r.Kind.Name, other.Kind.Name), cmp.Compare(r.Name, other.Name))
+	return cmp.Or(cmp.Compare(r.Kind.Name, other.Kind.Name), cmp.Compare(r.Namespace, other.Namespace), cmp.Compare(r.Name, other.Name))
 }
 
 // Target is what selection and the policy need of one object. It is never
@@ -56,6 +73,8 @@ type Target struct {
 	OverriddenBy []string
 	// Annotated is set if it has any annotation, kept or not.
 	Annotated bool
+	// HasData is set for a Keyed one that has any key in its data.
+	HasData bool
 	// Managers has the manager of each managedFields entry, in order.
 	Managers []string
 	// FirstApplier is the manager whose apply made the entry BeforeFirstApply, if that can be told.
@@ -96,6 +115,9 @@ func (s Slot) Value() string {
 
 // Describe names the slot within its target.
 func (s Slot) Describe() string {
+	if s.Kind.Keyed {
+		return "the key " + s.Name
+	}
 	if s.Kind.List == "" {
 		return "the " + BundleField
 	}
@@ -103,7 +125,7 @@ func (s Slot) Describe() string {
 }
 
 // Ref returns the target's kind and name.
-func (t *Target) Ref() Ref { return Ref{t.Kind, t.Name} }
+func (t *Target) Ref() Ref { return Ref{t.Kind, t.Name, t.Namespace} }
 
 // Slot returns the slot of that name, which is empty for a kind that has only one.
 func (t *Target) Slot(name string) (slot Slot, found bool) {
@@ -143,9 +165,16 @@ func (k *Kind) From(u *unstructured.Unstructured) (*Target, error) {
 		}
 	}
 	t.Annotated = len(annotations) > 0
-	t.readSlots(u.Object)
-	t.readMarks(annotations[v1alpha1.InjectedByAnnotation])
-	t.readOverridden(annotations[v1alpha1.OverriddenAnnotation])
+	if k.Keyed {
+		t.Namespace = u.GetNamespace()
+		// cainjector's annotations pass no access rule, and are not for these.
+		maps.DeleteFunc(t.Annotations, func(key, _ string) bool { return slices.Contains(InjectorAnnotations, key) })
+		t.readKey(u)
+	} else {
+		t.readSlots(u.Object)
+		t.readMarks(annotations[v1alpha1.InjectedByAnnotation])
+		t.readOverridden(annotations[v1alpha1.OverriddenAnnotation])
+	}
 	entries := u.GetManagedFields()
 	if k == CRD && u.GetGenerateName() == "" {
 		borrowed, err := ownership.FindBorrowed(entries, &k.Layout)

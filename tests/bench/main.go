@@ -16,11 +16,11 @@ import (
 	"time"
 )
 
-const allStages = "memory,speed,scale,tenants,guard,probes"
+const allStages = "memory,speed,scale,tenants,guard,fill,keys,probes"
 
 func main() {
 	stages := flag.String("stages", allStages, "the stages to run")
-	write := flag.Bool("write", false, "put the results into docs/performance.md and its chart")
+	write := flag.Bool("write", false, "put the results into the docs")
 	flag.Parse()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	err := run(ctx, strings.Split(*stages, ","), *write, flag.Args())
@@ -69,12 +69,14 @@ func run(ctx context.Context, stages []string, write bool, flags []string) (err 
 		"scale":        func() { scale(ctx, r, peer, ours) },
 		"tenants":      func() { tenants(ctx, r, ours) },
 		"guard":        func() { guard(ctx, r, peer, ours) },
+		"fill":         func() { fill(ctx, r, ours) },
+		"keys":         func() { keys(ctx, r, ours) },
 		"probes":       func() { probes(ctx, r, ours) },
 		"profile":      func() { profile(ctx, ours) },
 		"profile-peer": func() { profile(ctx, peer) },
 	}
 	if slices.ContainsFunc(stages, func(stage string) bool { return all[stage] == nil }) {
-		return errors.New("the stages are memory, speed, scale, tenants, guard, probes, profile and profile-peer")
+		return errors.New("the stages are memory, speed, scale, tenants, guard, fill, keys, probes, profile and profile-peer")
 	}
 	for _, stage := range stages {
 		all[stage]()

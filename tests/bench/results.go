@@ -88,7 +88,13 @@ func (r results) tables() map[string]string {
 			windows = append(windows, []string{run[1], note})
 		}
 	}
-	var scaled, shared, probed [][]string
+	var scaled, shared, probed, filled, keyed [][]string
+	for _, row := range fillRows {
+		filled = r.appendRow(filled, row, fillColumns...)
+	}
+	for _, count := range keyCounts {
+		keyed = r.appendRow(keyed, keyRow(count), "time", "requests", "memory")
+	}
 	for _, c := range probeCases {
 		probed = r.appendRow(probed, c.name, "handshakes", "requests", "cpu", "memory")
 	}
@@ -101,6 +107,8 @@ func (r results) tables() map[string]string {
 	return map[string]string{
 		"memory,speed": table(r.ratios(rows), "Median (range)", "cainjector", "cagraft", "Ratio") +
 			table(windows, "cagraft's window between write and release", ""),
+		"fill":   table(filled, append([]string{"A deploy (ms)"}, fillColumns...)...),
+		"keys":   table(keyed, "Namespaces", "Until all hold a new CA (s)", "Requests for each", "Peak memory (MiB)"),
 		"probes": table(probed, "2,000 targets", "Handshakes", "Requests", "cagraft's CPU time (s)", "Peak memory (MiB)"),
 		"guard":  table(r.ratios(guardRows), "Median (range)", "cainjector", "cagraft with the guard", "Ratio"),
 		"scale":  table(scaled, "When the CA changes", "Until all hold it (s)", "The injector's CPU time (s)", "The API server's (s)", "Peak memory (MiB)", "One status (KiB)"),
@@ -137,22 +145,24 @@ func table(rows [][]string, header ...string) string {
 
 // publish rewrites the blocks of the docs whose stages have all run.
 func (r results) publish(stages []string) {
-	path := kit.Root("docs", "performance.md")
-	page := string(must(os.ReadFile(path)))
 	for block, tables := range r.tables() {
 		if !sets.New(stages...).HasAll(strings.Split(block, ",")...) {
 			continue
 		}
+		path := kit.Root("docs", "reference", "performance.md")
+		if block == "tenants" {
+			path = kit.Root("tests", "bench", "README.md")
+		}
+		page := string(must(os.ReadFile(path)))
 		begin, end := "<!-- make bench: "+block+" -->", "<!-- end -->"
 		before, rest, _ := strings.Cut(page, begin)
 		_, after, found := strings.Cut(rest, end)
 		if !found {
 			check(fmt.Errorf("%s lacks the mark %s", path, begin))
 		}
-		page = before + begin + tables + end + after
+		check(os.WriteFile(path, []byte(before+begin+tables+end+after), 0o600))
 		if block == "memory,speed" {
-			check(os.WriteFile(kit.Root("docs", "performance.svg"), []byte(r.chart()), 0o600))
+			check(os.WriteFile(kit.Root("docs", "reference", "performance.svg"), []byte(r.chart()), 0o600))
 		}
 	}
-	check(os.WriteFile(path, []byte(page), 0o600))
 }

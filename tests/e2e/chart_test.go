@@ -37,7 +37,7 @@ func byKindAndName(s *kit.Scenario, manifests string) map[string]map[string]any 
 			containers, _ := u.Object["containers"].([]any)
 			container, _ := containers[0].(map[string]any)
 			delete(container, "args")
-		case strings.HasPrefix(u.GetKind(), "MutatingAdmissionPolicy"):
+		case strings.Contains(u.GetKind(), "AdmissionPolicy"):
 			u.SetNamespace("") // kustomize does not know that the kind has none
 		}
 		objects[u.GetKind()+"/"+u.GetNamespace()+"/"+u.GetName()] = u.Object
@@ -49,18 +49,22 @@ func TestTheChartEqualsTheKustomizations(t *testing.T) {
 	t.Parallel()
 	s := suite.New(t)
 	for components, values := range map[string]string{
-		"":                             "replicas=1",
-		"no-leader-election":           "leaderElection.enabled=false",
-		"self-signed":                  "selfSigned.enabled=true",
-		"single-namespace self-signed": "singleNamespace.enabled=true,selfSigned.enabled=true",
-		"cert-manager-annotations":     "certManagerAnnotations.enabled=true",
-		"guard":                        "guard.enabled=true,admissionPolicy.enabled=true",
-		"admission-policy":             "admissionPolicy.enabled=true",
-		"admission-policy-v1beta1":     "admissionPolicy.enabled=true,admissionPolicy.version=v1beta1",
+		"":                                 "replicas=1",
+		"no-leader-election":               "leaderElection.enabled=false",
+		"self-signed":                      "selfSigned.enabled=true",
+		"single-namespace self-signed":     "singleNamespace.enabled=true,selfSigned.enabled=true",
+		"cert-manager-annotations":         "certManagerAnnotations.enabled=true",
+		"guard":                            "guard.enabled=true,admissionPolicy.enabled=true",
+		"least-privilege":                  "leastPrivilege.enabled=true",
+		"configmap-targets secret-targets": "configMapTargets.enabled=true,secretTargets.enabled=true",
+		"admission-policy":                 "admissionPolicy.enabled=true",
+		"admission-policy-v1beta1":         "admissionPolicy.enabled=true,admissionPolicy.version=v1beta1",
 	} {
 		rendered, err := helm(s, "template", "cagraft", chartDir, "--set=image=registry.invalid/cagraft:unset,"+values)
 		s.Expect(err).NotTo(HaveOccurred())
-		s.Expect(byKindAndName(s, strings.ReplaceAll(rendered, "cagraft-helm-", "cagraft-"))).To(BeComparableTo(byKindAndName(s, s.Render(s.Namespace, strings.Fields(components)...))), components)
+		exact := " == 'system:serviceaccount:" + s.Namespace + ":cagraft'"
+		rendered = strings.NewReplacer("cagraft-helm-", "cagraft-", exact, ".matches('^system:serviceaccount:[^:]+:.*cagraft')").Replace(rendered)
+		s.Expect(byKindAndName(s, rendered)).To(BeComparableTo(byKindAndName(s, s.Render(s.Namespace, strings.Fields(components)...))), components)
 	}
 }
 
@@ -93,7 +97,7 @@ labels: {team: platform}
 annotations: {note: "a: b"}
 podLabels: {team: platform, app.kubernetes.io/name: other}
 podAnnotations: {prometheus.io/scrape: "false"}
-extraEnv: [{name: SSL_CERT_FILE, value: /roots/ca.crt}]
+extraEnv: [{name: SSL_CERT_FILE, value: /roots/ca.crt}, {name: GOMEMLIMIT, value: 400MiB}]
 extraVolumes: [{name: roots, configMap: {name: roots}}]
 extraVolumeMounts: [{name: roots, mountPath: /roots}]
 podDisruptionBudget: {enabled: true, maxUnavailable: 50%}
@@ -118,7 +122,7 @@ spec:
 		pod + ".spec.securityContext}":                                         `"runAsNonRoot":true,"runAsUser":1000`,
 		pod + ".spec.volumes[0].configMap.name}":                               "roots",
 		container + ".securityContext}":                                        `{"drop":["ALL"]},"readOnlyRootFilesystem":false`,
-		container + ".env[2].value}":                                           "/roots/ca.crt",
+		container + ".env[*].value}":                                           "/roots/ca.crt 400MiB",
 		container + ".volumeMounts[0].mountPath}":                              "/roots",
 		container + ".args}":                                                   "--extra-kind=externaldata.gatekeeper.sh/v1beta1/Provider=spec.caBundle",
 		"pdb {.spec.maxUnavailable}":                                           "50%",
@@ -135,10 +139,10 @@ spec:
 		if description, found := strings.CutPrefix(arg, "--extra-kind="); found {
 			kind, err := target.ParseKind(description)
 			s.Expect(err).NotTo(HaveOccurred())
-			want = append(want, rbacv1.PolicyRule{APIGroups: []string{kind.Resource.Group}, Resources: []string{kind.Resource.Resource}, Verbs: role.Rules[0].Verbs})
+			want = append(want, rbacv1.PolicyRule{APIGroups: []string{kind.Resource.Group}, Resources: []string{kind.Resource.Resource}, Verbs: []string{"get", "list", "patch", "watch"}})
 		}
 	}
-	s.Expect(role.Rules[3:]).To(And(HaveLen(5), Equal(want)))
+	s.Expect(role.Rules[len(role.Rules)-5:]).To(And(HaveLen(5), Equal(want)))
 }
 
 // onEmptyCluster runs a scenario on an API server that has never seen cagraft.

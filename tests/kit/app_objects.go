@@ -4,6 +4,8 @@ import (
 	"encoding/base64"
 	"fmt"
 	"strings"
+
+	"cagraft.dev/cagraft/internal/target"
 )
 
 // Service leads the API server to loopback.
@@ -63,4 +65,9 @@ func (a App) NamespaceManifest() string {
 
 func (a App) namespaced(apiVersion, kind, name string) string {
 	return fmt.Sprintf("apiVersion: %s\nkind: %s\nmetadata:\n  name: %s\n  namespace: %s\n", apiVersion, kind, name, a.Namespace)
+}
+
+// KeyTarget is a ConfigMap or Secret that asks for a bundle in its key ca.crt. Further fields may follow.
+func (a App) KeyTarget(kind *target.Kind, name string) string {
+	return a.namespaced("v1", kind.Name, name) + "  labels: {cagraft.dev/inject-key: ca.crt, app: " + a.Name + "}\n"
 }

@@ -30,10 +30,17 @@ func build(ctx context.Context, dir string, flags ...string) (string, error) {
 	return binary, err
 }
 
-// Install applies config/default. Without a kubelet its Deployment starts no pod.
+// HasLeastPrivilege reports whether the API server can run that component.
+func (c *Cluster) HasLeastPrivilege() bool { return c.Version.Minor() >= 30 }
+
+// Install applies config/default, with least privilege where it can. Without a kubelet its Deployment starts no pod.
 func (c *Cluster) Install(ctx context.Context) error {
+	overlay := Root("config", "default")
+	if c.HasLeastPrivilege() {
+		overlay = Root("tests", "kit", "installation")
+	}
 	// Old API servers do not know the CRD's CEL fields, and drop them.
-	if _, err := c.Kubectl(ctx, "", "apply", "--validate=false", "-k", Root("config", "default")); err != nil {
+	if _, err := c.Kubectl(ctx, "", "apply", "--validate=false", "-k", overlay); err != nil {
 		return err
 	}
 	_, err := c.Kubectl(ctx, "", "wait", "--for=condition=Established", "crd/cainjections.cagraft.dev", "crd/injectiontables.cagraft.dev")

@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -24,9 +25,11 @@ func (c *Cluster) HasPolicies() bool { return hasPolicies(c.Version) }
 
 func hasPolicies(v *version.Version) bool { return v.Minor() >= 36 }
 
-// Policies returns the admission policies of a component.
+// Policies returns the mutating admission policies of a component. Each cluster has the one for least privilege already.
 func (c *Cluster) Policies(ctx context.Context, component string) (string, error) {
-	return c.Kubectl(ctx, "", "kustomize", Root("config", "components", component))
+	all, err := c.Kubectl(ctx, "", "kustomize", Root("config", "components", component))
+	validating := func(document string) bool { return strings.Contains(document, "\nkind: ValidatingAdmissionPolicy") }
+	return Docs(slices.DeleteFunc(strings.Split(all, "\n---\n"), validating)...), err
 }
 
 // InstallGuard returns once the guard's policies act.

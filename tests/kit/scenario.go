@@ -66,6 +66,9 @@ func NewScenario(t *testing.T, cluster *Cluster, binary string) *Scenario {
 		for _, kind := range []*target.Kind{target.Validating, target.Mutating, target.APIService, target.CRD} {
 			sc.Expect(cluster.DeleteAllOf(sc.Ctx, kind.New(), client.MatchingLabels{"app": name})).To(gomega.Succeed())
 		}
+		for _, kind := range target.Keyed {
+			sc.Expect(cluster.DeleteAllOf(sc.Ctx, kind.New(), client.InNamespace(name), client.HasLabels{v1alpha1.InjectKeyLabel})).To(gomega.Succeed())
+		}
 		sc.Expect(cluster.DeleteAllOf(sc.Ctx, &v1alpha1.CAInjection{}, client.InNamespace(name))).To(gomega.Succeed())
 	})
 	sc.checkEveryStatus()

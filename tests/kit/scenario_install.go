@@ -49,9 +49,13 @@ type Installation struct {
 // Install applies config/default with components.
 func (s *Scenario) Install(components ...string) Installation {
 	s.T.Helper()
+	if s.Cluster.HasLeastPrivilege() && !slices.Contains(components, "guard") {
+		components = append(components, "least-privilege")
+	}
 	// Roles are renamed, so as to leave those of the suite alone.
 	for _, u := range s.Parse(strings.ReplaceAll(s.Render(s.Namespace, components...), "name: cagraft-", "name: "+s.Name+"-")) {
-		if u.GetKind() != "Namespace" && u.GetKind() != "CustomResourceDefinition" {
+		shared := []string{"Namespace", "CustomResourceDefinition", "ValidatingAdmissionPolicy", "ValidatingAdmissionPolicyBinding"}
+		if !slices.Contains(shared, u.GetKind()) {
 			s.Expect(s.Cluster.Create(s.Ctx, u)).To(gomega.Succeed())
 		}
 	}

@@ -9,6 +9,8 @@ import (
 	"github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"cagraft.dev/cagraft/internal/target"
 )
 
 // IssuedTLS returns the Secret tls, which is empty while there is none.
@@ -37,4 +39,25 @@ func (s *Scenario) FollowSecret(webhook *Webhook) func() int64 {
 		}
 	})
 	return switches.Load
+}
+
+// Data returns that of a ConfigMap or Secret of the app.
+func (s *Scenario) Data(kind *target.Kind, name string) map[string]string {
+	key, configMap, secret := client.ObjectKey{Namespace: s.Namespace, Name: name}, corev1.ConfigMap{}, corev1.Secret{}
+	if kind == target.ConfigMap {
+		s.Expect(s.Cluster.Get(s.Ctx, key, &configMap)).To(gomega.Succeed())
+		return configMap.Data
+	}
+	s.Expect(s.Cluster.Get(s.Ctx, key, &secret)).To(gomega.Succeed())
+	data := map[string]string{}
+	for key, value := range secret.Data {
+		data[key] = string(value)
+	}
+	return data
+}
+
+// AwaitKey waits until the key ca.crt of a ConfigMap or Secret holds the value.
+func (s *Scenario) AwaitKey(kind *target.Kind, name, value string) {
+	s.T.Helper()
+	s.Eventually(s.Data).WithArguments(kind, name).Should(gomega.HaveKeyWithValue("ca.crt", value))
 }

@@ -133,11 +133,17 @@ func (s *Suite) find(test string) (cluster *Cluster, isLent bool) {
 // HasPolicies reports whether the API server can run the guard.
 func (s *Suite) HasPolicies() bool { return hasPolicies(s.Version) }
 
-// NeedPolicies skips the test on an older API server. go test would not say so,
-// and so the test is also listed in the file CAGRAFT_SKIPPED, if that is set.
+// NeedPolicies skips the test on an API server that cannot run the guard.
 func (s *Suite) NeedPolicies(t *testing.T) {
 	t.Helper()
-	if s.HasPolicies() {
+	s.Need(t, "the guard", 36)
+}
+
+// Need skips the test on an API server before that minor version. go test would not
+// say so, and so the test is also listed in the file CAGRAFT_SKIPPED, if that is set.
+func (s *Suite) Need(t *testing.T, feature string, minor uint) {
+	t.Helper()
+	if s.Version.Minor() >= minor {
 		return
 	}
 	if list := os.Getenv("CAGRAFT_SKIPPED"); list != "" {
@@ -146,7 +152,7 @@ func (s *Suite) NeedPolicies(t *testing.T) {
 		_, err = fmt.Fprintln(file, t.Name())
 		gomega.NewWithT(t).Expect(errors.Join(err, file.Close())).To(gomega.Succeed())
 	}
-	t.Skipf("the guard needs Kubernetes 1.36, and this is %s", s.Version)
+	t.Skipf("%s needs Kubernetes 1.%d, and this is %s", feature, minor, s.Version)
 }
 
 // InPatchMode runs tests once more, with server-side apply turned off. It is for a test named TestInPatchMode.

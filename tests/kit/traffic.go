@@ -32,7 +32,7 @@ func (s *Scenario) StartTraffic(webhook *Webhook) *Traffic {
 		before := webhook.Admissions.Load()
 		return s.Admit() == nil && webhook.Admissions.Load() > before
 	}).Should(gomega.BeTrue())
-	return s.startTraffic(s.Admit)
+	return s.StartCalling(s.Admit)
 }
 
 // StartTrafficToAllKinds also converts objects of the app's CRD, and calls its APIService.
@@ -48,7 +48,7 @@ func (s *Scenario) StartTrafficToAllKinds(webhook *Webhook) *Traffic {
 		return err
 	}
 	s.Eventually(call).Should(gomega.Succeed())
-	return s.startTraffic(call)
+	return s.StartCalling(call)
 }
 
 // StartConversions only uses an object of the app's CRD in its other version.
@@ -56,10 +56,11 @@ func (s *Scenario) StartConversions() *Traffic {
 	s.T.Helper()
 	s.StoreWidgets("converted")
 	s.Eventually(s.Convert).Should(gomega.Succeed())
-	return s.startTraffic(s.Convert)
+	return s.StartCalling(s.Convert)
 }
 
-func (s *Scenario) startTraffic(call func() error) *Traffic {
+// StartCalling keeps making any call.
+func (s *Scenario) StartCalling(call func() error) *Traffic {
 	t := &Traffic{s: s}
 	t.stop = s.Every(trafficPause, func() {
 		err := call()

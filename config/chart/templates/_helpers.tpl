@@ -53,3 +53,10 @@ subjects:
 {{- $enabled := toString .Values.guard.enabled -}}
 {{- if or (eq $enabled "true") (and (eq $enabled "auto") (.Capabilities.APIVersions.Has "admissionregistration.k8s.io/v1/MutatingAdmissionPolicy")) }}on{{ end }}
 {{- end }}
+
+{{/* Is not empty if the policy for least privilege is on. */}}
+{{- define "cagraft.leastPrivilege" -}}
+{{- $enabled := toString .Values.leastPrivilege.enabled -}}
+{{- $possible := or (include "cagraft.guard" .) (.Capabilities.APIVersions.Has "admissionregistration.k8s.io/v1/ValidatingAdmissionPolicy") -}}
+{{- if or (eq $enabled "true") (and (eq $enabled "auto") $possible) }}on{{ end }}
+{{- end }}

@@ -56,6 +56,12 @@ spec:
             {{- if include "cagraft.guard" . }}
             - --guard
             {{- end }}
+            {{- if .Values.configMapTargets.enabled }}
+            - --configmap-targets
+            {{- end }}
+            {{- if .Values.secretTargets.enabled }}
+            - --secret-targets
+            {{- end }}
             {{- with .Values.trustedNamespaces }}
             - --trusted-namespaces={{ join "," . }}
             {{- end }}
@@ -86,6 +92,9 @@ spec:
                 fieldRef:
                   apiVersion: v1
                   fieldPath: metadata.namespace
+            {{- $own := list }}
+            {{- range .Values.extraEnv }}{{ $own = append $own .name }}{{ end }}
+            {{- if not (has "GOMEMLIMIT" $own) }}
             # The garbage collector works harder near the limit, rather than the pod being killed.
             - name: GOMEMLIMIT
               valueFrom:
@@ -93,6 +102,7 @@ spec:
                   containerName: cagraft
                   resource: limits.memory
                   divisor: "1"
+            {{- end }}
             {{- range .Values.extraEnv }}
             - {{ toJson . }}
             {{- end }}

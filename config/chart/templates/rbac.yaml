@@ -9,6 +9,9 @@ kind: ClusterRole
 metadata:
   name: {{ .Release.Name }}-targets
 rules: {{- include "cagraft.rules" (list . "targets") | nindent 2 }}
+  {{- if include "cagraft.leastPrivilege" . }}
+  - {apiGroups: [cagraft.dev], resources: [least-privilege], verbs: [obey]}
+  {{- end }}
   {{- range .Values.extraKinds }}
   - {{ include "cagraft.extraKindRule" . }}
   {{- end }}
@@ -24,6 +27,12 @@ rules: {{- include "cagraft.rules" (list . "sources") | nindent 2 }}
   {{- range .Files.Get "files/secrets.yaml" | fromYamlArray }}
   - {{ toJson .value }}
   {{- end }}
+  {{- end }}
+  {{- if .Values.configMapTargets.enabled }}
+  - {apiGroups: [""], resources: [configmaps], verbs: [patch]}
+  {{- end }}
+  {{- if .Values.secretTargets.enabled }}
+  - {apiGroups: [""], resources: [secrets], verbs: [patch]}
   {{- end }}
 ---
 {{ include "cagraft.binding" (list . (ternary "RoleBinding" "ClusterRoleBinding" .Values.singleNamespace.enabled) "ClusterRole" "sources") }}

@@ -1,9 +1,10 @@
 # Has the API server keep each injected bundle, whatever a deploy writes. For
-# Kubernetes 1.36 and later. It includes admission-policy, so list only one of the two.
+# Kubernetes 1.36 and later. It includes admission-policy and least-privilege, so list neither beside it.
 apiVersion: kustomize.config.k8s.io/v1alpha1
 kind: Component
 components:
   - ../admission-policy
+  - ../least-privilege
 resources:
   - keep.yaml
   - fill.yaml

@@ -20,9 +20,19 @@ func bundleFindings(t *target.Target, now time.Time, notice time.Duration) []Fin
 	return findings
 }
 
+// keyFindings reports a ConfigMap or Secret that asks for a bundle, and cannot take one.
+func keyFindings(t *target.Target) []Finding {
+	if !t.Skip.Fails {
+		return nil
+	}
+	return []Finding{finding(t, target.Slot{}, Warning, Problem(t.Skip.Reason), remark{text: t.Skip.Message})}
+}
+
 func bundleProblem(slot target.Slot, now time.Time, notice time.Duration) (Problem, string) {
 	trusted, clean := bundle.Trusted(slot.Value())
 	switch {
+	case slot.Kind.Keyed && trusted.Empty():
+		return MissingBundle, "its label asks for a bundle, and it has none; select it in a CAInjection, with the component " + slot.Kind.Component()
 	case slot.Value() == "" && !slot.NeedsBundle():
 		return "", "" // a URL may have a public certificate
 	case slot.Value() == "":

@@ -48,12 +48,13 @@ const (
 
 // Finding is one problem of one slot.
 type Finding struct {
-	State   State   `json:"state"`
-	Problem Problem `json:"problem"`
-	Kind    string  `json:"kind"`
-	Name    string  `json:"name"`
-	Webhook string  `json:"webhook,omitempty"`
-	Manager string  `json:"manager,omitempty"`
+	State     State   `json:"state"`
+	Problem   Problem `json:"problem"`
+	Kind      string  `json:"kind"`
+	Namespace string  `json:"namespace,omitempty"`
+	Name      string  `json:"name"`
+	Webhook   string  `json:"webhook,omitempty"`
+	Manager   string  `json:"manager,omitempty"`
 	// DeployedBy is the Flux object or Helm release.
 	DeployedBy string `json:"deployedBy,omitempty"`
 	// DataLoss is set if Flux would answer the rejection by deleting a CRD.
@@ -114,12 +115,15 @@ func (r *Report) sort() {
 		return 2
 	}
 	slices.SortStableFunc(r.Findings, func(a, b Finding) int {
-		return cmp.Or(cmp.Compare(rank(a), rank(b)), cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Name, b.Name))
+		return cmp.Or(cmp.Compare(rank(a), rank(b)), cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
 	})
 }
 
 func finding(t *target.Target, slot target.Slot, state State, problem Problem, remarks ...remark) Finding {
-	f := Finding{State: state, Problem: problem, Kind: t.Kind.Name, Name: t.Name, Webhook: slot.Name, DeployedBy: t.Origin().String(), short: t.Kind.Short}
+	f := Finding{State: state, Problem: problem, Kind: t.Kind.Name, Namespace: t.Namespace, Name: t.Name, DeployedBy: t.Origin().String(), short: t.Kind.Short}
+	if !t.Kind.Keyed {
+		f.Webhook = slot.Name
+	}
 	f.say(remarks)
 	return f
 }

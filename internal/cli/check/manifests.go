@@ -32,6 +32,10 @@ func (c Checker) RunOn(ctx context.Context, manifests *manifest.Set) Report {
 			continue
 		}
 		r.report.Checked++
+		if m.Kind.Keyed {
+			r.checkKey(m.Target, injectors)
+			continue
+		}
 		tried := trial{deployer: r.likelyDeployer(m)}
 		if c.Client != nil {
 			r.Progress("Trying " + text.Line(m.Ref().String(), 60))
@@ -115,6 +119,20 @@ func (r *run) checkManifest(t *target.Target, injectors *selector.Index[*state.I
 		if slot.NeedsBundle() && !injected && !hasBundle && !r.uninjected.Has(slot.Service) {
 			r.uninjected.Insert(slot.Service)
 			warn(slot, NotInjected, "it calls Service %s, and neither a CAInjection nor a valid annotation for cainjector covers it; add one, unless its operator injects it", slot.Service)
+		}
+	}
+}
+
+// checkKey is checkManifest for a ConfigMap or Secret.
+func (r *run) checkKey(t *target.Target, injectors *selector.Index[*state.Injection]) {
+	r.report.Findings = append(r.report.Findings, keyFindings(t)...)
+	for _, slot := range t.Slots {
+		injected := selected(injectors, t, slot)
+		switch {
+		case injected && slot.HasField:
+			r.report.Findings = append(r.report.Findings, finding(t, slot, Warning, Placeholder, remark{text: "each deploy writes its key over the injected one; " + t.PlaceholderRemedy()}))
+		case !injected:
+			r.report.Findings = append(r.report.Findings, finding(t, slot, Warning, NotInjected, remark{text: "its label asks for a bundle, and no CAInjection selects it; add one"}))
 		}
 	}
 }

@@ -80,6 +80,7 @@ type run struct {
 func (c Checker) newRun() *run {
 	return &run{
 		Checker: c, report: Report{Findings: []Finding{}},
+		keepers:   keepers{kinds: sets.New[string]()},
 		inventory: manifest.Inventory{Client: c.Client}, absences: map[target.Address]string{}, uninjected: sets.New[types.NamespacedName](),
 		noted: sets.New[string](), deployed: map[ownership.Origin][]target.Ref{},
 		harmless: map[slotKey]bool{}, injections: map[client.ObjectKey]readInjection{}, risks: flux.Risks{Client: c.Client},
@@ -99,6 +100,11 @@ func (c Checker) Run(ctx context.Context) Report {
 		switch {
 		case apierrors.IsNotFound(err) && kind.Optional:
 			r.note("%s was not checked, since the cluster does not serve %s in %s", kind.Name, kind.CRD().Name, kind.Resource.Version)
+		// Few may list Secrets, and most clusters have none that is a target.
+		case apierrors.IsForbidden(err) && kind.Keyed:
+			if r.keepers.kinds.Has(kind.Name) {
+				r.note("%s was not checked, for lack of the permission to list it", kind.Name)
+			}
 		case apierrors.IsForbidden(err):
 			r.fail("%s was not checked; get the permission, or leave the kind out with --kind: %v", kind.Name, err)
 		case err != nil:
@@ -148,7 +154,7 @@ func (r *run) scan(ctx context.Context, kind *target.Kind) error {
 		}
 		r.report.Checked++
 		r.report.Findings = append(r.report.Findings, slices.Concat(
-			bundleFindings(t, time.Now(), r.ExpiryNotice), r.verdictFindings(t), r.referenceFindings(ctx, t), r.keepers.unmanagedFindings(t))...)
+			bundleFindings(t, time.Now(), r.ExpiryNotice), r.verdictFindings(t), r.referenceFindings(ctx, t), r.keepers.unmanagedFindings(t), keyFindings(t))...)
 		if len(r.blockers(t)) > 0 {
 			r.blocked = append(r.blocked, t)
 		}

@@ -3,6 +3,7 @@ package check
 import (
 	"cmp"
 	"fmt"
+	"path"
 	"strconv"
 	"strings"
 
@@ -53,7 +54,7 @@ func (r *Report) Table(p *output.Page) {
 				commands[remark.text].add(remark.command)
 			}
 		}
-		next := row{heading(f), string(f.State), f.short + "/" + f.Name, "[" + strings.Join(numbers, ",") + "]"}
+		next := row{heading(f), string(f.State), path.Join(f.short, f.Namespace) + "/" + f.Name, "[" + strings.Join(numbers, ",") + "]"}
 		if f.DataLoss {
 			next.state = "DATA LOSS"
 		}

@@ -1,6 +1,8 @@
 package check
 
 import (
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"cagraft.dev/cagraft/api/v1alpha1"
 	"cagraft.dev/cagraft/internal/bundle"
 	"cagraft.dev/cagraft/internal/selector"
@@ -13,6 +15,8 @@ type keepers struct {
 	// known is set if all CAInjections could be read.
 	known      bool
 	injections selector.Index[state.Inferred]
+	// kinds has those that they ask for.
+	kinds sets.Set[string]
 	// uninstalled is set if the cluster has no trace of a controller.
 	uninstalled bool
 }
@@ -23,6 +27,9 @@ func (k *keepers) add(obj *v1alpha1.CAInjection) {
 	obj.Status.Bundle, obj.ManagedFields = nil, nil
 	in := state.Infer(obj)
 	k.injections.Add(in.Selector, in)
+	for _, entry := range obj.Spec.Targets {
+		k.kinds.Insert(entry.Kind)
+	}
 }
 
 func (k *keepers) selecting(t *target.Target, slot target.Slot) (state.Key, bool) {
@@ -41,7 +48,7 @@ func (k *keepers) unmanagedFindings(t *target.Target) (findings []Finding) {
 		if cause == "" {
 			continue
 		}
-		remarks := []remark{{text: "nothing keeps its caBundle up, so calls fail once the server has another CA: " + cause}}
+		remarks := []remark{{text: "nothing keeps its bundle up, so calls fail once the server has another CA: " + cause}}
 		switch {
 		case slot.OverridesPlaceholder():
 			remarks = append(remarks, remark{text: "The next deploy would write a placeholder over it"})

@@ -53,7 +53,7 @@ func Explain(ctx context.Context, c client.Client, kinds target.Kinds, namespace
 	namespaces := sets.New(namespace)
 	for _, l := range slots {
 		e.addAnnotation(l.target)
-		namespaces.Insert(l.Service.Namespace)
+		namespaces.Insert(l.Service.Namespace, l.target.Namespace)
 	}
 	// A team may read those of its own namespace.
 	if apierrors.IsForbidden(err) {
@@ -105,6 +105,10 @@ func (e *explainer) explain(ctx context.Context, l located) Slot {
 		}
 	}
 	verdict = e.withEndpoints(ctx, l, verdict)
+	if l.Kind.Keyed {
+		s.Namespace, s.Key, s.Webhook, s.Calls = l.target.Namespace, l.Name, "", ""
+		verdict = verify.Verdict{Reason: v1alpha1.NoEvidenceReason, Message: "cagraft cannot see the clients that read it"}
+	}
 	s.Verified = Verified{verify.Status(verdict.Reason), verdict.Reason, verdict.Message}
 	s.NextStep = cmp.Or(e.blockedByBundle(ctx, l), e.nextStep(l, trusted, in, denied, verdict))
 	if absence != "" {

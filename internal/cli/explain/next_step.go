@@ -36,6 +36,9 @@ func (e *explainer) blockedByBundle(ctx context.Context, l located) string {
 
 func (e *explainer) nextStep(l located, trusted bundle.Bundle, in *injector, denied bool, verdict verify.Verdict) string {
 	byHand := "Compare the CAs above with the issuer of the certificate that the server presents, which must be for " + l.ServerName() + "."
+	if l.Kind.Keyed {
+		byHand = "If a client fails, see that it has read the key again since that last changed."
+	}
 	switch {
 	case verdict.Reason == v1alpha1.NoServerReason, verdict.Reason == v1alpha1.HandshakeFailedReason:
 		return "Calls fail whatever the caBundle holds. Mend the server, as the verdict says."
@@ -43,6 +46,8 @@ func (e *explainer) nextStep(l located, trusted bundle.Bundle, in *injector, den
 		return fmt.Sprintf("%s asks for it, but may not write it; %s.", in.Key.Describe(), in.Selector.Tenant.AccessRemedy(l.target))
 	case in == nil && trusted.Empty() && l.NeedsBundle() && e.complete:
 		return fmt.Sprintf("Nothing injects a CA. Add a CAInjection in namespace %s, with the server's CA as its source and 'service: %s' as its target.", l.Service.Namespace, l.Service.Name)
+	case in == nil && l.Kind.Keyed && e.complete:
+		return "No CAInjection selects it. Add an entry with its kind and name to one that does not read it as a source."
 	case in == nil:
 		return byHand
 	}

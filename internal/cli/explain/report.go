@@ -4,6 +4,7 @@ package explain
 import (
 	"cmp"
 	"fmt"
+	"path"
 	"slices"
 	"strings"
 	"time"
@@ -32,6 +33,9 @@ type Slot struct {
 	Kind    string `json:"kind"`
 	Name    string `json:"name"`
 	Webhook string `json:"webhook,omitempty"`
+	// Namespace and Key are those of a ConfigMap or Secret.
+	Namespace string `json:"namespace,omitempty"`
+	Key       string `json:"key,omitempty"`
 
 	// Calls is the name that the API server verifies, and the port.
 	Calls  string `json:"calls"`
@@ -79,11 +83,14 @@ func (r *Report) Table(p *output.Page) {
 	var order []Slot
 	names := map[digest.Digest][]string{}
 	for _, s := range r.Slots {
-		name := s.Kind + "/" + s.Name
+		name := path.Join(s.Kind, s.Namespace) + "/" + s.Name
+		if s.Key != "" {
+			name += ", key " + s.Key
+		}
 		if s.Webhook != "" {
 			name += ", webhook " + s.Webhook
 		}
-		s.Kind, s.Name, s.Webhook = "", "", ""
+		s.Kind, s.Namespace, s.Name, s.Webhook, s.Key = "", "", "", "", ""
 		key := digest.Of(s)
 		names[key] = append(names[key], name)
 		if len(names[key]) == 1 {

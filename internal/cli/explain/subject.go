@@ -47,9 +47,13 @@ func (e *explainer) find(ctx context.Context, subject string) ([]located, error)
 	case short == "cainj" || short == "cainjection":
 		return e.findServed(ctx, name)
 	case kind == nil:
-		return nil, fmt.Errorf("%q is no kind; use crd, validating, mutating, apiservice, webhook, cainjection, or one that --extra-kind adds", kindName)
+		return nil, fmt.Errorf("%q is no kind; use crd, validating, mutating, apiservice, configmap, secret, webhook, cainjection, or one that --extra-kind adds", kindName)
 	}
 	ref := target.Ref{Kind: kind, Name: name}
+	if kind.Keyed {
+		key := e.qualify(name)
+		ref.Namespace, ref.Name = key.Namespace, key.Name
+	}
 	t, err := target.Get(ctx, e.client, ref)
 	switch {
 	case err != nil:
@@ -72,18 +76,23 @@ func (e *explainer) findNamed(ctx context.Context, name string) (found []located
 	return nil, fmt.Errorf(`no webhook, and no target with a slot, is named %q; give the name in 'failed calling webhook "NAME"', or KIND/NAME`, name)
 }
 
-// findServed takes NAME or NAMESPACE/NAME.
-func (e *explainer) findServed(ctx context.Context, name string) (found []located, err error) {
-	key := client.ObjectKey{Namespace: e.namespace, Name: name}
+// qualify takes NAME or NAMESPACE/NAME.
+func (e *explainer) qualify(name string) client.ObjectKey {
 	if namespace, name, qualified := strings.Cut(name, "/"); qualified {
-		key = client.ObjectKey{Namespace: namespace, Name: name}
+		return client.ObjectKey{Namespace: namespace, Name: name}
 	}
+	return client.ObjectKey{Namespace: e.namespace, Name: name}
+}
+
+func (e *explainer) findServed(ctx context.Context, name string) (found []located, err error) {
+	key := e.qualify(name)
 	obj := &v1alpha1.CAInjection{}
 	if err := e.client.Get(ctx, key, obj); err != nil {
 		return nil, fmt.Errorf("cannot read CAInjection %s; correct its name or --namespace: %w", key, err)
 	}
 	in := e.add(obj)
-	err = e.scan(ctx, e.kinds, func(t *target.Target) {
+	kinds := slices.DeleteFunc(slices.Clone(e.kinds), func(k *target.Kind) bool { return k.Keyed && !in.Selector.AsksFor(k.Name) })
+	err = e.scan(ctx, kinds, func(t *target.Target) {
 		selection := in.For(t).Selector.Select(t)
 		found = append(found, slotsOf(t, slices.Concat(selection.Slots, selection.Denied))...)
 	})

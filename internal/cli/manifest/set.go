@@ -90,6 +90,13 @@ func (s *Set) add(file string, value any, defaultKind string) error {
 	if s.referable == nil {
 		s.secrets, s.referable, s.deployers = map[client.ObjectKey]bool{}, sets.New[kube.Ref](), map[string]int{}
 	}
+	if _, labelled := u.GetLabels()[v1alpha1.InjectKeyLabel]; labelled && group == "" {
+		known = cmp.Or(known, target.Keyed.Named(kind))
+	}
+	if kind == kube.Secret.Kind {
+		key := client.ObjectKeyFromObject(u)
+		s.secrets[key] = s.secrets[key] || source.AllowsInjection(u)
+	}
 	switch {
 	// Another group may have a kind of the same name.
 	case known != nil && (!known.Optional || group == known.Resource.Group):
@@ -98,8 +105,6 @@ func (s *Set) add(file string, value any, defaultKind string) error {
 		s.Targets = append(s.Targets, Target{t, u})
 		return err
 	case kind == kube.Secret.Kind:
-		key := client.ObjectKeyFromObject(u)
-		s.secrets[key] = s.secrets[key] || source.AllowsInjection(u)
 	case kind == v1alpha1.CAInjectionKind:
 		injection := &v1alpha1.CAInjection{}
 		if err := json.Unmarshal(encode(object), injection); err != nil {

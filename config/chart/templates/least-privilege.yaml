@@ -1,0 +1,21 @@
+{{- if include "cagraft.leastPrivilege" . }}
+{{- /* The chart knows its ServiceAccount, and the kinds that it adds. */}}
+{{- $account := printf "== 'system:serviceaccount:%s:%s'" .Release.Namespace .Release.Name }}
+{{- $paths := "" }}
+{{- $rules := "" }}
+{{- range .Values.extraKinds }}
+{{- $names := splitList "=" . | first | splitList "/" }}
+{{- $path := splitList "=" . | last | trimPrefix "." | splitList "." | initial }}
+{{- if gt (len $path) 6 }}
+{{- fail (print "the path of " . " is too long for leastPrivilege; turn that off") }}
+{{- end }}
+{{- $paths = printf "%s'%s/%s': %s, " $paths (first $names) (index $names 2) (toJson $path) }}
+{{- $rule := omit (include "cagraft.extraKindRule" . | fromJson) "verbs" | merge (dict "apiVersions" (list (index $names 1)) "operations" (list "UPDATE")) }}
+{{- $rules = printf "%s      - %s\n" $rules (toJson $rule) }}
+{{- end }}
+{{ .Files.Get "files/least-privilege.yaml"
+  | replace ".matches('^system:serviceaccount:[^:]+:.*cagraft')" (print " " $account)
+  | replace "{'apiregistration.k8s.io/APIService'" (print "{" $paths "'apiregistration.k8s.io/APIService'")
+  | replace "  matchConditions:\n" (print $rules "  matchConditions:\n")
+  | replace "ame: cagraft-" (print "ame: " .Release.Name "-helm-") }}
+{{- end }}

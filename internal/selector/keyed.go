@@ -1,0 +1,66 @@
+package selector
+
+import (
+	"cmp"
+	"slices"
+
+	"cagraft.dev/cagraft/api/v1alpha1"
+	"cagraft.dev/cagraft/internal/target"
+)
+
+// SourceKey is a key of a Secret or ConfigMap that a CAInjection reads. An empty Key stands for all.
+type SourceKey struct {
+	Kind      *target.Kind
+	Name, Key string
+}
+
+// selectKey is Select for a ConfigMap or a Secret.
+func (s Selector) selectKey(t *target.Target) Selection {
+	var wanted, named bool
+	for i := range s.entries {
+		if e := &s.entries[i]; e.matches(t) {
+			wanted, named = true, named || e.exact()
+		}
+	}
+	allowed := s.Tenant.MayWrite(t, target.Slot{})
+	switch {
+	case !wanted:
+		return Selection{}
+	case !allowed && !named:
+		return Selection{Withheld: true}
+	case !allowed:
+		// Why it has no slot is none of this tenant's business.
+		return Selection{Denied: []target.Slot{{Kind: t.Kind, Name: t.Labels[v1alpha1.InjectKeyLabel]}}}
+	case t.DeletionTimestamp != nil:
+		return terminating
+	case len(t.Slots) == 0:
+		return Selection{Skip: &t.Skip}
+	case s.reads(t):
+		return Selection{Skip: &target.Skip{
+			Reason: v1alpha1.InvalidTargetReason, Fails: true,
+			Message: "its key is also a source of this CAInjection, so a replaced CA would never leave; inject into another object or key",
+		}}
+	}
+	return Selection{Slots: t.Slots}
+}
+
+func (s Selector) reads(t *target.Target) bool {
+	return t.Namespace == s.Tenant.Namespace && slices.ContainsFunc(s.Sources, func(source SourceKey) bool {
+		return source.Kind == t.Kind && source.Name == t.Name && (source.Key == "" || source.Key == t.Slots[0].Name)
+	})
+}
+
+// SourceKeys returns those of spec.sources. That of a Certificate is of a type that is no target.
+func SourceKeys(sources []v1alpha1.Source) (keys []SourceKey) {
+	for _, source := range sources {
+		switch {
+		case source.Secret != nil:
+			keys = append(keys, SourceKey{target.Secret, source.Secret.Name, cmp.Or(source.Secret.Key, v1alpha1.DefaultKey)})
+		case source.ConfigMap != nil:
+			keys = append(keys, SourceKey{target.ConfigMap, source.ConfigMap.Name, cmp.Or(source.ConfigMap.Key, v1alpha1.DefaultKey)})
+		case source.SelfSigned != nil:
+			keys = append(keys, SourceKey{Kind: target.Secret, Name: source.SelfSigned.SecretName})
+		}
+	}
+	return keys
+}
