@@ -79,7 +79,7 @@ type ShippedSecret struct {
 	// Annotations are those by which Helm knows its objects.
 	// +kubebuilder:validation:MaxProperties=2
 	// +optional
-	Annotations map[string]string `json:"annotations,omitempty"`
+	Annotations map[string]LabelValue `json:"annotations,omitempty"`
 }
 
 // ServerStatus says whether calls to one address pass.

@@ -367,7 +367,8 @@ spec:
                       description: |-
                         Kind narrows the entry to one kind of target: CustomResourceDefinition,
                         ValidatingWebhookConfiguration, MutatingWebhookConfiguration, APIService, or
-                        one that the controller has from --extra-kind.
+                        one that the controller has from --extra-kind. Only an entry with the kind ConfigMap
+                        or Secret selects those, and only if they have the label cagraft.dev/inject-key.
                       maxLength: 63
                       pattern: ^[A-Z][A-Za-z0-9]*$
                       type: string
@@ -441,6 +442,13 @@ spec:
                       - message: a bare * would select every target; add part of the
                           name, or use service or labelSelector
                         rule: self.matches('[^*]')
+                    namespace:
+                      description: |-
+                        Namespace is that of a ConfigMap or Secret, in which * stands for any run of
+                        characters. By default it is the CAInjection's.
+                      maxLength: 63
+                      pattern: ^[a-z0-9*]([-a-z0-9*]*[a-z0-9*])?$
+                      type: string
                     service:
                       description: |-
                         Service selects the slots that call this Service of the CAInjection's
@@ -466,6 +474,10 @@ spec:
                   - message: only webhook configurations have named webhooks; remove
                       webhooks or change kind
                     rule: '!has(self.webhooks) || !has(self.kind) || self.kind.endsWith(''WebhookConfiguration'')'
+                  - message: only a ConfigMap or a Secret has a namespace, and those
+                      call no service; remove the field, or change kind
+                    rule: 'has(self.kind) && self.kind in [''ConfigMap'', ''Secret'']
+                      ? !has(self.service) : !has(self.__namespace__)'
                 maxItems: 64
                 minItems: 1
                 type: array
@@ -747,6 +759,11 @@ spec:
                         expires.
                       format: date-time
                       type: string
+                    overdueAt:
+                      description: OverdueAt is from when one of them should have
+                        been renewed.
+                      format: date-time
+                      type: string
                     reason:
                       description: Reason is one of the Verified condition.
                       maxLength: 63
@@ -765,6 +782,8 @@ spec:
                 properties:
                   annotations:
                     additionalProperties:
+                      description: LabelValue is the value of a label.
+                      maxLength: 63
                       type: string
                     description: Annotations are those by which Helm knows its objects.
                     maxProperties: 2
@@ -808,6 +827,10 @@ spec:
                     name:
                       description: Name is the target's name.
                       maxLength: 253
+                      type: string
+                    namespace:
+                      description: Namespace is that of a ConfigMap or Secret.
+                      maxLength: 63
                       type: string
                     reason:
                       description: Reason says in one word why the target is not injected.

@@ -49,6 +49,20 @@ spec:
                   type: string
                 description: Bundles has each distinct caBundle, by a digest.
                 type: object
+              controller:
+                description: Controller tells the commands where to see whether it
+                  runs.
+                properties:
+                  lease:
+                    description: Lease is the name of its lock, if it runs with leader
+                      election.
+                    type: string
+                  namespace:
+                    description: Namespace is its own.
+                    type: string
+                required:
+                - namespace
+                type: object
               injections:
                 description: Injections are in the order in which they win a slot.
                 items:
@@ -175,6 +189,43 @@ spec:
                   - webhooks
                   type: object
                 type: array
+              verdicts:
+                additionalProperties:
+                  items:
+                    description: ServerStatus says whether calls to one address pass.
+                    properties:
+                      address:
+                        description: Address is the name that the API server verifies,
+                          and the port.
+                        maxLength: 300
+                        type: string
+                      message:
+                        description: Message gives the evidence, and any remedy.
+                        maxLength: 1024
+                        type: string
+                      notAfter:
+                        description: NotAfter is when the first of its serving certificates
+                          expires.
+                        format: date-time
+                        type: string
+                      overdueAt:
+                        description: OverdueAt is from when one of them should have
+                          been renewed.
+                        format: date-time
+                        type: string
+                      reason:
+                        description: Reason is one of the Verified condition.
+                        maxLength: 63
+                        type: string
+                    required:
+                    - address
+                    - message
+                    - reason
+                    type: object
+                  type: array
+                description: Verdicts has, for each annotation that is served, what
+                  a CAInjection has as status.servers.
+                type: object
             type: object
             x-kubernetes-map-type: atomic
         required:

@@ -76,13 +76,14 @@ func TestARetiredCAStaysForTheOverlap(t *testing.T) {
 	f.Expect(f.after(2 * time.Hour)).To(And(trust(renewed), HaveField("Err.Reason", v1alpha1.InvalidBundleReason)))
 
 	f.State.Watched(f.hooks, nil)
-	f.Expect(f.after(0)).To(BeNil())
+	f.Expect(f.after(0)).To(trust(renewed), "the target may be created again")
+	f.Expect(f.after(orphanGrace)).To(BeNil())
 }
 
 func TestACAThatIsInUseOutlastsTheLastTargetByTheOverlap(t *testing.T) {
 	f := newFixture(t)
 	stale, _ := verify.ParseChain("endpoint", []byte(old.Issue("kubernetes.default.svc").PEM()))
-	f.State.Servers.Set(f.hooks.Slots[0].Address, &verify.Servers{Began: f.now.Now(), Chains: []verify.Chain{stale}})
+	f.State.Servers.Set(f.hooks.Slots[0].Address, &verify.Servers{Began: f.now.Now(), Answers: verify.Answers{Chains: []verify.Chain{stale}}})
 	f.source = old.PEM()
 	f.after(0)
 	f.source = renewed.PEM()

@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 
+	"cagraft.dev/cagraft/api/v1alpha1"
 	"cagraft.dev/cagraft/controllers/queue"
 	"cagraft.dev/cagraft/internal/kube"
 	"cagraft.dev/cagraft/internal/state"
@@ -20,6 +21,11 @@ func (r *Reconciler) SetupWithManager(mgr queue.Manager) error {
 	})
 	r.State.Certificates.Subscribe(func(change state.Change[state.Key, state.Certificate]) { r.report(change.Key) })
 	r.State.Saved.Subscribe(func(change state.Change[state.Key, state.Saved]) { r.report(change.Key) })
+	r.State.Verdicts.Subscribe(func(change state.Change[state.Key, []v1alpha1.ServerStatus]) {
+		if change.Current != nil {
+			r.report(change.Key) // the table may have restored older ones
+		}
+	})
 	r.State.Probed.Subscribe(func(key state.Key) { r.report(key) })
 	r.State.Guards.Subscribe(func(state.Change[*target.Kind, state.Guard]) { r.report(r.State.Keys()...) })
 	r.State.Watches.Subscribe(func(state.Change[*target.Kind, state.Watch]) { r.report(r.State.Keys()...) })

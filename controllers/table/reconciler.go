@@ -103,7 +103,7 @@ func (r *Reconciler) restore(ctx context.Context) error {
 	}
 	// These stand in until the first probes, so that a restart changes nothing.
 	for annotation, servers := range stored.Spec.Verdicts {
-		if key := state.ParseKey(annotation); r.State.Get(key) != nil && r.State.Verdicts.Get(key) == nil {
+		if key := state.ParseKey(annotation); r.State.Get(key) != nil {
 			r.State.Verdicts.Set(key, servers)
 		}
 	}

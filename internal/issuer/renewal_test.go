@@ -30,6 +30,7 @@ func newLife(t *testing.T) *life {
 	t.Helper()
 	l := &life{WithT: NewWithT(t), now: time.Now().Truncate(time.Second)}
 	l.want = NewRequest(&v1alpha1.SelfSignedSource{Duration: metav1.Duration{Duration: 120 * day}, DNSNames: []string{"b", "a"}}, []string{"a"})
+	l.secret.Labels = map[string]string{ManagedByLabel: ManagedBy}
 	l.secret.Annotations = map[string]string{OwnerAnnotation: "main"}
 	l.Expect(l.step(Progress{})).To(Equal(Issued))
 	return l
@@ -64,7 +65,7 @@ func TestARenewalWaitsForTheInjection(t *testing.T) {
 
 	l.Expect(l.step(Progress{})).To(Equal(Staged))
 	l.Expect(strings.Count(string(l.contents().CAs()), "BEGIN CERTIFICATE")).To(Equal(2))
-	injected := Progress{l.now, l.now}
+	injected := Progress{Began: l.now, Done: l.now}
 	l.waits(injected, settleTime)
 	l.Expect(l.secret.Data["tls.crt"]).To(Equal(first))
 

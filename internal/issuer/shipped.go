@@ -10,7 +10,6 @@ import (
 
 	"cagraft.dev/cagraft/api/v1alpha1"
 	"cagraft.dev/cagraft/internal/ownership"
-	"cagraft.dev/cagraft/internal/text"
 )
 
 // Shipped reports whether someone else has created or applied the Secret, and may deploy it again.
@@ -27,7 +26,7 @@ func Describe(secret *corev1.Secret) *v1alpha1.ShippedSecret {
 	if !Shipped(secret) {
 		return nil
 	}
-	shipped := &v1alpha1.ShippedSecret{Name: secret.Name, Type: string(secret.Type), Labels: map[string]v1alpha1.LabelValue{}, Annotations: map[string]string{}}
+	shipped := &v1alpha1.ShippedSecret{Name: secret.Name, Type: string(secret.Type), Labels: map[string]v1alpha1.LabelValue{}, Annotations: map[string]v1alpha1.LabelValue{}}
 	for _, key := range slices.Sorted(maps.Keys(secret.Labels)) {
 		ours := key == ManagedByLabel && secret.Labels[key] == ManagedBy
 		if !ours && len(shipped.Labels) < v1alpha1.MaxSecretLabels {
@@ -35,8 +34,8 @@ func Describe(secret *corev1.Secret) *v1alpha1.ShippedSecret {
 		}
 	}
 	for _, key := range []string{ownership.HelmName, ownership.HelmNamespace} {
-		if value := secret.Annotations[key]; value != "" {
-			shipped.Annotations[key] = text.Line(value, validation.DNS1123SubdomainMaxLength)
+		if value := secret.Annotations[key]; value != "" && len(value) <= validation.DNS1123LabelMaxLength {
+			shipped.Annotations[key] = v1alpha1.LabelValue(value)
 		}
 	}
 	return shipped
@@ -45,7 +44,10 @@ func Describe(secret *corev1.Secret) *v1alpha1.ShippedSecret {
 // Prepare gives a Secret that is to be created its type and metadata: its deployer's, unless shipped is nil.
 func Prepare(secret *corev1.Secret, shipped *v1alpha1.ShippedSecret, keys Keys) {
 	if shipped != nil {
-		secret.Type, secret.Annotations = corev1.SecretType(shipped.Type), maps.Clone(shipped.Annotations)
+		secret.Type = corev1.SecretType(shipped.Type)
+		for key, value := range shipped.Annotations {
+			metav1.SetMetaDataAnnotation(&secret.ObjectMeta, key, string(value))
+		}
 		for key, value := range shipped.Labels {
 			metav1.SetMetaDataLabel(&secret.ObjectMeta, key, string(value))
 		}

@@ -18,6 +18,7 @@ func TestWhatGivesWayWhenATargetIsFull(t *testing.T) {
 	before := State{}.Next(Input{Current: bundleOf(old), Overlap: time.Hour, Slots: slots, Now: now})
 	unused := Input{Current: bundleOf(current), Overlap: time.Hour, Slots: slots, Now: now}
 	inUse := unused
+	inUse.KeepWhileInUse = true
 	inUse.Use = func(bundle.Bundle) *Use {
 		return &Use{Users: map[string]sets.Set[string]{bundleOf(old).Certificates()[0].Fingerprint: sets.New(slots[0].HostPort())}}
 	}

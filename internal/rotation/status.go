@@ -1,6 +1,7 @@
 package rotation
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
@@ -85,7 +86,7 @@ func Load(status *v1alpha1.BundleStatus) State {
 			c := bundle.Certificate{Fingerprint: a.Fingerprint, Subject: a.Subject, NotAfter: a.NotAfter.Time}
 			// Only parsed certificates reach a slot.
 			stored, _ := bundle.Trusted(a.PEM)
-			c.PEM = stored.Get(a.Fingerprint).PEM
+			c = cmp.Or(stored.Get(a.Fingerprint), c)
 			s.adopted = append(s.adopted, adopted{Retired{Certificate: c, At: a.RetiredAt.Time, UsedBy: a.UsedBy}, sets.New(a.Slots...), sets.New(a.Servers...), a.Deployed})
 		}
 	}

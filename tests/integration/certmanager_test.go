@@ -95,7 +95,7 @@ func TestAnnotationsAreIgnoredByDefault(t *testing.T) {
 	s := suite.New(t)
 	s.Deploy(annotated(s, target.InjectFromSecret+": "+s.Namespace+"/ca"), s.SharedSecret("ca", s.CA.PEM()))
 	controller := s.Run()
-	s.Consistently(controller.Writes).Should(BeEmpty())
+	s.Consistently(controller.TargetWrites).Should(BeEmpty())
 	controller.Shutdown()
 
 	s.Run("--cert-manager-annotations")
@@ -113,12 +113,11 @@ func TestAnnotationsInTheirOrderOfPrecedence(t *testing.T) {
 	s.DeployAs(kit.Cainjector, s.Injected(target.Validating, old.PEM()))
 	controller := s.Install("cert-manager-annotations").Run()
 
-	s.AwaitBundle(s.CA.PEM(), target.CRD, target.Mutating, target.APIService)
-	s.AwaitBundle(kit.PEM(s.CA, old), target.Validating)
+	s.AwaitBundle(kit.PEM(s.CA, old), target.BuiltIn...)
 	s.Eventually(s.Managers).WithArguments(target.Validating).ShouldNot(ContainElement(kit.Cainjector))
 
 	s.Deploy(annotated(s, certificate+apiServer))
-	s.AwaitBundle(kit.PEM(s.CA, issued), target.CRD)
+	s.AwaitBundle(kit.PEM(s.CA, old, issued), target.CRD)
 	s.Deploy(annotated(s, apiServer))
 	s.Eventually(s.Values).WithArguments(target.CRD).Should(HaveEach(ContainSubstring(string(controller.Config.CAData))))
 	s.Eventually(controller.Metrics).Should(And(
@@ -141,11 +140,12 @@ func TestAnAnnotationsCAGetsAnOverlapAcrossARestart(t *testing.T) {
 	s.Eventually(controller.Metrics).ShouldNot(ContainSubstring("cagraft_annotated_targets{"))
 	s.Deploy(annotated(s, target.InjectFromSecret+": "+s.Namespace+"/ca"))
 	s.AwaitBundle(kit.PEM(s.CA, next), target.BuiltIn...)
+	controller.AwaitQuiet()
 	controller.Shutdown()
 
 	controller = s.Run("--cert-manager-annotations")
 	s.Eventually(controller.Metrics).Should(ContainSubstring(`/ca",state="Injected"} 4`))
-	s.Expect(controller.Writes()).To(BeEmpty())
+	s.Consistently(controller.Writes).Should(BeEmpty())
 }
 
 func TestProblemsOfAnAnnotationAreEventsOnTheTarget(t *testing.T) {

@@ -63,7 +63,7 @@ func TestCheckFindsAndFixesBlockingClaims(t *testing.T) {
 	s.Expect(s.TryDeploy(s.CRD(""))).To(rejectedIf(true))
 
 	s.Expect(findings(s, 0, "--fix")).To(inState(check.Fixed, 5))
-	s.Expect(findings(s, 0)).To(BeEmpty())
+	s.Expect(findings(s, 0)).To(HaveEach(HaveField("Problem", check.UnmanagedBundle)))
 	for _, kind := range target.BuiltIn {
 		s.Expect(content(s, kind)).To(Equal(before[kind]))
 	}

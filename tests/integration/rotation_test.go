@@ -67,6 +67,9 @@ func TestAdoption(t *testing.T) {
 	expired := testcert.NewCAUntil("expired", time.Now().Add(-time.Hour))
 	onlyWebhooks := "targets: [{service: widget-webhook, kind: ValidatingWebhookConfiguration}, {service: widget-webhook, kind: MutatingWebhookConfiguration}]"
 	s.Deploy(s.Targets(), s.Injection("rotation: {overlap: 1h}", onlyWebhooks))
+	elsewhere := s.App
+	elsewhere.Port = 2 // another server, which the adopted CA does not follow
+	s.Deploy(elsewhere.Target(target.Mutating), elsewhere.Target(target.CRD))
 	s.Overwrite(target.Validating, "cainjector", old.PEM()+expired.PEM())
 	s.Overwrite(target.CRD, "cainjector", later.PEM())
 	controller := s.Run()
@@ -87,7 +90,8 @@ func TestAdoption(t *testing.T) {
 
 	t.Log("new targets are adopted from")
 	s.Deploy(s.Injection("rotation: {overlap: 1h}"))
-	s.AwaitBundle(kit.PEM(s.CA, later), target.CRD)
+	s.AwaitBundle(kit.PEM(s.CA, later), target.CRD, target.Mutating)
+	s.AwaitBundle(kit.PEM(s.CA, old), target.APIService)
 
 	s.Deploy(s.Injection("rotation: {overlap: 2s}"))
 	s.AwaitBundle(s.CA.PEM(), target.BuiltIn...)

@@ -102,14 +102,23 @@ func worlds(random *rand.Rand) (all [][]condition) {
 func TestEverySignalAgreesWithARealCall(t *testing.T) {
 	t.Parallel()
 	random := rand.New(rand.NewPCG(19, 5))
-	controller := suite.New(t).Install("cert-manager-annotations").Run()
+	// This one fails a call to a Service without endpoints before it dials, but cannot call an externalName.
+	usual, routing := suite.New(t), kit.NewScenario(t, suite.Apart(t, "enable-aggregator-routing=true"), suite.Binary)
+	controllers := map[*kit.Cluster]*kit.Controller{}
+	for _, s := range []*kit.Scenario{usual, routing} {
+		controllers[s.Cluster] = s.Install("cert-manager-annotations").Run()
+	}
 	for i, world := range worlds(random) {
 		var names []string
 		for _, c := range world {
 			names = append(names, c.name)
 		}
 		t.Run(strings.Join(names, ", "), func(t *testing.T) {
-			s, passes := suite.New(t), true
+			cluster := usual.Cluster
+			if slices.Contains(names, "no ready endpoint") {
+				cluster = routing.Cluster
+			}
+			s, controller, passes := kit.NewScenario(t, cluster, suite.Binary), controllers[cluster], true
 			webhook := s.ServeWebhook()
 			for _, c := range world {
 				c.set(s, webhook)

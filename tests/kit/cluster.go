@@ -89,8 +89,7 @@ func StartCluster(ctx context.Context, flags ...string) (_ *Cluster, err error) 
 		return nil, err
 	}
 	apiServer.CertDir = c.Dir // or a restart would get new certificates
-	// With aggregator routing, a call to a Service without endpoints fails before its cluster IP is dialled.
-	for _, flag := range append([]string{"advertise-address=127.0.0.1", "endpoint-reconciler-type=none", "enable-aggregator-routing=true"}, flags...) {
+	for _, flag := range append([]string{"advertise-address=127.0.0.1", "endpoint-reconciler-type=none"}, flags...) {
 		name, value, _ := strings.Cut(flag, "=")
 		if name, forEtcd := strings.CutPrefix(name, "etcd:"); forEtcd {
 			etcd.Configure().Set(name, value)

@@ -130,6 +130,17 @@ func (s *Suite) find(test string) (cluster *Cluster, isLent bool) {
 	return cluster, false
 }
 
+// Apart returns a cluster of the test's own, whose API server has these flags.
+func (s *Suite) Apart(t *testing.T, flags ...string) *Cluster {
+	t.Helper()
+	g := gomega.NewWithT(t)
+	cluster, err := StartCluster(t.Context(), flags...)
+	g.Expect(err).NotTo(gomega.HaveOccurred())
+	t.Cleanup(func() { g.Expect(cluster.Stop()).To(gomega.Succeed()) })
+	g.Expect(cluster.Install(t.Context())).To(gomega.Succeed())
+	return cluster
+}
+
 // HasPolicies reports whether the API server can run the guard.
 func (s *Suite) HasPolicies() bool { return hasPolicies(s.Version) }
 

@@ -32,7 +32,7 @@ func TestTheLeaseIsHeldByDefault(t *testing.T) {
 		c.Shutdown()
 		s.Expect(holder(s, namespace)).To(BeEmpty())
 		s.Expect(c.Log()).NotTo(ContainSubstring("forbidden"))
-		s.Expect(c.Writes()).To(BeEmpty(), "no other lock")
+		s.Expect(c.Writes()).NotTo(ContainElement(HaveField("Path", Not(ContainSubstring("injectiontables")))), "no other lock")
 	}
 	t.Run("with no flag", func(t *testing.T) {
 		s := suite.New(t)

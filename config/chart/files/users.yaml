@@ -17,5 +17,5 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-view: "true"
 rules:
   - apiGroups: [cagraft.dev]
-    resources: [cainjections]
+    resources: [cainjections, injectiontables]
     verbs: [get, list, watch]

@@ -71,6 +71,14 @@ spec:
         variables.marked.filter(s, s.value != variables.old[s.name].value && (
           size(s.value) < 200 ? s.name in variables.kept || !s.server.startsWith('https://') :
           s.name in variables.kept && variables.markOf[s.name].all(word, !word.startsWith('deployer=') || word == 'deployer=' + variables.manager)))
+    # The lines of the kept slots, and those that another policy has just added.
+    - name: wasLine
+      expression: "variables.oldLines.transformMapEntry(i, line, i == 0 || variables.oldLines[i - 1] != line, {line: true})"
+    - name: newMarks
+      expression: >-
+        (variables.marks.map(m, m[0] in variables.kept, m.join(' ')) +
+        variables.annotations[?'cagraft.dev/injected-by'].orValue('').split('\n').filter(line, line != '' && !(line in variables.wasLine)))
+        .join('\n')
     # No deploy is refused for a bundle. As text an object is larger than as stored, where a webhook
     # configuration has its bundles decoded, and the equal schemas of a CRD count once.
     - name: stored
@@ -85,14 +93,6 @@ spec:
         size(variables.newMarks) + size(variables.annotations[?'cagraft.dev/injected-by'].orValue(''))
     - name: undone
       expression: "size(variables.differing) > 0 && variables.room >= 0 ? variables.differing : []"
-    # The lines of the kept slots, and those that another policy has just added.
-    - name: wasLine
-      expression: "variables.oldLines.transformMapEntry(i, line, i == 0 || variables.oldLines[i - 1] != line, {line: true})"
-    - name: newMarks
-      expression: >-
-        (variables.marks.map(m, m[0] in variables.kept, m.join(' ')) +
-        variables.annotations[?'cagraft.dev/injected-by'].orValue('').split('\n').filter(line, line != '' && !(line in variables.wasLine)))
-        .join('\n')
     # Only the deployer's value is remembered: that of the manager who owns the slot's address.
     - name: entries
       expression: object.metadata.?managedFields.orValue([]).map(m, m.manager == variables.manager, m.fieldsV1)
