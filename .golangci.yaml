@@ -1,7 +1,7 @@
 version: "2"
 run:
   timeout: 20m
-  build-tags: [e2e, long]
+  build-tags: [e2e, long, cluster]
 linters:
   default: standard
   enable:

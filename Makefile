@@ -25,7 +25,7 @@ IMAGE_ARCHS = $(if $(IMAGE),amd64 arm64,$(shell go env GOARCH))
 KUBECTL ?= $$(command -v kubectl || echo $$(hack/control-plane.sh)/kubectl)
 OTHER_MODULES := tests/peer hack/image
 
-.PHONY: help build control-plane image publish test-alerts manifests dist bench test-image demo test test-long test-versions test-no-apply test-notifications e2e soak fuzz lint generate verify
+.PHONY: help build control-plane image publish test-alerts manifests dist bench test-image demo test test-long test-cluster test-versions test-no-apply test-notifications e2e-programs e2e e2e-unguarded soak fuzz lint generate verify
 
 help: ## List the targets.
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-19s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -80,6 +80,9 @@ test-versions: test-no-apply ## Run the integration tests on each Kubernetes ver
 		KUBEBUILDER_ASSETS= K8S_VERSION=$$version $(GO_TEST) $(PARALLEL) -tags long -timeout 30m $(CLUSTER_TESTS) ./tests/size || exit; \
 	done
 
+test-cluster: ## Test the image on the cluster CONTEXT=name, with LOAD='kind load image-archive' or REGISTRY=registry/path.
+	@hack/test-cluster.sh
+
 test-no-apply: build ## Test on Kubernetes 1.22.4 with server-side apply turned off. Needs micromamba.
 	KUBEBUILDER_ASSETS= K8S_VERSION=1.22.4 $(GO_TEST) -tags e2e ./tests/noapply
 
@@ -97,10 +100,16 @@ fuzz: ## Fuzz the bundle parser and the managedFields editor.
 	go test ./internal/bundle -run '^$$' -fuzz FuzzParse -fuzztime $(FUZZTIME) -fuzzminimizetime 20x
 	go test ./internal/ssa -run '^$$' -fuzz FuzzEviction -fuzztime $(FUZZTIME) -fuzzminimizetime 20x
 
-e2e: control-plane build bin/kustomize-controller bin/helm-controller bin/cainjector bin/crane ## Run the tests under the real Flux, Helm and cainjector. Needs micromamba.
+e2e-programs: build bin/kustomize-controller bin/helm-controller
 	@hack/conda.sh helm kubernetes-helm=4.2.0 >/dev/null
+
+e2e: control-plane e2e-programs bin/cainjector bin/crane ## Run the tests under the real Flux, Helm and cainjector. Needs micromamba.
 	@hack/conda.sh flux flux=2.8.8 >/dev/null
 	$(GO_TEST) -tags e2e -parallel 3 -timeout 45m ./tests/e2e $(TESTFLAGS)
+
+e2e-unguarded: e2e-programs ## Run the life of a slot on Kubernetes 1.34, which has no guard. Needs micromamba.
+	KUBEBUILDER_ASSETS= K8S_VERSION=1.34.3 hack/control-plane.sh >/dev/null
+	KUBEBUILDER_ASSETS= K8S_VERSION=1.34.3 $(GO_TEST) -tags e2e -parallel 3 -timeout 20m ./tests/e2e -run TestTheLifeOfASlot $(TESTFLAGS)
 
 test-alerts: ## Test the alert rules with promtool, which it fetches on Debian and Ubuntu.
 	hack/promtool.sh test rules tests/alerts/*.yaml
@@ -120,7 +129,7 @@ bin/cainjector: tests/peer/go.mod tests/peer/main.go
 # A cache shared with another checkout replays that checkout's paths, which the exclusions do not match.
 lint: export GOLANGCI_LINT_CACHE := $(CURDIR)/bin/lint-cache
 lint: ## Run go vet, golangci-lint and actionlint. Needs micromamba.
-	go vet -tags e2e,long ./...
+	go vet -tags e2e,long,cluster ./...
 	lint=$(GOLANGCI_LINT) && "$$lint" run && for module in $(OTHER_MODULES); do (cd $$module && "$$lint" run) || exit; done
 	"$$(hack/conda.sh actionlint actionlint)/actionlint" .github/workflows/*.yaml
 

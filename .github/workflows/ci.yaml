@@ -26,3 +26,18 @@ jobs:
       # A test runs the image in a user namespace.
       - run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
       - run: .ci/run
+  cluster:
+    runs-on: ubuntu-latest
+    timeout-minutes: 40
+    steps:
+      - uses: actions/checkout@v7
+        with:
+          persist-credentials: false
+      - uses: actions/setup-go@v7
+        with:
+          go-version: "1.26"
+          cache-dependency-path: "**/go.sum"
+      # Its default node has Kubernetes 1.36 or later, which the guard needs.
+      - run: go install sigs.k8s.io/kind@v0.33.0
+      - run: kind create cluster --wait 2m
+      - run: make test-cluster CONTEXT=kind-kind LOAD='kind load image-archive'

@@ -5,14 +5,15 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/yaml"
 
+	"cagraft.dev/cagraft/api/v1alpha1"
 	"cagraft.dev/cagraft/internal/cli/manifest"
 	"cagraft.dev/cagraft/internal/cli/migrate"
 	"cagraft.dev/cagraft/internal/kube"
@@ -23,8 +24,10 @@ import (
 type migrateOptions struct {
 	migrate.Options
 
-	cluster clusterFlags
-	files   []string
+	cluster      clusterFlags
+	files        []string
+	outputDir    string
+	postRenderer bool
 	// notes say what could not be read.
 	notes     []string
 	inventory manifest.Inventory
@@ -44,6 +47,9 @@ It exits with 0 if all is converted, 1 if something needs your hand, and 2 on an
 	flags := cmd.Flags()
 	flags.StringArrayVarP(&o.files, "filename", "f", nil, "Read this file or folder instead of the cluster; - is standard input.")
 	flags.StringSliceVar(&o.TrustedNamespaces, "trusted-namespaces", nil, "The value that the controller has for this flag.")
+	flags.StringVar(&o.outputDir, "output-dir", "", "Write the CAInjections below this folder, one for each namespace, instead of printing them.")
+	flags.BoolVar(&o.postRenderer, "post-renderer", false, "Print the patches that remove the placeholders instead, for a cluster without the guard.")
+	cmd.MarkFlagsMutuallyExclusive("output-dir", "post-renderer")
 	o.cluster.bind(flags)
 	return cmd
 }
@@ -57,16 +63,13 @@ func (o *migrateOptions) run(cmd *cobra.Command) error {
 	if err != nil {
 		return err
 	}
+	if o.postRenderer {
+		return printPostRenderers(cmd, targets)
+	}
 	result := migrate.Convert(cmd.Context(), targets, o.Options)
 
-	for _, injection := range result.Injections {
-		out, err := yaml.Marshal(injection)
-		if err != nil {
-			return err
-		}
-		if _, err := fmt.Fprintf(cmd.OutOrStdout(), "---\n%s", out); err != nil {
-			return err
-		}
+	if err := o.write(cmd, result.Injections); err != nil {
+		return err
 	}
 	section := func(heading string, lines []string) {
 		if len(lines) > 0 {
@@ -78,7 +81,7 @@ func (o *migrateOptions) run(cmd *cobra.Command) error {
 	section("Passed over:", slices.Concat(o.notes, result.PassedOver))
 	section("Missing:", o.missing(cmd.Context(), targets))
 	section("The access rule would deny:", result.Denied)
-	section("Once the CAInjections are Ready, remove these annotations from Git, and from the cluster with:", result.Annotations)
+	section("Once the CAInjections are Ready, turn cainjector off. Only if it must stay, remove these annotations from Git, and from the cluster with:", result.Annotations)
 	switch {
 	case len(result.Unconverted)+len(result.Denied) > 0:
 		return exitCode(exitFindings)
@@ -88,6 +91,31 @@ func (o *migrateOptions) run(cmd *cobra.Command) error {
 		cmd.PrintErrln("No target has one of cainjector's annotations.")
 	}
 	return nil
+}
+
+func (o *migrateOptions) write(cmd *cobra.Command, injections []v1alpha1.CAInjection) error {
+	out, err := migrate.Encode(injections)
+	if o.outputDir != "" {
+		var folders []string
+		folders, err = migrate.WriteFolders(o.outputDir, injections)
+		out = strings.Join(append(folders, ""), "\n")
+	}
+	if err == nil {
+		_, err = fmt.Fprint(cmd.OutOrStdout(), out)
+	}
+	return err
+}
+
+func printPostRenderers(cmd *cobra.Command, targets []*target.Target) error {
+	out, err := migrate.PostRenderers(targets)
+	if err != nil {
+		return err
+	}
+	if out == "" {
+		cmd.PrintErrln("No target has a placeholder.")
+	}
+	_, err = fmt.Fprint(cmd.OutOrStdout(), out)
+	return err
 }
 
 // missing lists the Services and Certificates that annotated targets need in vain.

@@ -52,6 +52,8 @@ type Cluster struct {
 	PublicCA testcert.Cert
 
 	assets string
+	// prefix begins the name of each scenario.
+	prefix string
 	env    *envtest.Environment
 	// processes are ended first, since their watches would keep the API server up.
 	processes []*Process
@@ -60,7 +62,7 @@ type Cluster struct {
 // StartCluster starts a control plane. Each flag is "name=value", for kube-apiserver, or "etcd:name=value".
 func StartCluster(ctx context.Context, flags ...string) (_ *Cluster, err error) {
 	log.SetLogger(logr.Discard())
-	c := &Cluster{PublicCA: testcert.NewCA("public")}
+	c := &Cluster{PublicCA: testcert.NewCA("public"), prefix: "app"}
 	c.assets, err = Output(exec.CommandContext(ctx, Root("hack", "control-plane.sh")))
 	if err != nil {
 		return nil, err

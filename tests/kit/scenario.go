@@ -50,7 +50,7 @@ func (s *Suite) New(t *testing.T) *Scenario {
 // NewScenario begins one on any cluster, and removes its CAInjections and targets at the end of the test.
 func NewScenario(t *testing.T, cluster *Cluster, binary string) *Scenario {
 	t.Helper()
-	name := fmt.Sprintf("app%d", scenarios.Add(1))
+	name := fmt.Sprint(cluster.prefix, scenarios.Add(1))
 	sc := &Scenario{
 		WithT: gomega.NewWithT(t), App: App{Namespace: name, Name: name},
 		T: t, Ctx: context.WithoutCancel(t.Context()), Cluster: cluster, CA: testcert.NewCA(name), binary: binary,
@@ -69,7 +69,7 @@ func NewScenario(t *testing.T, cluster *Cluster, binary string) *Scenario {
 		for _, kind := range target.Keyed {
 			sc.Expect(cluster.DeleteAllOf(sc.Ctx, kind.New(), client.InNamespace(name), client.HasLabels{v1alpha1.InjectKeyLabel})).To(gomega.Succeed())
 		}
-		sc.Expect(cluster.DeleteAllOf(sc.Ctx, &v1alpha1.CAInjection{}, client.InNamespace(name))).To(gomega.Succeed())
+		sc.Expect(client.IgnoreNotFound(cluster.DeleteAllOf(sc.Ctx, &v1alpha1.CAInjection{}, client.InNamespace(name)))).To(gomega.Succeed())
 	})
 	sc.checkEveryStatus()
 	return sc

@@ -43,29 +43,7 @@ type Webhook struct {
 func StartWebhook(cert tls.Certificate) *Webhook {
 	h := &Webhook{closed: make(chan struct{})}
 	h.Serve(cert)
-	mux := http.NewServeMux()
-	mux.Handle("POST /admit", review(h.admit))
-	mux.Handle("POST /deny", review(func(r *admissionv1.AdmissionReview) error {
-		r.Request, r.Response = nil, &admissionv1.AdmissionResponse{UID: r.Request.UID, Result: &metav1.Status{Message: Denial}}
-		return nil
-	}))
-	mux.Handle("POST /mutate", review(func(r *admissionv1.AdmissionReview) error {
-		r.Request, r.Response = nil, &admissionv1.AdmissionResponse{
-			UID: r.Request.UID, Allowed: true, PatchType: new(admissionv1.PatchTypeJSONPatch), Patch: []byte(*h.patch.Load()),
-		}
-		return nil
-	}))
-	mux.HandleFunc("GET /apis/{group}/v1", func(w http.ResponseWriter, r *http.Request) {
-		w.Header().Set("Content-Type", "application/json")
-		_ = json.NewEncoder(w).Encode(metav1.APIResourceList{GroupVersion: r.PathValue("group") + "/v1"}) // the API server reports a cut reply
-	})
-	mux.Handle("POST /convert", review(h.convert))
-	mux.Handle("POST /hang", review(func(*admissionv1.AdmissionReview) error {
-		<-h.closed
-		return http.ErrServerClosed
-	}))
-
-	h.server = httptest.NewUnstartedServer(mux)
+	h.server = httptest.NewUnstartedServer(h.Handler())
 	h.server.Config.ErrorLog = log.New(io.Discard, "", 0)
 	// A handshake for each request, so that each one tests the bundle.
 	h.server.Config.SetKeepAlivesEnabled(false)
@@ -88,6 +66,33 @@ func StartWebhook(cert tls.Certificate) *Webhook {
 		h.Port = address.Port
 	}
 	return h
+}
+
+// Handler answers the calls.
+func (h *Webhook) Handler() http.Handler {
+	mux := http.NewServeMux()
+	mux.Handle("POST /admit", review(h.admit))
+	mux.Handle("POST /deny", review(func(r *admissionv1.AdmissionReview) error {
+		r.Request, r.Response = nil, &admissionv1.AdmissionResponse{UID: r.Request.UID, Result: &metav1.Status{Message: Denial}}
+		return nil
+	}))
+	mux.Handle("POST /mutate", review(func(r *admissionv1.AdmissionReview) error {
+		r.Request, r.Response = nil, &admissionv1.AdmissionResponse{
+			UID: r.Request.UID, Allowed: true, PatchType: new(admissionv1.PatchTypeJSONPatch), Patch: []byte(*h.patch.Load()),
+		}
+		return nil
+	}))
+	mux.HandleFunc("GET /apis/{group}/v1", func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Content-Type", "application/json")
+		_ = json.NewEncoder(w).Encode(metav1.APIResourceList{GroupVersion: r.PathValue("group") + "/v1"}) // the API server reports a cut reply
+	})
+	mux.Handle("POST /convert", review(h.convert))
+	mux.Handle("POST /hang", review(func(*admissionv1.AdmissionReview) error {
+		<-h.closed
+		return http.ErrServerClosed
+	}))
+
+	return mux
 }
 
 // Serve switches to another certificate.
