@@ -25,7 +25,7 @@ IMAGE_ARCHS = $(if $(IMAGE),amd64 arm64,$(shell go env GOARCH))
 KUBECTL ?= $$(command -v kubectl || echo $$(hack/control-plane.sh)/kubectl)
 OTHER_MODULES := tests/peer hack/image
 
-.PHONY: help build control-plane image publish test-alerts manifests dist bench test-image demo test test-long test-cluster test-versions test-no-apply test-notifications e2e-programs e2e e2e-unguarded soak fuzz lint generate verify
+.PHONY: help build control-plane image webhook-image publish test-alerts manifests dist bench test-image demo test test-long test-cluster test-versions test-no-apply test-notifications e2e-programs e2e e2e-unguarded soak fuzz lint generate verify
 
 help: ## List the targets.
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-19s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -45,6 +45,11 @@ image: $(IMAGE_ARCHS:%=bin/linux-%/cagraft) ## Push an image to IMAGE=registry/r
 	@mkdir -p '$(dir $(TARBALL))'
 	go -C hack/image run . -name '$(or $(IMAGE),$(NO_IMAGE))' -version '$(VERSION)' $(if $(IMAGE),,-tarball '$(abspath $(TARBALL))') \
 		$(IMAGE_FLAGS) $(foreach arch,$(IMAGE_ARCHS),'$(arch)=$(CURDIR)/bin/linux-$(arch)/cagraft')
+
+webhook-image: ## Push the sample webhook of the docs to IMAGE=registry/repository:tag.
+	$(if $(IMAGE),,$(error Give the image, as in IMAGE=registry.example.com/platform/webhook:v0.1.0))
+	for arch in $(IMAGE_ARCHS); do GOOS=linux GOARCH=$$arch $(BUILD) 'the webhook' -ldflags '-s -w' -o bin/linux-$$arch/webhook ./tests/cluster/webhook || exit; done
+	go -C hack/image run . -name '$(IMAGE)' -version '$(VERSION)' $(foreach arch,$(IMAGE_ARCHS),'$(arch)=$(CURDIR)/bin/linux-$(arch)/webhook')
 
 publish: ## Push the image, the chart and the Flux artifact to REGISTRY=registry/path, as VERSION=v1.2.3.
 	$(if $(REGISTRY),,$(error Give the registry, and perhaps a path in it, as in REGISTRY=registry.example.com/platform))

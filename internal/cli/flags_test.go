@@ -12,7 +12,7 @@ import (
 
 func TestTheDocsListEachFlagWithItsDefault(t *testing.T) {
 	g := NewWithT(t)
-	page, err := os.ReadFile("../../docs/operations.md")
+	page, err := os.ReadFile("../../docs/reference/controller.md")
 	g.Expect(err).NotTo(HaveOccurred())
 	documented, bound := map[string]string{}, map[string]string{}
 	for _, row := range regexp.MustCompile("(?m)^\\| `--([a-z-]+)` \\| `?([^|`]*)`? ?\\|").FindAllStringSubmatch(string(page), -1) {

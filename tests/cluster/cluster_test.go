@@ -7,6 +7,8 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"regexp"
+	"strings"
 	"testing"
 	"time"
 
@@ -41,6 +43,7 @@ func TestOnARealCluster(t *testing.T) {
 	t.Cleanup(func() { s.Kubectl("", "delete", "namespace", s.Namespace, "--wait=false") })
 	s.SetDefaultEventuallyTimeout(patience)
 	s.SetDefaultEventuallyPollingInterval(200 * time.Millisecond)
+	s.getStarted()
 	s.begin()
 
 	for _, step := range []struct {
@@ -85,9 +88,30 @@ var kinds = []*target.Kind{target.Validating, target.CRD}
 
 func (s *story) call() error { return errors.Join(s.Admit(), s.Convert()) }
 
+// getStarted deploys the app of the walk-through, and holds the output in the docs against the real one.
+func (s *story) getStarted() {
+	names := strings.NewReplacer("widget-system", s.Namespace, "{name: widgets}", "{name: "+s.Name+"}",
+		"registry.example.com/platform/webhook:v0.1.0", os.Getenv("REGISTRY")+"/webhook:"+os.Getenv("TAG"))
+	_, app, _ := strings.Cut(names.Replace(s.Example("getting-started.md", "# apps/widgets")), "\n---\n")
+	s.Delete(s.Service())
+	s.Deploy(app)
+	s.Await("widgets", v1alpha1.VerifiedCondition, v1alpha1.ServersTrustedReason)
+
+	page, err := os.ReadFile(kit.Root("docs", "getting-started.md"))
+	s.Expect(err).NotTo(HaveOccurred())
+	table := s.Kubectl("", "get", "cainj")
+	s.T.Log("\n" + table)
+	_, refusal := s.Cluster.Kubectl(s.Ctx, "", "-n", s.Namespace, "create", "job", "test", "--image=none")
+	s.Expect(refusal).To(MatchError(ContainSubstring(kit.Denial)))
+	varying := regexp.MustCompile(`\S+Z|\d+[sm]\w*`)
+	for _, output := range []string{table, strings.TrimPrefix(refusal.Error(), "kubectl: exit status 1: ")} {
+		s.Expect(varying.ReplaceAllString(string(page), "")).To(ContainSubstring(varying.ReplaceAllString(output, "")))
+	}
+	s.Delete(app)
+}
+
 func (s *story) begin() {
 	s.Port = 443
-	s.Delete(s.Service())
 	s.issue(s.CA)
 	s.Deploy(s.app(), s.WithBundle("\n").Target(target.Validating), s.Target(target.CRD), s.injection("secret: {name: tls}"))
 	s.awaitPods()

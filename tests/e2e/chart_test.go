@@ -86,7 +86,7 @@ func TestTheChartRefusesBadValues(t *testing.T) {
 func TestTheChartTakesTheUsualValues(t *testing.T) {
 	t.Parallel()
 	s, values := suite.New(t), filepath.Join(t.TempDir(), "values.yaml")
-	s.Expect(os.WriteFile(values, []byte(s.Example("extra-kinds.md", "# values.yaml")+`  - example.com/v1/Proxy=spec.caBundle
+	s.Expect(os.WriteFile(values, []byte(s.Example("guides/how-to.md", "# values.yaml")+`  - example.com/v1/Proxy=spec.caBundle
   - example.com/v1/Ingress=spec.caBundle
   - example.com/v1/Gateway/gateways=spec.caBundle
 image: example.com/cagraft:v1
@@ -176,7 +176,7 @@ func TestTheChartInstalls(t *testing.T) {
 	s.Expect(controller.Requests(kit.Request.IsLease)).NotTo(BeEmpty())
 
 	values := filepath.Join(t.TempDir(), "values.yaml")
-	s.Expect(os.WriteFile(values, []byte(s.Example("install.md", "# values.yaml")), 0o600)).To(Succeed())
+	s.Expect(os.WriteFile(values, []byte(s.Example("guides/install.md", "# values.yaml")), 0o600)).To(Succeed())
 	upgrade(s.Cluster, "-f", values, "--set=serverSideApply=false,admissionPolicy.enabled=true,admissionPolicy.version=v1beta1")
 	s.Deploy(s.Injection("sources: [{selfSigned: {secretName: tls}}]"))
 	controller = runDeployment(s)

@@ -11,6 +11,7 @@ import (
 	"github.com/fluxcd/pkg/apis/meta"
 	. "github.com/onsi/gomega"
 
+	"cagraft.dev/cagraft/api/v1alpha1"
 	"cagraft.dev/cagraft/internal/target"
 	"cagraft.dev/cagraft/tests/kit"
 )
@@ -21,9 +22,9 @@ var appliedElsewhere = []string{"kind: Alert\n", "alerts.notification", "# In th
 
 func TestEveryExampleInTheDocsApplies(t *testing.T) {
 	t.Parallel()
-	pages, err := filepath.Glob(kit.Root("docs", "*.md"))
+	pages, err := kit.Pages()
 	NewWithT(t).Expect(pages, err).NotTo(BeEmpty())
-	for _, page := range append(pages, kit.Root("README.md"), kit.Root("CONTRIBUTING.md")) {
+	for _, page := range pages {
 		examples, err := kit.Examples(page)
 		NewWithT(t).Expect(err).NotTo(HaveOccurred())
 		for _, example := range examples {
@@ -39,13 +40,21 @@ func applyExample(s *kit.Scenario, example string) {
 	switch apiVersion {
 	case "apiVersion: cagraft.dev/v1alpha1":
 		s.Deploy(s.Target(target.Validating), s.Secret("webhook-tls", s.CA.PEM()), s.ConfigMap("roots", "ca.pem", s.CA.PEM()))
-		s.Install("self-signed").Run()
+		s.Install("self-signed", "configmap-targets").Run()
 		s.Kubectl(example, "apply", "-f", "-")
 		s.Await("widgets", meta.ReadyCondition, meta.SucceededReason, " 1 target")
 
 	case "apiVersion: kustomize.toolkit.fluxcd.io/v1", "apiVersion: helm.toolkit.fluxcd.io/v2":
 		s.Kubectl(strings.Replace(example, "namespace: flux-system", "namespace: "+s.Namespace, 1), "apply", "-f", "-")
 
+	case "# apps/widgets/widgets.yaml":
+		// No pod runs here. The test on a real cluster goes on from this.
+		s.Install("self-signed").Run()
+		names := strings.NewReplacer("widget-system", s.Namespace, "{name: widgets}", "{name: widgets, labels: {app: "+s.Name+"}}")
+		s.Delete(s.Service())
+		newRepo(s, "widgets").push(names.Replace(example)).awaitReady()
+		s.Await("widgets", meta.ReadyCondition, meta.SucceededReason, " 1 target")
+		s.Await("widgets", v1alpha1.VerifiedCondition, v1alpha1.NoServerReason)
 	case "apiVersion: kustomize.config.k8s.io/v1beta1":
 		manifests := s.Overlay(strings.Replace(example, "widget-system", s.Namespace, 1))
 		s.Expect(manifests).To(ContainSubstring("image: registry.example.com/platform/cagraft:v0.1.0"))

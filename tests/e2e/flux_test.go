@@ -212,7 +212,7 @@ func TestAKustomizationCanWaitForVerified(t *testing.T) {
 	webhook := s.ServeWebhook()
 	webhook.Serve(s.CA.Issue("typo.svc").TLS())
 	s.Run()
-	git := newRepo(s, "operator", s.Example("verified.md", "healthCheckExprs")).push(s.Target(target.Validating), s.Source(s.CA.PEM()), s.Injection())
+	git := newRepo(s, "operator", s.Example("guides/flux.md", "healthCheckExprs")).push(s.Target(target.Validating), s.Source(s.CA.PEM()), s.Injection())
 	s.AwaitReady()
 	s.Consistently(git.ready).WithTimeout(6*time.Second).Should(HavePrefix("Unknown"), "longer than Flux's health poll")
 

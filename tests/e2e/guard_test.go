@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"fmt"
 	"testing"
 
 	. "github.com/onsi/gomega"
@@ -66,11 +67,14 @@ func TestTheGuardUnderHelm(t *testing.T) {
 	}
 }
 
-func TestThePatchesThatRemoveAPlaceholderCanBreakTheNextUpgrade(t *testing.T) {
+func TestPlainPatchesThatRemoveAPlaceholderBreakTheNextUpgrade(t *testing.T) {
 	t.Parallel()
 	s := suite.New(t)
 	placeholder := s.WithBundle("\n")
-	git := newRepo(s, "operator", placeholderPatches(s)).push(placeholder.Target(target.CRD), placeholder.Webhooks(target.Validating, "a", "b")).awaitReady()
+	patches := fmt.Sprintf(`patches:
+  - patch: '{apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingWebhookConfiguration, metadata: {name: %s}, webhooks: [{name: %s, clientConfig: {caBundle: null}}]}'
+  - {target: {kind: CustomResourceDefinition}, patch: '[{"op": "remove", "path": "/spec/conversion/webhook/clientConfig/caBundle"}]'}`, s.Name, kit.Hook("a"))
+	git := newRepo(s, "operator", patches).push(placeholder.Target(target.CRD), placeholder.Webhooks(target.Validating, "a", "b")).awaitReady()
 
 	git.push(s.Target(target.CRD), placeholder.Webhooks(target.Validating, "a", "b")).awaitFailure(kit.Quoted("Unable to remove nonexistent key: caBundle"))
 	git.push(placeholder.Target(target.CRD), placeholder.Webhooks(target.Validating, "b")).awaitFailure("sideEffects: Required value")

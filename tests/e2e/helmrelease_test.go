@@ -122,8 +122,7 @@ func TestAHelmReleaseThatOverwritesIsNamed(t *testing.T) {
 			release.reconcile()
 			named(s, target.Validating, "spec.postRenderers")
 
-			release.configure(actions(serverSide, noWait), correctsDrift, strings.NewReplacer(
-				"name: widgets\n", "name: "+s.Name+"\n", "validate.widgets.example.com", kit.Hook("a")).Replace(s.Example("flux.md", "# In the spec of the HelmRelease")))
+			release.configure(actions(serverSide, noWait), correctsDrift, withoutPlaceholders(s, s.WithBundle("\n").Webhooks(target.Validating, "a")))
 			release.awaitReady()
 			s.AwaitBundle(s.CA.PEM(), target.Validating)
 			s.RequestReconcile()

@@ -44,10 +44,8 @@ func TestAHelmReleaseThatMetOurOwnClaim(t *testing.T) {
 	})
 }
 
-// placeholderPatches are those of the docs, for the app's CRD and its webhook a.
-func placeholderPatches(s *kit.Scenario) string {
-	names := strings.NewReplacer("widgets.example.com\n", s.Ref(target.CRD).Name+"\n", "validate.widgets.example.com,", kit.Hook("a")+",", "name: widgets\n", "name: "+s.Name+"\n")
-	return names.Replace(s.Example("flux.md", "# In the spec of the Kustomization"))
+func fromKustomization(manifest string) string {
+	return strings.Replace(manifest, "labels: {", "labels: {kustomize.toolkit.fluxcd.io/name: a, kustomize.toolkit.fluxcd.io/namespace: a, ", 1)
 }
 
 func TestAPlaceholderIsPatchedOut(t *testing.T) {
@@ -62,7 +60,7 @@ func TestAPlaceholderIsPatchedOut(t *testing.T) {
 	contested := conditions.Get(s.Await("main", v1alpha1.ContestedCondition, v1alpha1.PlaceholderReason, "Kustomization "+s.Namespace+"/operator"), v1alpha1.ContestedCondition)
 	s.Expect(contested.Message).To(And(HavePrefix(target.Validating.Name), Not(ContainSubstring("more"))), "Flux strips an invalid one from a CRD")
 
-	git.configure(placeholderPatches(s))
+	git.configure(withoutPlaceholders(s, fromKustomization(app.Webhooks(target.Validating, "a")), fromKustomization(app.Target(target.CRD))))
 	git.awaitReady()
 	s.AwaitBundle(s.CA.PEM(), target.Validating, target.CRD)
 	s.RequestReconcile()

@@ -64,16 +64,16 @@ func TestWhatIsPublishedInstallsByFlux(t *testing.T) {
 	outer.Expect(image).To(HavePrefix(registry + "/cagraft:" + published + "@sha256:"))
 
 	for kind, test := range map[string]struct {
-		marker string
+		page, marker string
 		// user is that of the image, or as high as OpenShift picks it.
 		user int
 		pull string
 	}{
-		"Kustomization": {"cagraft-manifests", 0, `mkdir out && "$BIN/flux/bin/flux" pull artifact "$URL:$TAG" --output out && tar -czf cagraft.tgz -C out .`},
-		"HelmRelease":   {"charts/cagraft", 1000650000, `HELM_CACHE_HOME=$PWD "$BIN/helm/bin/helm" pull "$URL" --version "$TAG" --plain-http && mv cagraft-*.tgz cagraft.tgz`},
+		"Kustomization": {"getting-started.md", "cagraft-manifests", 0, `mkdir out && "$BIN/flux/bin/flux" pull artifact "$URL:$TAG" --output out && tar -czf cagraft.tgz -C out .`},
+		"HelmRelease":   {"guides/install.md", "charts/cagraft", 1000650000, `HELM_CACHE_HOME=$PWD "$BIN/helm/bin/helm" pull "$URL" --version "$TAG" --plain-http && mv cagraft-*.tgz cagraft.tgz`},
 	} {
 		t.Run(kind, func(t *testing.T) {
-			example := strings.ReplaceAll(outer.Example("flux.md", test.marker), "registry.example.com/platform", registry)
+			example := strings.ReplaceAll(outer.Example(test.page, test.marker), "registry.example.com/platform", registry)
 			s, installer := installByFlux(t, outer, example, func(url, tag string) []byte {
 				dir := t.TempDir()
 				shell(t, dir, test.pull, "BIN="+kit.Root("bin"), "URL="+url, "TAG="+tag)

@@ -59,19 +59,19 @@ func TestTheDocumentedCommandsOutlastFlux(t *testing.T) {
 	git := newRepo(s, "operator").push(s.Target(target.Validating), s.Source(s.CA.PEM()), s.Injection()).awaitReady()
 	s.AwaitGuarded()
 
-	runMatch(s, "rotation.md", `now=.*\n(kubectl .*\n)+`)
-	runDocumented(s, "api.md", meta.ReconcileRequestAnnotation)
+	runMatch(s, "guides/how-to.md", `now=.*\n(kubectl .*\n)+`)
+	runDocumented(s, "guides/how-to.md", `requestedAt="$(date`)
 	git.reconcile().awaitReady()
 	s.Eventually(func() string { return s.Get("main").Status.LastHandledReconcileAt }).Should(And(
 		Not(BeEmpty()), Equal(s.Get("main").Annotations[meta.ReconcileRequestAnnotation])))
 
 	controller.Kill()
-	runDocumented(s, "guard.md", v1alpha1.InjectedByAnnotation+"-")
+	runDocumented(s, "concepts/guard.md", v1alpha1.InjectedByAnnotation+"-")
 	git.reconcile().awaitReady()
 	s.Expect(s.Live(target.Validating).GetAnnotations()).NotTo(HaveKey(v1alpha1.InjectedByAnnotation))
 
 	s.Run("--guard")
-	runDocumented(s, "api.md", "suspend")
+	runDocumented(s, "guides/how-to.md", "suspend")
 	git.reconcile().awaitReady()
 	s.Await("main", meta.ReadyCondition, meta.SuspendedReason)
 }

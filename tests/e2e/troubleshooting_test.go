@@ -33,7 +33,7 @@ func TestEachTextInTroubleshootingIsProducedByATest(t *testing.T) {
 	produced := submatches(t, "kit\\.Quoted\\([\"`](.*?)[\"`]\\)", tests...)
 
 	var quoted []string
-	for _, cell := range submatches(t, `(?m)^\| (.*?) \|`, kit.Root("docs", "troubleshooting.md")) {
+	for _, cell := range submatches(t, `(?m)^\| (.*?) \|`, kit.Root("docs", "guides", "paged.md")) {
 		for _, match := range regexp.MustCompile("`(.*?)`").FindAllStringSubmatch(cell, -1) {
 			quoted = append(quoted, match[1])
 		}

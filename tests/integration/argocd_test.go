@@ -41,7 +41,7 @@ func toLua(vm *lua.LState, value any) lua.LValue {
 // argoHealth runs the health check of the docs in Argo CD's interpreter, with only its base library.
 func argoHealth(s *kit.Scenario, obj *v1alpha1.CAInjection) string {
 	var config corev1.ConfigMap
-	s.Expect(yaml.UnmarshalStrict([]byte(s.Example("argocd.md", "name: argocd-cm")), &config)).To(Succeed())
+	s.Expect(yaml.UnmarshalStrict([]byte(s.Example("guides/argocd.md", "name: argocd-cm")), &config)).To(Succeed())
 	u, err := patch.ToUnstructured(obj)
 	s.Expect(err).NotTo(HaveOccurred())
 

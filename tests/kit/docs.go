@@ -2,6 +2,7 @@ package kit
 
 import (
 	"os"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -10,6 +11,18 @@ import (
 )
 
 var yamlBlock = regexp.MustCompile("(?s)```yaml\n(.*?)```")
+
+// Pages returns the path of each page of the docs.
+func Pages() (pages []string, err error) {
+	for _, pattern := range []string{"*.md", "docs/*.md", "docs/*/*.md", "tests/*/*.md"} {
+		found, err := filepath.Glob(Root(pattern))
+		if err != nil {
+			return nil, err
+		}
+		pages = append(pages, found...)
+	}
+	return pages, nil
+}
 
 // Examples returns the YAML blocks of a Markdown file.
 func Examples(path string) ([]string, error) {
@@ -40,5 +53,5 @@ func Command(message string) []string {
 	return []string{"no command in: " + message}
 }
 
-// Quoted marks a text that a test expects and docs/troubleshooting.md quotes. That page may quote no other.
+// Quoted marks a text that a test expects and docs/guides/paged.md quotes. That page may quote no other.
 func Quoted(text string) string { return text }

@@ -31,7 +31,7 @@ func (c *Cluster) StartFlux(controller string, flags ...string) (*Process, error
 // Alert is that of the docs, in the scenario's namespace.
 func (s *Scenario) Alert() string {
 	s.T.Helper()
-	return WithMetadata(s.Example("flux.md", "kind: Alert\n"), "namespace: "+s.Namespace)
+	return WithMetadata(s.Example("guides/flux.md", "kind: Alert\n"), "namespace: "+s.Namespace)
 }
 
 // PatchAlertCRD builds Flux's CRD with the patch of the docs, and applies it.
@@ -41,7 +41,7 @@ func (s *Scenario) PatchAlertCRD() {
 	s.Expect(err).NotTo(gomega.HaveOccurred())
 	dir := s.T.TempDir()
 	s.Expect(os.CopyFS(dir, os.DirFS(filepath.Join(module, "config", "crd", "bases")))).To(gomega.Succeed())
-	overlay := "resources: [notification.toolkit.fluxcd.io_alerts.yaml]\n" + s.Example("flux.md", "alerts.notification")
+	overlay := "resources: [notification.toolkit.fluxcd.io_alerts.yaml]\n" + s.Example("guides/flux.md", "alerts.notification")
 	s.Expect(os.WriteFile(filepath.Join(dir, "kustomization.yaml"), []byte(overlay), 0o600)).To(gomega.Succeed())
 	s.Kubectl("", "apply", "--server-side", "-k", dir)
 }

@@ -49,6 +49,7 @@ func expectTrusted(s *kit.Scenario, kinds ...*target.Kind) *x509.Certificate {
 func TestSelfSigned(t *testing.T) {
 	t.Parallel()
 	s := suite.New(t)
+	s.Delete(s.Service())
 	s.Deploy(selfSigned(s, ""))
 	controller := s.Install("self-signed", "no-leader-election").Run("--log-level=trace")
 	s.AwaitFailure(v1alpha1.TargetNotFoundReason, "dnsNames")

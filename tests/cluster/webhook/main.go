@@ -1,4 +1,4 @@
-// Command webhook is the server in the pods of the test on a real cluster.
+// Command webhook is the sample of the docs, and the server in the pods of the test on a real cluster.
 package main
 
 import (
