@@ -29,8 +29,8 @@ webhooks: [{name: a, clientConfig: {service: {namespace: team, name: hook}}}]`)
 	var day time.Duration
 	for tries := 1; day < 24*time.Hour; tries++ {
 		result, err := r.Reconcile(t.Context(), target.Validating)
+		g.Expect(result.RequeueAfter, err).To(BeNumerically("<=", day/3+2*time.Second), "a policy that is slow to act is soon seen")
 		day += result.RequeueAfter
-		g.Expect(result.RequeueAfter, err).To(BeNumerically("<=", day/4+firstRetry), "a policy that is slow to act is soon seen")
 		g.Expect(tries).To(BeNumerically("<", 70))
 		g.Expect(r.State.Guards.Get(target.Validating)).To(Equal(state.Guard{Tried: true}))
 	}

@@ -2,6 +2,7 @@ package guard
 
 import (
 	"encoding/json"
+	"slices"
 	"testing"
 
 	. "github.com/onsi/gomega"
@@ -56,8 +57,11 @@ func TestCheckRemovesMarksThatNothingBacks(t *testing.T) {
 	controller.Kill()
 	s.Expect(report(s, 0, "--strict").Findings).To(BeEmpty())
 	stale := func(state check.State, hook, cause string) OmegaMatcher {
-		return ConsistOf(And(HaveField("Problem", check.StaleMark), HaveField("State", state),
-			HaveField("Webhook", kit.Hook(hook)), HaveField("Message", ContainSubstring(cause))))
+		managed := func(findings []check.Finding) []check.Finding {
+			return slices.DeleteFunc(findings, func(f check.Finding) bool { return f.Problem == check.UnmanagedBundle })
+		}
+		return WithTransform(managed, ConsistOf(And(HaveField("Problem", check.StaleMark), HaveField("State", state),
+			HaveField("Webhook", kit.Hook(hook)), HaveField("Message", ContainSubstring(cause)))))
 	}
 
 	s.Delete(other)

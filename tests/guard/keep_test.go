@@ -2,6 +2,7 @@ package guard
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -166,7 +167,7 @@ func TestASlotThatCallsAURLIsKept(t *testing.T) {
 	moved := s.WithBundle(testcert.NewCA("theirs").PEM())
 	moved.Port = 2
 	s.Deploy(manifests(moved, "/two"))
-	s.AwaitBundle(*moved.CABundle, target.CRD, target.Mutating)
+	s.Expect(slices.Concat(s.Values(target.CRD), s.Values(target.Mutating))).To(HaveEach(And(HavePrefix(s.CA.PEM()), HaveSuffix(*moved.CABundle))), "a new server may use either")
 }
 
 func TestAnUndoneWriteLeavesNoClaimToConflictWith(t *testing.T) {

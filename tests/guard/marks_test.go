@@ -163,6 +163,7 @@ func TestAnAnnotatedTargetIsGuarded(t *testing.T) {
 	controller := s.Run("--guard", "--cert-manager-annotations")
 	s.AwaitBundle(s.CA.PEM(), target.Validating)
 	s.Expect(marks(s, target.Validating)).To(HavePrefix(kit.Hook("a") + " " + target.InjectFromSecret + "=" + s.Namespace + "/ca "))
+	controller.AwaitQuiet()
 	controller.Kill()
 
 	s.Deploy(annotated(s.WithBundle("\n")))

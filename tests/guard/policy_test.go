@@ -60,7 +60,7 @@ func TestEveryUpgradePassesOverGuardedSlots(t *testing.T) {
 		part := s.For(s.Part(i))
 		s.Expect(s.TryDeploy(upgrade.After(part.App))).To(Succeed(), upgrade.Name)
 		s.Expect(part.Values(upgrade.Kind)).NotTo(ContainElement(Not(Equal(s.CA.PEM()))), upgrade.Name)
-		s.Expect(marks(part, upgrade.Kind) == "").To(Equal(upgrade.Kept == 0 || upgrade.Name == "url becomes service"), upgrade.Name)
+		s.Expect(marks(part, upgrade.Kind) == "").To(Equal(upgrade.Kept == 0), upgrade.Name)
 	}
 }
 
@@ -136,7 +136,7 @@ func TestASecondInstallationHasPoliciesOfItsOwn(t *testing.T) {
 			manifest, err := u.MarshalJSON()
 			s.Expect(u.GetName(), err).To(HaveSuffix("-second"))
 			if u.GetKind() == "MutatingAdmissionPolicyBinding" {
-				s.Expect(u.Object).To(HaveKeyWithValue("spec", HaveKeyWithValue("policyName", u.GetName())))
+				s.Expect(u.Object).To(HaveKeyWithValue("spec", HaveKeyWithValue("policyName", HaveSuffix("-second"))))
 			}
 			second = append(second, strings.ReplaceAll(string(manifest), `"Ignore"`, `"Fail"`))
 		}

@@ -205,7 +205,7 @@ func TestMigrateFromACluster(t *testing.T) {
 	s.Expect(result.Code).To(Equal(1), result.Stderr)
 	s.Expect(result.Stderr).To(MatchRegexp("Not converted:\n.*%s.*allow-direct-injection", closed.Name))
 	s.Expect(proxy.Requests(kit.Request.IsWrite)).To(BeEmpty())
-	s.Expect(s.Cagraft("", s.Kubectl("", "get", "crd,apiservice,mutatingwebhookconfiguration,validatingwebhookconfiguration,secret", "-o", "json"),
+	s.Expect(s.Cagraft("", s.Kubectl("", "get", "crd,apiservice,mutatingwebhookconfiguration,validatingwebhookconfiguration,secret,service", "-o", "json"),
 		"migrate", "-f", "-")).To(Equal(result), "a dump of the cluster gives the same")
 
 	s.Kubectl(result.Stdout, "apply", "-f", "-")

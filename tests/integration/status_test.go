@@ -46,7 +46,7 @@ func TestKstatus(t *testing.T) {
 func TestTheStatusDescribesTheBundle(t *testing.T) {
 	t.Parallel()
 	s := suite.New(t)
-	soon := testcert.NewCAUntil("two\nlines \x1b[31m", time.Now().Add(48*time.Hour))
+	soon := testcert.NewCAUntil("two\nlines \x1b[31m", time.Now().AddDate(0, 2, 0))
 	s.Deploy(s.Targets(), s.Source(s.CA.PEM()+soon.PEM()), s.Injection())
 	s.Run()
 

@@ -46,7 +46,7 @@ spec:
     - name: old
       expression: "variables.versions[1].transformMapEntry(i, s, {s.name: s})"
     - name: oldLines
-      expression: oldObject.metadata.annotations['cagraft.dev/injected-by'].split('\n').sort()
+      expression: oldObject.metadata.annotations['cagraft.dev/injected-by'].split('\n')
     # A mark is: slot, injection, installation=…, and for an operator's own bundle deployer=….
     # A request that takes cainjector's annotation away also ends the marks that rest on it.
     - name: annotated
@@ -54,7 +54,7 @@ spec:
     - name: marks
       expression: >-
         variables.oldLines.map(line, variables.annotated || !line.contains(' cert-manager.io/'), line.split(' '))
-    # Two installations may mark one slot, and sorted lines have those side by side.
+    # Two installations may mark one slot, and every writer keeps such lines side by side.
     - name: markOf
       expression: >-
         variables.marks.transformMapEntry(i, m, m.size() > 2 && (i == 0 || variables.marks[i - 1][0] != m[0]), {m[0]: m})
@@ -77,7 +77,8 @@ spec:
     - name: newMarks
       expression: >-
         (variables.marks.map(m, m[0] in variables.kept, m.join(' ')) +
-        variables.annotations[?'cagraft.dev/injected-by'].orValue('').split('\n').filter(line, line != '' && !(line in variables.wasLine)))
+        variables.annotations[?'cagraft.dev/injected-by'].orValue('').split('\n').filter(line,
+          line != '' && !(line in variables.wasLine) && !(line.split(' ')[0] in variables.kept)))
         .join('\n')
     # No deploy is refused for a bundle. As text an object is larger than as stored, where a webhook
     # configuration has its bundles decoded, and the equal schemas of a CRD count once.
