@@ -8,15 +8,17 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"cagraft.dev/cagraft/api/v1alpha1"
 	"cagraft.dev/cagraft/internal/issuer"
 	"cagraft.dev/cagraft/internal/source"
 	"cagraft.dev/cagraft/internal/state"
+	"cagraft.dev/cagraft/internal/target"
 )
 
 var errNoName = &source.Error{Reason: v1alpha1.TargetNotFoundReason, Err: errors.New(
-	"no selected slot calls a URL or a Service of this namespace, so there is nothing to issue for; create the target, or set selfSigned.dnsNames")}
+	"there is nothing to issue for until a selected slot calls a URL or a Service of this namespace, and that is deployed; deploy both, or set selfSigned.dnsNames")}
 
 // prepare readies a Secret that does not exist for its creation. Before the rest of its app is
 // deployed it returns an error, since a chart that ships the Secret would find ours in its way.
@@ -34,17 +36,37 @@ func (r *Reconciler) prepare(ctx context.Context, in *state.Injection, secret *c
 	case shipped != nil:
 		return &source.Error{Reason: v1alpha1.SourceNotFoundReason, Err: fmt.Errorf(
 			"its deployer has removed Secret %s and the targets; deploy them again, or delete the CAInjection", secret.Name)}
-	case len(in.SelfSigned.DNSNames) == 0 && len(r.names.Get(in.Key)) == 0:
+	case len(in.SelfSigned.DNSNames) == 0:
 		return errNoName
 	}
 	issuer.Prepare(secret, shipped, want.Keys)
 	return nil
 }
 
-// deployed reports whether the app has a slot or a Service. Helm and Flux create its Secrets before those, and Helm deletes them after.
+// deployed reports whether the app has a Service, or a slot that comes late. Helm and Flux create its Secrets
+// before those, and delete them after. CRDs come before all else, and may stay.
 func (r *Reconciler) deployed(ctx context.Context, in *state.Injection) bool {
-	exists := func(service types.NamespacedName) bool { return r.Client.Get(ctx, service, &corev1.Service{}) == nil }
-	return len(r.called(in)) > 0 || slices.ContainsFunc(in.Selector.Services(), exists)
+	for a := range r.State.Assignments(in) {
+		for _, slot := range a.Slots {
+			if slot.Host != "" || slot.Service.Namespace == in.Key.Namespace && slot.Kind != target.CRD {
+				return true
+			}
+		}
+	}
+	return slices.ContainsFunc(r.services(in), func(service types.NamespacedName) bool { return r.Client.Get(ctx, service, &corev1.Service{}) == nil })
+}
+
+// services returns those of its namespace that the injection names, or that its slots call.
+func (r *Reconciler) services(in *state.Injection) []types.NamespacedName {
+	services := sets.New(in.Selector.Services()...)
+	for a := range r.State.Assignments(in) {
+		for _, slot := range a.Slots {
+			if slot.Service.Namespace == in.Key.Namespace {
+				services.Insert(slot.Service)
+			}
+		}
+	}
+	return services.UnsortedList()
 }
 
 // remembered returns what this process has last seen of a shipped Secret, or nil.

@@ -3,6 +3,7 @@ package selfsigned
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"slices"
 	"time"
@@ -22,6 +23,9 @@ import (
 	"cagraft.dev/cagraft/internal/source"
 	"cagraft.dev/cagraft/internal/state"
 )
+
+// serviceInterval is how often a Secret that waits for a Service looks for that.
+const serviceInterval = 30 * time.Second
 
 // Reconciler owns the state of the serving certificates.
 type Reconciler struct {
@@ -52,7 +56,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, key state.Key) (reconcile.Re
 	}
 	secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: key.Namespace, Name: in.SelfSigned.SecretName}}
 	watched := []kube.Ref{{Resource: kube.Secret, ObjectKey: client.ObjectKeyFromObject(secret)}}
-	for _, service := range in.Selector.Services() {
+	for _, service := range r.services(in) {
 		watched = append(watched, kube.Ref{Resource: kube.Service, ObjectKey: service})
 	}
 	r.secrets.Set(key, watched...)
@@ -67,6 +71,10 @@ func (r *Reconciler) Reconcile(ctx context.Context, key state.Key) (reconcile.Re
 	r.State.Certificates.Set(key, certificate)
 	if certificate.Err != nil && certificate.Err.Unread {
 		return reconcile.Result{}, certificate.Err
+	}
+	// With probes off, no watch tells of a Service.
+	if errors.Is(err, errNoName) && len(watched) > 1 {
+		next = r.Clock.Now().Add(serviceInterval)
 	}
 	return queue.RequeueAt(r.Clock, next), nil
 }

@@ -5,6 +5,7 @@ package e2e
 import (
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -39,6 +40,9 @@ func byKindAndName(s *kit.Scenario, manifests string) map[string]map[string]any 
 			delete(container, "args")
 		case strings.Contains(u.GetKind(), "AdmissionPolicy"):
 			u.SetNamespace("") // kustomize does not know that the kind has none
+			// It also folds the lines of an expression anew.
+			encoded, err := u.MarshalJSON()
+			s.Expect(u.UnmarshalJSON(regexp.MustCompile(`(\\n)+ `).ReplaceAll(encoded, []byte(" "))), err).To(Succeed())
 		}
 		objects[u.GetKind()+"/"+u.GetNamespace()+"/"+u.GetName()] = u.Object
 	}

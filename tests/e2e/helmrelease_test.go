@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"fmt"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -234,7 +235,7 @@ func TestCheckWakesEitherDeployerOrPrintsTheCommand(t *testing.T) {
 			}
 			s.Expect(deployer.ready()).To(HavePrefix("False"))
 
-			s.Kubectl("", kit.Command(result.Stderr)...)
+			s.Kubectl("", kit.Command(regexp.MustCompile("cannot ask.*").FindString(result.Stderr))...)
 
 			deployer.awaitReady()
 		})

@@ -25,8 +25,10 @@ func (l *life) bareSecret() string {
 
 func aChartsSecretStaysTheCharts(l *life) {
 	l.FollowSecret(l.webhook)
+	l.Delete(l.Service())
+	chart := kit.Docs(l.bareSecret(), l.Service())
 	l.DeployAs("admin", l.selfSigned("targets: [{labelSelector: {matchLabels: {app: "+l.Name+"}}}]"))
-	l.begin(l.App, l.bareSecret()).Failures()
+	l.begin(l.App, chart).Failures()
 
 	l.T.Log("a deletion gives one new key, which the next deploy keeps")
 	first := l.IssuedTLS().Data["tls.key"]
@@ -34,7 +36,7 @@ func aChartsSecretStaysTheCharts(l *life) {
 	l.AwaitReady("2 certificates")
 	second := l.IssuedTLS().Data["tls.key"]
 	l.Expect(second).NotTo(Equal(first))
-	traffic := l.begin(l.App, l.bareSecret(), l.ConfigMap("next", "version", "2"))
+	traffic := l.begin(l.App, chart, l.ConfigMap("next", "version", "2"))
 	l.Consistently(l.IssuedTLS).Should(HaveField("Data", HaveKeyWithValue("tls.key", second)))
 	l.Expect(traffic.Failures()).To(BeEmpty())
 
@@ -44,7 +46,7 @@ func aChartsSecretStaysTheCharts(l *life) {
 		return l.Cluster.Get(l.Ctx, client.ObjectKey{Name: l.Ref(target.CRD).Name}, target.CRD.New())
 	}).ShouldNot(Succeed())
 	l.controller.AwaitQuiet()
-	l.Expect(l.begin(l.App, l.bareSecret()).Failures()).To(BeEmpty())
+	l.Expect(l.begin(l.App, chart).Failures()).To(BeEmpty())
 }
 
 func aSelfSignedServiceIsRenamed(l *life) {

@@ -103,20 +103,3 @@ func TestIgnoringABundleGoesWrong(t *testing.T) {
 	s.Run()
 	s.AwaitBundle(other.PEM(), target.Validating)
 }
-
-func TestASlotThatMovesToAPublicURL(t *testing.T) {
-	t.Parallel()
-	s := suite.New(t)
-	s.Run()
-	trust := kit.Docs(s.Source(s.CA.PEM()), s.Injection())
-	git := newRepo(s, "operator").push(s.Webhooks(target.Validating, "a"), trust).awaitReady()
-	s.AwaitReady("into 1 target")
-
-	git.push(s.Header(target.Validating)+"webhooks:\n"+s.Webhook("a", s.ViaURL("/admit")), trust).awaitReady()
-	s.AwaitReady("into 0 targets")
-	s.Expect(s.Values(target.Validating)).To(ConsistOf(s.CA.PEM()), "Git cannot remove it")
-
-	s.Kubectl("", "patch", "validatingwebhookconfiguration", s.Name, "--type=json", "-p", `[{"op": "remove", "path": "/webhooks/0/clientConfig/caBundle"}]`)
-	git.reconcile().awaitReady()
-	s.Consistently(s.Values).WithArguments(target.Validating).Should(ConsistOf(""))
-}

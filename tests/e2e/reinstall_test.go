@@ -28,7 +28,7 @@ func TestTheTableGoesWithAnUninstallAndWorksAgainAfterAReinstall(t *testing.T) {
 	}
 	s.Deploy(s.Source(s.CA.PEM()))
 	for range 2 {
-		s.Kubectl(manifests, "apply", "--namespace="+kit.Namespace, "--server-side", "-f", "-")
+		s.Kubectl(manifests, "apply", "--namespace="+kit.Namespace, "--server-side", "--force-conflicts", "-f", "-")
 		s.Kubectl("", "wait", "--for=condition=Established", "crd", "--all")
 		s.Deploy(s.Target(target.Mutating), s.Injection())
 		controller := runDeployment(s)

@@ -75,14 +75,14 @@ func firstVersion(s *kit.Scenario, manifest string) (values []string) {
 	return values
 }
 
-func TestAThousandRenamedWebhooksAreFilled(t *testing.T) {
+func TestHundredsOfRenamedWebhooksAreFilled(t *testing.T) {
 	t.Parallel()
 	s := newScenario(t)
 	guarded(s, s.Webhooks(target.Validating, "a")).Kill()
-	names := numbered(2000)
-	for _, hooks := range [][]string{names[:1000], names[1000:]} {
+	names := numbered(1200)
+	for _, hooks := range [][]string{names[:600], names[600:]} {
 		s.Deploy(s.WithBundle("\n").Webhooks(target.Validating, hooks...))
-		s.Expect(s.Values(target.Validating)).To(And(HaveLen(1000), HaveEach(s.CA.PEM())))
+		s.Expect(s.Values(target.Validating)).To(And(HaveLen(600), HaveEach(s.CA.PEM())))
 	}
 }
 

@@ -94,7 +94,13 @@ spec:
         size(variables.newMarks) + size(variables.annotations[?'cagraft.dev/injected-by'].orValue(''))
     - name: undone
       expression: "size(variables.differing) > 0 && variables.room >= 0 ? variables.differing : []"
+    # A line of the other annotation is a value, and the slots that the deployer wrote it into.
+    - name: wasRemembered
+      expression: >-
+        variables.annotations[?'cagraft.dev/overridden'].orValue('').split('\n').map(line, line.split(' '))
+        .transformMapEntry(i, words, words.transformMapEntry(j, word, j > 0, {word: words[0]}))
     # Only the deployer's value is remembered: that of the manager who owns the slot's address.
+    # Only a change is noted, or the deployer would see drift.
     - name: entries
       expression: object.metadata.?managedFields.orValue([]).map(m, m.manager == variables.manager, m.fieldsV1)
     - name: written
@@ -104,8 +110,9 @@ spec:
           request.kind.kind == 'APIService' ? f[?'f:spec'].orValue({}) :
           f[?'f:spec'][?'f:conversion'][?'f:webhook'][?'f:clientConfig'].orValue({})))})
         .map(w, w.owned.exists(f, 'f:service' in f || 'f:url' in f), [string(w.slot.name),
-          size(w.slot.value) >= 200 ? string(w.slot.value) : w.owned.exists(f, 'f:caBundle' in f) ? 'placeholder' : ''])
-    # A line of the other annotation is a value, and the slots that the deployer wrote it into.
+          size(w.slot.value) >= 200 ? string(w.slot.value) :
+          w.slot.value != '' || variables.wasRemembered[?w.slot.name].orValue('') == 'placeholder' && w.owned.exists(f, 'f:caBundle' in f) ? 'placeholder' : ''])
+        .filter(w, w[1] != variables.wasRemembered[?w[0]].orValue(''))
     - name: rewritten
       expression: "variables.written.transformMapEntry(i, w, {w[0]: true})"
     - name: remembered
