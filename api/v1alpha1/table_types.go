@@ -120,6 +120,10 @@ type ServedSlots struct {
 	// Server is the Service, or the host and port of the URL, that they called.
 	Server string `json:"server"`
 
+	// Parted is set if they are no longer served, and still hold its bundle.
+	// +optional
+	Parted bool `json:"parted,omitempty"`
+
 	// Bundle is a key of bundles, if no source could give that back.
 	// +optional
 	Bundle string `json:"bundle,omitempty"`

@@ -33,13 +33,13 @@ func (r *Reconciler) leave(ctx context.Context, ref target.Ref) error {
 	}
 
 	// A record goes only if this sync has seen its slot leave: a later change brings another.
-	var left, moved []target.Slot
+	var parted, forgotten, moved []target.Slot
 	t, _ = r.State.Target(ref)
 	err := r.Manager.Sync(ctx, t, ssa.Goal{
 		Latest: r.latest, Unmark: r.staleMarks, Ours: r.ours(ref),
 		Desired: func(t *target.Target) []ssa.Desired {
 			fates := r.fates(t)
-			left = slices.Concat(fates[state.LetGo], fates[state.Forgotten])
+			parted, forgotten = fates[state.LetGo], fates[state.Forgotten]
 			moved = slices.Concat(fates[state.Stray], fates[state.Forgotten])
 			return r.parting(t, fates[state.LetGo])
 		},
@@ -52,7 +52,8 @@ func (r *Reconciler) leave(ctx context.Context, ref target.Ref) error {
 		return nil
 	}
 	records := r.State.Ledger.Get(ref)
-	r.forget(t, winners, left)
+	r.forget(t, winners, forgotten)
+	r.part(t, parted)
 	for _, slot := range moved {
 		if record, recorded := records[slot.Name]; recorded {
 			r.State.Strayed.Publish(record.Injection)
@@ -91,6 +92,27 @@ func (r *Reconciler) parting(t *target.Target, slots []target.Slot) []ssa.Desire
 	return desired
 }
 
+// part notes that slots have been let go, with what they hold now.
+func (r *Reconciler) part(t *target.Target, parted []target.Slot) {
+	names := sets.New[string]()
+	for _, slot := range parted {
+		names.Insert(slot.Name)
+	}
+	r.State.Ledger.Edit(t.Ref(), func(records state.Records) {
+		for _, slot := range t.Slots {
+			record, recorded := records[slot.Name]
+			switch {
+			case !recorded, !names.Has(slot.Name):
+			case record.Foreign:
+				delete(records, slot.Name)
+			default:
+				record.Parted, record.Value = true, slot.Value()
+				records[slot.Name] = record
+			}
+		}
+	})
+}
+
 // forget drops the records of the slots that have left or are gone.
 func (r *Reconciler) forget(t *target.Target, winners state.Winners, left []target.Slot) {
 	remaining := sets.New[string]()
@@ -117,13 +139,24 @@ func (r *Reconciler) forget(t *target.Target, winners state.Winners, left []targ
 func (r *Reconciler) removeAtURLs(ctx context.Context, t *target.Target) error {
 	var unneeded, needed []target.Slot
 	probed := map[target.Address]*verify.Servers{}
-	for _, slot := range r.fates(t)[state.AtURL] {
+	probe := func(slot target.Slot) *verify.Servers {
 		if probed[slot.Address] == nil {
 			probed[slot.Address], _ = r.Probe(ctx, slot.Address, r.Clock.Now())
 		}
-		if len(verify.Judge{}.Needs(slot, probed[slot.Address], bundle.Bundle{}, bundle.Bundle{})) > 0 {
+		return probed[slot.Address]
+	}
+	fates, records := r.fates(t), r.State.Ledger.Get(t.Ref())
+	for _, slot := range fates[state.AtURL] {
+		if len(verify.Judge{}.Needs(slot, probe(slot), bundle.Bundle{}, bundle.Bundle{})) > 0 {
 			needed = append(needed, slot)
 		} else {
+			unneeded = append(unneeded, slot)
+		}
+	}
+	// The same commit may have moved a slot while it was still selected. A server that is only silent keeps its bundle.
+	for _, slot := range fates[state.LetGo] {
+		removable := records[slot.Name].Removable(t, slot) && !slot.Overrides()
+		if removable && (verify.Judge{}).Verdict(slot, probe(slot)).Reason == v1alpha1.UnknownAuthorityReason {
 			unneeded = append(unneeded, slot)
 		}
 	}

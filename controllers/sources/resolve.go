@@ -85,12 +85,17 @@ func (r *Reconciler) writableSlots(in *state.Injection, b *state.Bundle) (slots 
 		for _, slot := range a.Won {
 			b.Addresses.Insert(slot.Address)
 			if ssa.PolicyFor(in.Ownership).MayWrite(slot) {
-				slots = append(slots, rotation.Slot{Target: a.Target, Slot: slot, Former: r.State.Former(a.Target.Ref(), slot.Name)})
+				last := r.State.Ledger.Get(a.Target.Ref())[slot.Name].Server
+				slots = append(slots, rotation.Slot{
+					Target: a.Target, Slot: slot, Former: r.State.Former(a.Target.Ref(), slot.Name), Moved: last != "" && last != slot.Server(),
+				})
 			}
 		}
 	}
 	for _, stray := range r.State.Strays(in) {
-		b.Addresses.Insert(stray.Address)
+		if !stray.Foreign {
+			b.Addresses.Insert(stray.Address)
+		}
 	}
 	// Replicas must agree on what gives way to the limits of adoption.
 	slices.SortStableFunc(slots, func(a, b rotation.Slot) int { return a.Target.Ref().Compare(b.Target.Ref()) })

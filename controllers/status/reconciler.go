@@ -126,6 +126,7 @@ func (r *Reconciler) snapshot(in *state.Injection) snapshot {
 		strays:      r.State.Strays(in),
 		saved:       r.State.Saved.Get(in.Key),
 		certificate: r.State.Certificates.Get(in.Key),
+		alarms:      r.tracked.Get(in.Key).alarms,
 		sawConflict: r.tracked.Get(in.Key).sawConflict,
 		started:     r.started,
 		now:         r.Clock.Now(),

@@ -34,6 +34,8 @@ type snapshot struct {
 	// called yields the server name of every slot in the cluster.
 	called iter.Seq[string]
 
+	// alarms are those of the last report.
+	alarms alarms
 	// sawConflict is set if this process made the Contested condition that is stored.
 	sawConflict  bool
 	started, now time.Time

@@ -19,7 +19,9 @@ func (s snapshot) addStrays(sum *summary) {
 	for _, stray := range s.strays {
 		names = append(names, stray.Target.NameOf(stray.Slot))
 		services.Insert(stray.Service.String())
-		sum.Calls = append(sum.Calls, Call{Target: stray.Target, Slot: stray.Slot})
+		if !stray.Foreign {
+			sum.Calls = append(sum.Calls, Call{Target: stray.Target, Slot: stray.Slot})
+		}
 	}
 	sum.Warnings = slices.Insert(sum.Warnings, 0, fmt.Sprintf(
 		"nothing keeps up the bundle of %s that moved to Service %s; select that in spec.targets, or in a CAInjection of its namespace: %s",

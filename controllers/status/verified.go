@@ -55,7 +55,12 @@ func (s snapshot) judge(calls []Call) {
 		servers := s.servers.Get(c.Slot.Address)
 		if !known && servers != nil {
 			// The server may have changed along with the sources.
-			v = judge.Verdict(c.Slot, servers)
+			evidence := *servers
+			// One that passed when it last answered may have got a new certificate since.
+			if _, failing := s.alarms[c.Slot.HostPort()]; !failing {
+				evidence.Earlier = verify.Answers{}
+			}
+			v = judge.Verdict(c.Slot, &evidence)
 			if v.Fails() && !s.bundle.Precedes(servers) {
 				v = verify.Verdict{}
 			}

@@ -49,8 +49,9 @@ type Reconciler struct {
 
 	queue queue.Queue[string]
 	watch kube.Optional
-	// missing is set once the stored table is seen to be gone.
+	// missing is set once the stored table is seen to be gone or replaced, and version is the last that was ours.
 	missing atomic.Bool
+	version atomic.Pointer[string]
 
 	mu sync.Mutex
 	// unsaved has the injections that have changed since the last sync began.
@@ -165,8 +166,12 @@ func (r *Reconciler) save(ctx context.Context, spec v1alpha1.InjectionTableSpec)
 	if err != nil {
 		return err
 	}
+	r.version.Store(&stored.ResourceVersion)
+	if err := r.watch.Ensure(ctx); err != nil {
+		return err
+	}
 	r.saved = wanted
-	return r.watch.Ensure(ctx)
+	return nil
 }
 
 func (r *Reconciler) takeUnsaved() sets.Set[state.Key] {

@@ -1,8 +1,11 @@
 package table
 
 import (
+	"cmp"
+
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"cagraft.dev/cagraft/api/v1alpha1"
@@ -39,7 +42,9 @@ func (r *Reconciler) SetupWithManager(mgr queue.Manager) error {
 	})
 	r.watch.Example, r.watch.NewCache = kube.InjectionTable.Metadata(), r.NewCache
 	r.watch.Handler = kube.OnChange(func(old, current *metav1.PartialObjectMetadata) {
-		if current == nil && old.Name == r.Installation {
+		// Without a leader, another version may be that of a replica which knows better.
+		replaced := current != nil && r.Controller.Lease != "" && current.ResourceVersion != ptr.Deref(r.version.Load(), "")
+		if cmp.Or(current, old).Name == r.Installation && (current == nil || replaced) {
 			r.lost()
 		}
 	})

@@ -89,14 +89,14 @@ func parsePair(cert, key, ca []byte, now time.Time) *pair {
 	return &pair{cert: cert, key: key, ca: ca, leaf: keyPair.Leaf}
 }
 
-// parseForeign returns a pair of someone else's whose CA is not beside it, or nil. Pods
+// parseForeign returns a pair of someone else's that need not have exactly its CA beside it, or nil. Pods
 // may be serving it, so it is replaced in the steps of a renewal.
-func parseForeign(cert, key []byte, now time.Time) *pair {
+func parseForeign(cert, key, ca []byte, now time.Time) *pair {
 	keyPair, err := tls.X509KeyPair(cert, key)
 	if err != nil || now.After(keyPair.Leaf.NotAfter) || isOurs(keyPair.Leaf) {
 		return nil
 	}
-	return &pair{cert: cert, key: key, leaf: keyPair.Leaf}
+	return &pair{cert: cert, key: key, ca: ca, leaf: keyPair.Leaf}
 }
 
 func isOurs(leaf *x509.Certificate) bool { return slices.Contains(leaf.Issuer.Organization, ManagedBy) }

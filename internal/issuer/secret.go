@@ -31,7 +31,8 @@ const (
 type Contents struct {
 	serving, staged *pair
 	stagedAt        time.Time
-	keys            Keys
+	// keys are those to write, and read those that were read, if any.
+	keys, read Keys
 	// emptied is set if only the spare copy of the serving pair is left.
 	emptied bool
 }
@@ -59,9 +60,9 @@ func Read(secret *corev1.Secret, owner string, wanted v1alpha1.SecretKeys, now t
 	if secret.Annotations[keysAnnotation] == "" && len(secret.Data[c.keys[0]]) == 0 && len(secret.Data[c.keys.with(sparePrefix)[0]]) == 0 {
 		c.keys = keysOf(wanted)
 	}
-	c.serving = read(c.keys)
+	c.read, c.serving = c.keys, read(c.keys)
 	if c.serving == nil {
-		c.serving = parseForeign(secret.Data[c.keys[0]], secret.Data[c.keys[1]], now)
+		c.serving = parseForeign(secret.Data[c.keys[0]], secret.Data[c.keys[1]], secret.Data[c.keys[2]], now)
 	}
 	if c.serving == nil {
 		c.serving, c.emptied = read(c.keys.with(sparePrefix)), true
@@ -96,7 +97,9 @@ func (c Contents) CAs() []byte {
 	if c.serving == nil {
 		return nil
 	}
-	return bytes.TrimSpace(slices.Concat(c.serving.ca, []byte("\n"), c.stagedCA()))
+	// That of a foreign pair may be anything.
+	trusted, _ := bundle.Trusted(string(c.serving.ca))
+	return bytes.TrimSpace(slices.Concat([]byte(trusted.PEM()), c.stagedCA()))
 }
 
 func (c Contents) stagedCA() []byte {
@@ -127,9 +130,8 @@ func (c Contents) WriteTo(secret *corev1.Secret, owner string) {
 	if secret.Data == nil {
 		secret.Data = map[string][]byte{}
 	}
-	if secret.Annotations[OwnerAnnotation] != "" {
-		earlier := parseKeys(secret.Annotations[keysAnnotation])
-		for _, keys := range []Keys{earlier, earlier.with(stagedPrefix), earlier.with(sparePrefix)} {
+	if c.read != (Keys{}) {
+		for _, keys := range []Keys{c.read, c.read.with(stagedPrefix), c.read.with(sparePrefix)} {
 			for _, key := range keys {
 				delete(secret.Data, key)
 			}

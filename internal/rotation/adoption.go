@@ -30,7 +30,7 @@ type adopted struct {
 	slots sets.Set[string]
 	// servers are the addresses that those have called. Each slot that calls one gets the certificate too.
 	servers sets.Set[string]
-	// deployed is set if their deployer wrote it, for which it may be a chart's published dummy.
+	// deployed is set if their deployer wrote it, for which it may be a chart's published dummy, or moved it here from another server.
 	deployed bool
 }
 
@@ -48,7 +48,7 @@ type find struct {
 func (s Slot) finds() (all []find) {
 	held, _ := bundle.Trusted(s.Value())
 	for _, c := range held.Certificates() {
-		all = append(all, find{c, s.Deployed()})
+		all = append(all, find{c, s.Deployed() || s.Moved || s.OverriddenCAs().Has(c.Fingerprint)})
 	}
 	former, _ := bundle.Trusted(s.Former)
 	for _, c := range former.Certificates() {

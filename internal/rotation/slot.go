@@ -16,6 +16,8 @@ type Slot struct {
 	target.Slot
 	// Former is a value that its deployer has taken out of it just now.
 	Former string
+	// Moved is set if its value was meant for another server.
+	Moved bool
 }
 
 // hash stands for the slot in the status, where its full name would not fit.

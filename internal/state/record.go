@@ -14,6 +14,8 @@ type Record struct {
 	Server string
 	// Foreign is set if the bundle is an operator's, which an injection without sources keeps.
 	Foreign bool
+	// Parted is set once the slot is let go. The rest of that commit may still move it to a URL.
+	Parted bool
 	// Value is that bundle. After a restart only a foreign one is known.
 	Value string
 	// Overrode stands for the certificates that the deployer wrote in its place, until a restart.
@@ -46,11 +48,13 @@ const (
 	Served Fate = iota
 	// LetGo is that of one which calls the same server, and is no longer served.
 	LetGo
+	// Left is that of one which was let go, and still has our bundle.
+	Left
 	// Stray is that of one which has moved to a Service that its CAInjection does not select.
 	Stray
 	// AtURL is that of one which has moved to a URL that nothing serves, and still has our bundle.
 	AtURL
-	// Forgotten is that of one which has moved, and is no concern of cagraft's.
+	// Forgotten is that of one which has moved, or has another's bundle, and is no concern of cagraft's.
 	Forgotten
 )
 
@@ -62,20 +66,25 @@ func (r Record) Fate(t *target.Target, slot target.Slot, winner, recorded *Injec
 		return LetGo
 	case winner != nil, moved && recorded != nil && recorded.Suspended:
 		return Served
-	case !moved:
+	case !moved && (!r.Parted || len(slot.Marks) > 0):
 		return LetGo
 	case r.Foreign, slot.ServerName() == "", r.replaced(slot):
 		return Forgotten
-	case slot.Service.Name == "":
-		// Without managedFields, another's value would look unowned too.
-		unowned := len(slot.Claimants()) == 0 && (len(t.Managers) > 0 || r.Value != "")
-		if unowned && bundle.Usable(slot.Value()) {
-			return AtURL
-		}
-	case recorded != nil && recorded.Key.Kind == CAInjection && t.InjectorAnnotation() == "":
+	case !moved:
+		return Left
+	case r.Removable(t, slot):
+		return AtURL
+	case slot.Service.Name != "" && !r.Parted && recorded != nil && recorded.Key.Kind == CAInjection && t.InjectorAnnotation() == "":
 		return Stray
 	}
 	return Forgotten
+}
+
+// Removable reports whether a slot calls a URL with a bundle that nobody owns.
+func (r Record) Removable(t *target.Target, slot target.Slot) bool {
+	// Without managedFields, another's value would look unowned too.
+	unowned := len(slot.Claimants()) == 0 && (len(t.Managers) > 0 || r.Value != "")
+	return slot.Host != "" && !r.Foreign && unowned && bundle.Usable(slot.Value())
 }
 
 // replaced reports whether someone has given the slot a CA for its new server. The dummy CA that a manifest had before is none.
@@ -127,6 +136,8 @@ func (r Record) Protected(slot target.Slot) bundle.Bundle {
 type StraySlot struct {
 	Target *target.Target
 	target.Slot
+	// Foreign is set if its server is another tenant's, and so is not to be probed for this one.
+	Foreign bool
 }
 
 // Strays returns those of an injection, in order.
@@ -140,7 +151,7 @@ func (s *State) Strays(in *Injection) []StraySlot {
 		records := s.Ledger.Get(ref)
 		for _, slot := range t.Slots {
 			if r := records[slot.Name]; r.Injection == in.Key && r.Fate(t, slot, winners[slot.Name], in) == Stray {
-				strays = append(strays, StraySlot{t, slot})
+				strays = append(strays, StraySlot{t, slot, !in.Selector.Tenant.MayWrite(t, slot)})
 			}
 		}
 	}

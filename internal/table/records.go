@@ -23,7 +23,7 @@ func records(all map[target.Ref]state.Records) (parts []part) {
 			slots[record] = append(slots[record], name)
 		}
 		for _, record := range order {
-			served := v1alpha1.ServedSlots{Target: ref.String(), Webhooks: slots[record], Injection: record.Injection.InjectedBy(), Server: record.Server}
+			served := v1alpha1.ServedSlots{Target: ref.String(), Webhooks: slots[record], Injection: record.Injection.InjectedBy(), Server: record.Server, Parted: record.Parted}
 			bundles := map[string][]byte{}
 			if record.Foreign {
 				served.Bundle = file(bundles, record.Value)
@@ -48,7 +48,7 @@ func Records(spec v1alpha1.InjectionTableSpec, kinds target.Kinds) map[target.Re
 			all[ref] = state.Records{}
 		}
 		record := state.Record{
-			Injection: state.ParseKey(served.Injection), Server: served.Server,
+			Injection: state.ParseKey(served.Injection), Server: served.Server, Parted: served.Parted,
 			Foreign: served.Bundle != "", Value: string(spec.Bundles[served.Bundle]),
 		}
 		for _, slot := range served.Webhooks {

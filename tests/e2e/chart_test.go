@@ -53,16 +53,15 @@ func TestTheChartEqualsTheKustomizations(t *testing.T) {
 	t.Parallel()
 	s := suite.New(t)
 	for components, values := range map[string]string{
-		"":                                 "replicas=1",
-		"no-leader-election":               "leaderElection.enabled=false",
-		"self-signed":                      "selfSigned.enabled=true",
-		"single-namespace self-signed":     "singleNamespace.enabled=true,selfSigned.enabled=true",
-		"cert-manager-annotations":         "certManagerAnnotations.enabled=true",
-		"guard":                            "guard.enabled=true,admissionPolicy.enabled=true",
-		"least-privilege":                  "leastPrivilege.enabled=true",
-		"configmap-targets secret-targets": "configMapTargets.enabled=true,secretTargets.enabled=true",
-		"admission-policy":                 "admissionPolicy.enabled=true",
-		"admission-policy-v1beta1":         "admissionPolicy.enabled=true,admissionPolicy.version=v1beta1",
+		"":                                    "replicas=1",
+		"no-leader-election":                  "leaderElection.enabled=false",
+		"self-signed":                         "selfSigned.enabled=true",
+		"single-namespace self-signed":        "singleNamespace.enabled=true,selfSigned.enabled=true",
+		"cert-manager-annotations":            "certManagerAnnotations.enabled=true",
+		"guard self-signed configmap-targets": "guard.enabled=true,admissionPolicy.enabled=true,selfSigned.enabled=true,configMapTargets.enabled=true",
+		"configmap-targets secret-targets least-privilege": "leastPrivilege.enabled=true,configMapTargets.enabled=true,secretTargets.enabled=true",
+		"admission-policy":         "admissionPolicy.enabled=true",
+		"admission-policy-v1beta1": "admissionPolicy.enabled=true,admissionPolicy.version=v1beta1",
 	} {
 		rendered, err := helm(s, "template", "cagraft", chartDir, "--set=image=registry.invalid/cagraft:unset,"+values)
 		s.Expect(err).NotTo(HaveOccurred())

@@ -85,7 +85,13 @@ func aDummyCAGoes(l *life) {
 	l.commit(l.For(app).Targets())
 	traffic := l.begin(app, l.keeper())
 	l.awaitTrust(l.CA)
-	l.Expect(traffic.Failures()).To(BeEmpty())
+
+	l.T.Log("also when it has come back with a parting")
+	l.commit(l.For(app).Targets())
+	l.Eventually(l.Values).WithArguments(target.CRD).Should(HaveEach(ContainSubstring(*app.CABundle)))
+	l.DeployAs("admin", l.keeper())
+	l.awaitTrust(l.CA)
+	l.expectCalls(traffic)
 }
 
 func anOperatorInjectsItsOwnCA(l *life) {

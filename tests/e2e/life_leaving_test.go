@@ -55,6 +55,26 @@ func slotsMoveToAPublicURL(l *life) {
 	}
 }
 
+func aSlotMovesToAPublicURLAsItsKeeperGoes(l *life) {
+	l.webhook.ServeAtURL(l.Cluster.PublicCA.Issue().TLS())
+	allowing := func(manifest string) string {
+		return kit.WithMetadata(manifest, "annotations: {cagraft.dev/allowed-namespaces: "+l.Namespace+"}")
+	}
+	keeper, moved := l.keeper("targets: [{name: "+l.Name+"}]"), allowing(l.Header(target.Validating)+"webhooks:\n"+l.Webhook("a", l.ViaURL("/admit")))
+	move, drop := func() { l.commit(moved) }, func() { l.Delete(keeper) }
+	for _, steps := range [][]func(){{move, drop}, {drop, move}} {
+		l.commit(allowing(l.Webhooks(target.Validating, "a")))
+		l.DeployAs("admin", keeper)
+		l.settle()
+		for _, step := range steps {
+			step()
+			l.controller.AwaitQuiet()
+		}
+		l.AwaitBundle("", target.Validating)
+		l.Expect(l.StartTraffic(l.webhook).Failures()).To(BeEmpty())
+	}
+}
+
 func aServiceIsRenamedAlone(l *life) {
 	traffic, renamed := l.begin(l.App, l.keeper()), l.WithService("renamed")
 	rest := kit.Docs(renamed.Service(), l.Target(target.CRD), l.Target(target.APIService), l.Target(target.Mutating),

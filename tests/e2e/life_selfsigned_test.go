@@ -61,7 +61,7 @@ func aSelfSignedServiceIsRenamed(l *life) {
 func aSecretIsTakenOverFromCertgen(l *life) {
 	const keys = "sources: [{selfSigned: {secretName: tls, keys: {certificate: cert, key: key, ca: ca}}}]"
 	leaf := l.CA.Issue(l.DNSName())
-	certgen := &corev1.Secret{StringData: map[string]string{"ca": l.CA.PEM(), "cert": leaf.PEM(), "key": leaf.KeyPEM()}}
+	certgen := &corev1.Secret{StringData: map[string]string{"ca": l.CA.PEM(), "ca.crt": "for clients", "cert": leaf.PEM(), "key": leaf.KeyPEM()}}
 	certgen.Namespace, certgen.Name = l.Namespace, "tls"
 	l.Expect(l.Cluster.Create(l.Ctx, certgen, client.FieldOwner("kube-webhook-certgen"))).To(Succeed())
 	l.commit(l.Targets())
@@ -83,6 +83,7 @@ func aSecretIsTakenOverFromCertgen(l *life) {
 	git.push(keeper, kit.WithMetadata(l.bareSecret(), "annotations: {cagraft.dev/issued-for: main}")).awaitReady()
 	l.Eventually(l.Events).Should(ContainElement(ContainSubstring("Switched to the next serving certificate")))
 	git.reconcile().awaitReady()
+	l.Expect(l.IssuedTLS().Data).To(HaveKeyWithValue("ca.crt", BeEquivalentTo("for clients")))
 	l.Expect(string(l.IssuedTLS().Data["cert"])).To(And(Not(BeEmpty()), Not(Equal(leaf.PEM()))))
 	l.Expect(traffic.Failures()).To(BeEmpty())
 }

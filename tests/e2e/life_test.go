@@ -48,7 +48,7 @@ var deployers = map[string]func(*kit.Scenario) func(...string){
 func TestTheLifeOfASlot(t *testing.T) {
 	t.Parallel()
 	stories := []func(*life){
-		aChartBringsItsOwnCAAndDropsItAgain, slotsMoveToAPublicURL, aServiceIsRenamedAlone, theKeeperIsRemoved,
+		aChartBringsItsOwnCAAndDropsItAgain, slotsMoveToAPublicURL, aSlotMovesToAPublicURLAsItsKeeperGoes, aServiceIsRenamedAlone, theKeeperIsRemoved,
 		targetsAreCreatedAgain, aCRDGainsItsFirstConversion, slotsMoveToAnotherSelectedService, manyWebhooksAreRenamed,
 		anAdoptedCAFollowsItsServer, aDummyCAGoes, anOperatorInjectsItsOwnCA,
 		aChartsSecretStaysTheCharts, aSelfSignedServiceIsRenamed, aSecretIsTakenOverFromCertgen,

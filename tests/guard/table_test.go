@@ -98,3 +98,13 @@ func TestGuardedTriesThePolicyThatFills(t *testing.T) {
 	restore()
 	s.AwaitGuarded()
 }
+
+func TestTheLeaderRepairsItsTable(t *testing.T) {
+	t.Parallel()
+	s := newScenario(t)
+	s.Deploy(s.Target(target.Validating), s.Source(s.CA.PEM()), s.Injection())
+	s.Install().Run("--guard")
+	s.AwaitGuarded()
+	s.Kubectl("", "patch", "injectiontable", s.Namespace, "--type=json", "-p", `[{"op": "remove", "path": "/spec/rules"}]`)
+	s.Eventually(func() []string { return firstVersion(s, s.Target(target.Mutating)) }).MustPassRepeatedly(5).Should(HaveEach(s.CA.PEM()))
+}

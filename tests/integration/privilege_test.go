@@ -147,8 +147,8 @@ func TestTheTokenWritesOnlyTheSecretsOfSelfSigned(t *testing.T) {
 	s.Expect(c.Create(s.Ctx, secret("token", corev1.SecretTypeServiceAccountToken, issued))).To(refusedByThePolicy)
 	s.Expect(c.Create(s.Ctx, secret("unmarked", corev1.SecretTypeOpaque, nil))).To(refusedByThePolicy)
 
-	s.Deploy(s.Secret("empty", ""), s.Secret("full", "precious"), kit.WithMetadata(s.Secret("handed", "old"), "annotations: {cagraft.dev/issued-for: main}"))
-	for name, outcome := range map[string]OmegaMatcher{"issued": Succeed(), "empty": Succeed(), "handed": Succeed(), "full": refusedByThePolicy} {
+	s.Deploy(s.KeyTarget(target.Secret, "labelled"), s.Secret("empty", ""), s.Secret("full", "precious"), kit.WithMetadata(s.Secret("handed", "old"), "annotations: {cagraft.dev/issued-for: main}"))
+	for name, outcome := range map[string]OmegaMatcher{"issued": Succeed(), "empty": Succeed(), "handed": Succeed(), "full": refusedByThePolicy, "labelled": refusedByThePolicy} {
 		stored := secret(name, "", nil)
 		s.Expect(c.Get(s.Ctx, client.ObjectKeyFromObject(stored), stored)).To(Succeed())
 		metav1.SetMetaDataAnnotation(&stored.ObjectMeta, "cagraft.dev/issued-for", "main")

@@ -251,3 +251,35 @@ func TestAMissingCertificateOrServiceIsNamedWithoutACAInjection(t *testing.T) {
 	s.Expect(findings(s, 0)).To(ConsistOf(HaveField("Problem", check.NoServer), HaveField("Problem", check.SourceNotFound)))
 	s.Expect(s.Cagraft(s.Cluster.Kubeconfig, "", "migrate").Stderr).To(And(ContainSubstring("/gone, which does not exist"), ContainSubstring("/typo does not exist")))
 }
+
+func TestAGoodServerThatFallsSilentIsNotHeldToItsOldCertificate(t *testing.T) {
+	t.Parallel()
+	s, next := suite.New(t), testcert.NewCA("next")
+	webhook := s.ServeWebhook()
+	s.Deploy(s.Target(target.Validating), s.Source(s.CA.PEM()), s.Injection("interval: 1s"))
+	s.Run()
+	s.AwaitVerified(v1alpha1.ServersTrustedReason)
+	webhook.Close()
+	s.AwaitVerified(v1alpha1.NoEvidenceReason, "gave no answer")
+	s.Deploy(s.TLSSecret("ca", next.PEM(), next.Issue(s.DNSName()).PEM()))
+	s.AwaitBundle(next.PEM(), target.Validating)
+	s.AwaitVerified(v1alpha1.CertificateTrustedReason)
+}
+
+func TestASlotThatMovesToAnotherTenant(t *testing.T) {
+	t.Parallel()
+	s, other := suite.New(t), suite.New(t)
+	webhook := other.ServeWebhook()
+	s.Deploy(s.Target(target.Validating), s.Source(s.CA.PEM()), s.Injection())
+	s.Run()
+	s.AwaitReady()
+
+	t.Log("its old one is told, and learns nothing of the new server")
+	s.Deploy(s.Header(target.Validating) + "webhooks:\n" + s.Webhook("a", other.ViaService("/admit")))
+	s.Expect(s.AwaitReady("moved to Service").Status.Servers).To(BeEmpty())
+	s.Consistently(webhook.Handshakes.Load).Should(BeZero())
+
+	t.Log("its old CA goes once the new server is seen")
+	other.Deploy(other.Source(other.CA.PEM()), other.Injection("rotation: {overlap: 1h}"))
+	s.AwaitBundle(other.CA.PEM(), target.Validating)
+}

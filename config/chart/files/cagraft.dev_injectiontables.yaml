@@ -168,6 +168,10 @@ spec:
                     injection:
                       description: Injection is the name in a mark.
                       type: string
+                    parted:
+                      description: Parted is set if they are no longer served, and
+                        still hold its bundle.
+                      type: boolean
                     server:
                       description: Server is the Service, or the host and port of
                         the URL, that they called.

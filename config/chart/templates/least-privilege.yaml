@@ -13,7 +13,11 @@
 {{- $rule := omit (include "cagraft.extraKindRule" . | fromJson) "verbs" | merge (dict "apiVersions" (list (index $names 1)) "operations" (list "UPDATE")) }}
 {{- $rules = printf "%s      - %s\n" $rules (toJson $rule) }}
 {{- end }}
-{{ .Files.Get "files/least-privilege.yaml"
+{{- /* A kind that cagraft may not write needs no policy, for which the API server would look up each namespace. */}}
+{{- $policy := .Files.Get "files/least-privilege.yaml" }}
+{{- if not .Values.configMapTargets.enabled }}{{ $policy = regexReplaceAll ".*resources: \\[configmaps\\].*\n" $policy "" }}{{ end }}
+{{- if not (or .Values.secretTargets.enabled .Values.selfSigned.enabled) }}{{ $policy = regexReplaceAll ".*resources: \\[secrets\\].*\n" $policy "" }}{{ end }}
+{{ $policy
   | replace ".matches('^system:serviceaccount:[^:]+:.*cagraft')" (print " " $account)
   | replace "{'apiregistration.k8s.io/APIService'" (print "{" $paths "'apiregistration.k8s.io/APIService'")
   | replace "  matchConditions:\n" (print $rules "  matchConditions:\n")

@@ -16,10 +16,8 @@ spec:
         apiVersions: ["*"]
         resources: [kustomizations, helmreleases]
         operations: [UPDATE]
-      - apiGroups: [""]
-        apiVersions: [v1]
-        resources: [configmaps, secrets]
-        operations: [CREATE, UPDATE]
+      - {apiGroups: [""], apiVersions: [v1], resources: [configmaps], operations: [UPDATE]}
+      - {apiGroups: [""], apiVersions: [v1], resources: [secrets], operations: [CREATE, UPDATE]}
   matchConditions:
     # The name spares all others the questions to the authorizer. The last one spares those who have every verb.
     - name: is-cagraft
@@ -55,7 +53,7 @@ spec:
       expression: >-
         variables.isData && variables.kind == 'Secret' && object.type in ['Opaque', 'kubernetes.io/tls'] &&
         ('cagraft.dev/issued-for' in variables.oldAnnotations ||
-          oldObject != null && oldObject.?data.orValue({}).all(k, oldObject.data[k] in [dyn(null), dyn(''), dyn('Cg=='), dyn('DQo='), dyn('IA==')])) &&
+          oldObject != null && variables.key == '' && oldObject.?data.orValue({}).all(k, oldObject.data[k] in [dyn(null), dyn(''), dyn('Cg=='), dyn('DQo='), dyn('IA==')])) &&
         authorizer.requestResource.check('update').allowed()
     - name: annotations
       expression: >-

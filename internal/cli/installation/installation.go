@@ -44,7 +44,9 @@ func Read(ctx context.Context, c client.Reader) (all All) {
 	all.Err = client.IgnoreNotFound(kube.Each(ctx, c, &v1alpha1.InjectionTableList{}, func(table *v1alpha1.InjectionTable) error {
 		in := Installation{Name: table.Name, serves: sets.New[string](), verdicts: table.Spec.Verdicts}
 		for _, served := range table.Spec.Served {
-			in.serves.Insert(served.Injection)
+			if !served.Parted {
+				in.serves.Insert(served.Injection)
+			}
 		}
 		in.Stopped, in.Unseen = lookAt(ctx, c, table.Spec.Controller)
 		all.List = append(all.List, in)

@@ -60,7 +60,10 @@ func mayHavePlaceholder(t *target.Target) bool {
 	annotated, live := t.InjectorAnnotation() != "", t.UID != ""
 	hasField := slices.ContainsFunc(t.Slots, func(s target.Slot) bool { return s.HasField })
 	ownCA := slices.ContainsFunc(t.Slots, func(s target.Slot) bool { return bundle.Usable(s.Value()) })
-	return !t.Kind.Keyed && (hasField && (annotated || !ownCA) || live && annotated && len(t.Slots) > 0)
+	if live {
+		return annotated && len(t.Slots) > 0 || slices.ContainsFunc(t.Slots, target.Slot.Overrides)
+	}
+	return !t.Kind.Keyed && hasField && (annotated || !ownCA)
 }
 
 // patchesFor returns patches that pass whatever a later version drops. A patch fails on a
