@@ -9,9 +9,10 @@ import (
 	"cagraft.dev/cagraft/internal/text"
 )
 
+const sizeRemedy = "list only the CAs that sign the serving certificates"
+
+// WarningNotice and AlertNotice are how long before its end a certificate may count as Overdue, for a condition and for an alert.
 const (
-	sizeRemedy = "list only the CAs that sign the serving certificates"
-	// WarningNotice and AlertNotice are how long before its end a certificate may count as Overdue, for a condition and for an alert.
 	WarningNotice = 30 * 24 * time.Hour
 	AlertNotice   = 7 * 24 * time.Hour
 )

@@ -61,7 +61,7 @@ func (j Judge) Verdict(slot target.Slot, servers *Servers) Verdict {
 		return Verdict{Reason: v1alpha1.NoEvidenceReason, Message: "it has no caBundle, so the API server's own roots decide"}
 	}
 
-	present, earlier := servers.Answers.verdict(slot, servers.Began), servers.Earlier.verdict(slot, servers.Began)
+	present, earlier := servers.verdict(slot, servers.Began), servers.Earlier.verdict(slot, servers.Began)
 	switch {
 	case present.Fails():
 		return present

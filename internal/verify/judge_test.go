@@ -136,7 +136,6 @@ func TestStatus(t *testing.T) {
 }
 
 func TestTheRemedyFitsTheCause(t *testing.T) {
-	limited := func(change func(*x509.Certificate)) testcert.Cert { return ca.Renewed(change) }
 	good, intermediate := ca.Issue(hook), ca.Intermediate("intermediate")
 	weak := *good.Certificate
 	weak.SignatureAlgorithm = x509.ECDSAWithSHA1
@@ -148,11 +147,11 @@ func TestTheRemedyFitsTheCause(t *testing.T) {
 		{other, []testcert.Cert{good}, "unknown authority", "make that CA a source"},
 		{testcert.NewCA("ours").Renewed(func(c *x509.Certificate) { c.SubjectKeyId = ca.SubjectKeyId }), []testcert.Cert{good}, "verification failure", "has another key"},
 		{ca, []testcert.Cert{{Certificate: &weak}}, "insecure algorithm", "SHA-256"},
-		{limited(func(c *x509.Certificate) { c.IsCA, c.MaxPathLen = false, 0 }), []testcert.Cert{good}, "cannot sign", "CA:TRUE"},
-		{limited(func(c *x509.Certificate) { c.KeyUsage = x509.KeyUsageDigitalSignature }), []testcert.Cert{good}, "cannot sign", "certSign"},
-		{limited(func(c *x509.Certificate) { c.PermittedDNSDomains = []string{"example.com"} }), []testcert.Cert{good}, "for this name", "name constraints"},
-		{limited(func(c *x509.Certificate) { c.MaxPathLen, c.MaxPathLenZero = 0, true }), []testcert.Cert{intermediate.Issue(hook), intermediate}, "too many", "path length"},
-		{limited(func(c *x509.Certificate) { c.NotAfter = time.Now().Add(-time.Hour) }), []testcert.Cert{good}, "CN=ours", "the CA's own Secret"},
+		{ca.Renewed(func(c *x509.Certificate) { c.IsCA, c.MaxPathLen = false, 0 }), []testcert.Cert{good}, "cannot sign", "CA:TRUE"},
+		{ca.Renewed(func(c *x509.Certificate) { c.KeyUsage = x509.KeyUsageDigitalSignature }), []testcert.Cert{good}, "cannot sign", "certSign"},
+		{ca.Renewed(func(c *x509.Certificate) { c.PermittedDNSDomains = []string{"example.com"} }), []testcert.Cert{good}, "for this name", "name constraints"},
+		{ca.Renewed(func(c *x509.Certificate) { c.MaxPathLen, c.MaxPathLenZero = 0, true }), []testcert.Cert{intermediate.Issue(hook), intermediate}, "too many", "path length"},
+		{ca.Renewed(func(c *x509.Certificate) { c.NotAfter = time.Now().Add(-time.Hour) }), []testcert.Cert{good}, "CN=ours", "the CA's own Secret"},
 		{ca, []testcert.Cert{ca.IssueOdd(func(c *x509.Certificate) { c.ExtKeyUsage = []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth} }, hook)}, "key usage", "serverAuth"},
 		{ca, []testcert.Cert{ca.IssueOdd(func(c *x509.Certificate) {
 			c.ExtraExtensions = []pkix.Extension{{Id: asn1.ObjectIdentifier{2, 999}, Critical: true}}

@@ -17,6 +17,7 @@ import (
 	"cagraft.dev/cagraft/api/v1alpha1"
 	"cagraft.dev/cagraft/internal/target"
 	"cagraft.dev/cagraft/tests/kit"
+	"cagraft.dev/cagraft/tests/reviews"
 	"cagraft.dev/cagraft/tests/testcert"
 )
 
@@ -40,7 +41,12 @@ func TestOnARealCluster(t *testing.T) {
 
 	manifests, uninstall := install(t, cluster)
 	s := &story{Scenario: kit.NewScenario(t, cluster, ""), secret: "tls"}
-	t.Cleanup(func() { s.Kubectl("", "delete", "namespace", s.Namespace, "--wait=false") })
+	t.Cleanup(func() {
+		if t.Failed() {
+			t.Log(s.Kubectl("", "describe", "deployments,pods,endpointslices"))
+		}
+		s.Kubectl("", "delete", "namespace", s.Namespace, "--wait=false")
+	})
 	s.SetDefaultEventuallyTimeout(patience)
 	s.SetDefaultEventuallyPollingInterval(200 * time.Millisecond)
 	s.getStarted()
@@ -102,7 +108,7 @@ func (s *story) getStarted() {
 	table := s.Kubectl("", "get", "cainj")
 	s.T.Log("\n" + table)
 	_, refusal := s.Cluster.Kubectl(s.Ctx, "", "-n", s.Namespace, "create", "job", "test", "--image=none")
-	s.Expect(refusal).To(MatchError(ContainSubstring(kit.Denial)))
+	s.Expect(refusal).To(MatchError(ContainSubstring(reviews.Denial)))
 	varying := regexp.MustCompile(`\S+Z|\d+[sm]\w*`)
 	for _, output := range []string{table, strings.TrimPrefix(refusal.Error(), "kubectl: exit status 1: ")} {
 		s.Expect(varying.ReplaceAllString(string(page), "")).To(ContainSubstring(varying.ReplaceAllString(output, "")))

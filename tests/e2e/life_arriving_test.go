@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"fmt"
+	"strings"
 
 	. "github.com/onsi/gomega"
 
@@ -45,11 +46,11 @@ func slotsMoveToAnotherSelectedService(l *life) {
 func manyWebhooksAreRenamed(l *life) {
 	manifests := func(prefix string) string {
 		// Only the first is called, or each request would take 200 handshakes.
-		hooks := l.placeholder().Webhooks(target.Validating, prefix)
+		hooks := []string{l.placeholder().Webhooks(target.Validating, prefix)}
 		for i := range 199 {
-			hooks += l.placeholder().Part(1).Webhook(fmt.Sprint(prefix, i), l.placeholder().ViaService("/admit"))
+			hooks = append(hooks, l.placeholder().Part(1).Webhook(fmt.Sprint(prefix, i), l.placeholder().ViaService("/admit")))
 		}
-		return kit.Docs(l.keeper(), hooks, l.Target(target.CRD), l.Target(target.APIService), l.Target(target.Mutating))
+		return kit.Docs(l.keeper(), strings.Join(hooks, ""), l.Target(target.CRD), l.Target(target.APIService), l.Target(target.Mutating))
 	}
 	l.commit(manifests("old"))
 	l.settle()

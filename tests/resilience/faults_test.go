@@ -19,6 +19,7 @@ import (
 	"cagraft.dev/cagraft/api/v1alpha1"
 	"cagraft.dev/cagraft/internal/target"
 	"cagraft.dev/cagraft/tests/kit"
+	"cagraft.dev/cagraft/tests/reviews"
 )
 
 // neverEmptied fails the test if any version of a target lacks a bundle.
@@ -286,7 +287,7 @@ func TestATargetThatIsRefusedForGoodFailsAlone(t *testing.T) {
 	}).ShouldNot(Succeed())
 	controller := s.Run()
 
-	status := s.AwaitFailure(v1alpha1.InjectionFailedReason, s.Ref(target.CRD).String(), kit.Denial).Status
+	status := s.AwaitFailure(v1alpha1.InjectionFailedReason, s.Ref(target.CRD).String(), reviews.Denial).Status
 	s.Expect(*status.Totals).To(Equal(v1alpha1.TargetTotals{Targets: 4, Injected: 3, Failed: 1}))
 	attempts := func() int {
 		return len(controller.Requests(func(r kit.Request) bool { return r.IsInjection() && strings.Contains(r.Path, "customresource") }))

@@ -60,10 +60,13 @@ func mayHavePlaceholder(t *target.Target) bool {
 	annotated, live := t.InjectorAnnotation() != "", t.UID != ""
 	hasField := slices.ContainsFunc(t.Slots, func(s target.Slot) bool { return s.HasField })
 	ownCA := slices.ContainsFunc(t.Slots, func(s target.Slot) bool { return bundle.Usable(s.Value()) })
-	if live {
+	switch {
+	case t.Kind.Keyed:
+		return false
+	case live:
 		return annotated && len(t.Slots) > 0 || slices.ContainsFunc(t.Slots, target.Slot.Overrides)
 	}
-	return !t.Kind.Keyed && hasField && (annotated || !ownCA)
+	return hasField && (annotated || !ownCA)
 }
 
 // patchesFor returns patches that pass whatever a later version drops. A patch fails on a
@@ -78,13 +81,15 @@ func patchesFor(t *target.Target) []patch {
 	case t.Kind.List != "":
 		// With padding behind the webhooks, each index exists. The first patch sees to it that the list does.
 		count := 1 + len(t.Slots) + spareWebhooks
-		operations := strings.Repeat("- {op: add, path: /webhooks/-, value: {clientConfig: {}}}\n", count)
+		var operations strings.Builder
+		operations.WriteString(strings.Repeat("- {op: add, path: /webhooks/-, value: {clientConfig: {}}}\n", count))
 		for i := range count {
-			operations += remove(fmt.Sprint("/webhooks/", i, config))
+			operations.WriteString(remove(fmt.Sprint("/webhooks/", i, config)))
 		}
+		operations.WriteString(strings.Repeat("- {op: remove, path: /webhooks/-1}\n", count))
 		return []patch{
 			merge("", "webhooks: [{name: padding, clientConfig: {url: none}}]\n"),
-			{all, operations + strings.Repeat("- {op: remove, path: /webhooks/-1}\n", count)},
+			{all, operations.String()},
 			merge("", "webhooks: [{name: padding, $patch: delete}]\n"),
 		}
 	case t.Kind == target.CRD:

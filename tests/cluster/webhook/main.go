@@ -12,7 +12,7 @@ import (
 	"syscall"
 	"time"
 
-	"cagraft.dev/cagraft/tests/kit"
+	"cagraft.dev/cagraft/tests/reviews"
 )
 
 // drainTime lets the API server learn that the pod is going.
@@ -27,7 +27,7 @@ func main() {
 		log.Fatal(err)
 	}
 
-	server := &http.Server{Addr: ":8443", Handler: new(kit.Webhook).Handler(), ReadHeaderTimeout: time.Minute, ErrorLog: log.New(io.Discard, "", 0)}
+	server := &http.Server{Addr: ":8443", Handler: new(reviews.Answers).Handler(nil), ReadHeaderTimeout: time.Minute, ErrorLog: log.New(io.Discard, "", 0)}
 	// A handshake for each request, so that each one tests the bundle.
 	server.SetKeepAlivesEnabled(false)
 	server.TLSNextProto = map[string]func(*http.Server, *tls.Conn, http.Handler){}
