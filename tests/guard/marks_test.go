@@ -108,6 +108,21 @@ func TestASlotIsNotKeptOnceItsCAInjectionLetsGo(t *testing.T) {
 	}
 }
 
+func TestMarksOutliveTheDeployersLastAnnotation(t *testing.T) {
+	t.Parallel()
+	s := newScenario(t)
+	var annotated []string
+	for _, kind := range target.BuiltIn {
+		annotated = append(annotated, kit.WithMetadata(s.Target(kind), "annotations: {note: last}"))
+	}
+	guarded(s, kit.Docs(annotated...)).Kill()
+	s.Deploy(s.Targets())
+	for _, kind := range target.BuiltIn {
+		s.Expect(s.Live(kind).GetAnnotations()).To(And(HaveLen(1), HaveKey(v1alpha1.InjectedByAnnotation)), kind.Name)
+	}
+	s.AwaitBundle(s.CA.PEM(), target.BuiltIn...)
+}
+
 func TestAMarkComesBackWithoutAConflict(t *testing.T) {
 	t.Parallel()
 	s := newScenario(t)

@@ -20,8 +20,11 @@ spec:
       expression: >-
         oldObject.metadata.?annotations[?'cagraft.dev/injected-by'].orValue('') != '' &&
         request.options.?fieldManager.orValue('') != 'cagraft'
-    - name: a-slot-changes
+    # An apply that drops its last annotation takes along those that nobody owns.
+    - name: a-slot-changes-or-an-apply-prunes-the-marks
       expression: >-
+        !has(object.metadata.annotations) &&
+        object.metadata.?managedFields.orValue([]).exists(m, m.operation == 'Apply' && m.manager == request.options.?fieldManager.orValue('')) ? true :
         request.kind.kind == 'APIService' ? object.spec != oldObject.spec :
         object.?spec.?conversion != oldObject.?spec.?conversion ||
         object.?webhooks.orValue([]).map(w, [w.name, w.?clientConfig.orValue({})]) !=
