@@ -1,4 +1,4 @@
-# A published chart knows its image. In a clone, set it to what you pushed with 'make image'.
+# A published chart knows its image. In a clone, set it to what you pushed with 'make image IMAGE=...'.
 image: ""
 imagePullSecrets: []
 replicas: 1

@@ -25,8 +25,8 @@ const (
 	firstRetry = 250 * time.Millisecond
 	// idle is how long a first mark can go unnoticed.
 	idle = 20 * time.Second
-	// patience lets a sync try each sample, even if a webhook stalls them all.
-	patience = queue.Timeout / (maxSamples + 1)
+	// patience is shared by the samples, so that a sync tries each even if a webhook stalls them all.
+	patience = queue.Timeout * 4 / 5
 )
 
 // Reconciler owns the state of the guard.
@@ -77,7 +77,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, kind *target.Kind) (reconcil
 func (r *Reconciler) tryEach(ctx context.Context, samples []sample) state.Guard {
 	var answered, refused state.Guard
 	for _, s := range samples {
-		guard, err := r.try(ctx, s)
+		guard, err := r.try(ctx, s, patience/time.Duration(len(samples)))
 		switch {
 		case guard.InEffect:
 			return guard
@@ -90,12 +90,12 @@ func (r *Reconciler) tryEach(ctx context.Context, samples []sample) state.Guard 
 	return cmp.Or(answered, refused)
 }
 
-func (r *Reconciler) try(ctx context.Context, s sample) (state.Guard, error) {
+func (r *Reconciler) try(ctx context.Context, s sample, timeout time.Duration) (state.Guard, error) {
 	// Only a slot that nothing guards can have lost its bundle.
 	if !bundle.Usable(s.slot.Value()) {
 		return state.Guard{Tried: true}, nil
 	}
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	keeps, err := r.Manager.KeepsBundle(ctx, s.target, s.slot)
 	if !keeps {

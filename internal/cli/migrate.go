@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -49,12 +50,14 @@ It exits with 0 if all is converted, 1 if something needs your hand, and 2 on an
 	flags.StringSliceVar(&o.TrustedNamespaces, "trusted-namespaces", nil, "The value that the controller has for this flag.")
 	flags.StringVar(&o.outputDir, "output-dir", "", "Write the CAInjections below this folder, one for each namespace, instead of printing them.")
 	flags.BoolVar(&o.postRenderer, "post-renderer", false, "Print the patches that remove the placeholders instead, for a cluster without the guard.")
-	cmd.MarkFlagsMutuallyExclusive("output-dir", "post-renderer")
 	o.cluster.bind(flags)
 	return cmd
 }
 
 func (o *migrateOptions) run(cmd *cobra.Command) error {
+	if o.postRenderer && o.outputDir != "" {
+		return errors.New("--post-renderer prints its patches, and writes no folder; drop --output-dir")
+	}
 	read := o.readCluster
 	if len(o.files) > 0 {
 		read = o.readFiles

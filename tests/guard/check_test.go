@@ -78,7 +78,7 @@ func TestCheckRemovesMarksThatNothingBacks(t *testing.T) {
 	s.AwaitBundle(s.CA.PEM(), target.Validating)
 }
 
-func TestTheConditionAgreesWithCheckOnAHarmlessClaim(t *testing.T) {
+func TestTheConditionAndTheCommandsAgreeOnAHarmlessClaim(t *testing.T) {
 	t.Parallel()
 	s := newScenario(t)
 	s.Deploy(s.Targets(), s.Source(s.CA.PEM()), s.Injection())
@@ -90,9 +90,14 @@ func TestTheConditionAgreesWithCheckOnAHarmlessClaim(t *testing.T) {
 	s.Await("main", v1alpha1.OwnershipReleasedCondition, v1alpha1.ReleasedReason)
 	s.Expect(s.Managers(target.CRD)).To(ContainElement("injector"))
 	s.Expect(report(s, 0).Findings).To(BeEmpty())
+	explained := func() string {
+		return s.Cagraft(s.Cluster.Kubeconfig, "", "explain", "crd/"+s.Ref(target.CRD).Name).Stdout
+	}
+	s.Expect(explained()).To(And(ContainSubstring("injector (Apply)"), Not(ContainSubstring("blocks"))))
 
 	defer func() { s.Expect(s.Cluster.ChangePolicies(s.Ctx, "apply", policies)).To(Succeed()) }()
 	s.Kubectl("", "delete", "mutatingadmissionpolicybinding", "cagraft-orphaned-crd-bundle")
 	s.Await("main", v1alpha1.OwnershipReleasedCondition, v1alpha1.ClaimHeldReason, target.CRD.Name)
 	s.Expect(report(s, 1).Findings).To(ConsistOf(HaveField("Kind", target.CRD.Name)))
+	s.Expect(explained()).To(ContainSubstring("blocks an upgrade"))
 }

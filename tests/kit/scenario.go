@@ -12,6 +12,7 @@ import (
 	"github.com/fluxcd/pkg/runtime/conditions"
 	ssautils "github.com/fluxcd/pkg/ssa/utils"
 	"github.com/onsi/gomega"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
@@ -60,7 +61,12 @@ func NewScenario(t *testing.T, cluster *Cluster, binary string) *Scenario {
 	sc.SetDefaultConsistentlyDuration(time.Second)
 	sc.SetDefaultConsistentlyPollingInterval(25 * time.Millisecond)
 	sc.Create(sc.NamespaceManifest())
-	sc.Deploy(sc.Service())
+	// It is applied, so that a later deploy can change its type.
+	if err := sc.TryDeploy(sc.Service()); apierrors.IsUnsupportedMediaType(err) {
+		sc.Create(sc.Service())
+	} else {
+		sc.Expect(err).To(gomega.Succeed())
+	}
 
 	t.Cleanup(func() {
 		for _, kind := range []*target.Kind{target.Validating, target.Mutating, target.APIService, target.CRD} {

@@ -40,7 +40,7 @@ spec:
       securityContext: {{- toYaml .Values.podSecurityContext | nindent 8 }}
       containers:
         - name: cagraft
-          image: {{ required "set image to what you pushed with 'make image'" (.Values.image | default (index .Chart.Annotations "cagraft.dev/image")) | quote }}
+          image: {{ required "set image to what you pushed with 'make image IMAGE=...'" (.Values.image | default (index .Chart.Annotations "cagraft.dev/image")) | quote }}
           args:
             - run
             - --enable-leader-election={{ .Values.leaderElection.enabled }}

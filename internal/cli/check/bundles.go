@@ -9,6 +9,8 @@ import (
 	"cagraft.dev/cagraft/internal/text"
 )
 
+const ifSelected = ". If a CAInjection selects it already, 'cagraft explain' has the cause"
+
 // bundleFindings reads each bundle as the API server would.
 func bundleFindings(t *target.Target, now time.Time, notice time.Duration) []Finding {
 	var findings []Finding
@@ -32,13 +34,13 @@ func bundleProblem(slot target.Slot, now time.Time, notice time.Duration) (Probl
 	trusted, clean := bundle.Trusted(slot.Value())
 	switch {
 	case slot.Kind.Keyed && trusted.Empty():
-		return MissingBundle, "its label asks for a bundle, and it has none; select it in a CAInjection, with the component " + slot.Kind.Component()
+		return MissingBundle, "its label asks for a bundle, and it has none; select it in a CAInjection, with the component " + slot.Kind.Component() + ifSelected
 	case slot.Value() == "" && !slot.NeedsBundle():
 		return "", "" // a URL may have a public certificate
 	case slot.Value() == "":
-		return MissingBundle, "it calls Service " + slot.Service.String() + " but has no caBundle; inject one"
+		return MissingBundle, "it calls Service " + slot.Service.String() + " but has no caBundle; inject one" + ifSelected
 	case trusted.Empty():
-		return InvalidBundle, "the caBundle has no certificate; inject one, and remove any placeholder from the manifest"
+		return InvalidBundle, "the caBundle has no certificate; inject one, and remove any placeholder from the manifest" + ifSelected
 	case !clean:
 		return InvalidBundle, "the caBundle has a block that is no certificate; replace it"
 	}

@@ -5,11 +5,13 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"sync"
 
 	"github.com/fluxcd/pkg/runtime/conditions"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"cagraft.dev/cagraft/api/v1alpha1"
@@ -17,6 +19,8 @@ import (
 	"cagraft.dev/cagraft/internal/cli/installation"
 	"cagraft.dev/cagraft/internal/endpoints"
 	"cagraft.dev/cagraft/internal/kube"
+	"cagraft.dev/cagraft/internal/ownership"
+	"cagraft.dev/cagraft/internal/ssa"
 	"cagraft.dev/cagraft/internal/state"
 	"cagraft.dev/cagraft/internal/target"
 	"cagraft.dev/cagraft/internal/text"
@@ -25,12 +29,15 @@ import (
 
 type explainer struct {
 	client    client.Client
+	manager   *ssa.Manager
 	kinds     target.Kinds
 	namespace string
 	injectors map[state.Key]*injector
 	// complete is set if all CAInjections could be read.
 	complete      bool
 	installations installation.All
+	// policyInstalled is false also if that cannot be read.
+	policyInstalled func() bool
 	// found has what stands behind each address that could be looked up.
 	found  map[target.Address]endpoints.Found
 	report Report
@@ -38,7 +45,14 @@ type explainer struct {
 
 // Explain reads the cluster, and dials nothing else. namespace is that of a CAInjection given without one.
 func Explain(ctx context.Context, c client.Client, kinds target.Kinds, namespace, subject string) (*Report, error) {
-	e := &explainer{client: c, kinds: kinds, namespace: namespace, injectors: map[state.Key]*injector{}, found: map[target.Address]endpoints.Found{}, report: Report{Slots: []Slot{}}}
+	e := &explainer{
+		client: c, manager: ssa.NewManager(c, ssa.Auto, clock.RealClock{}), kinds: kinds, namespace: namespace,
+		injectors: map[state.Key]*injector{}, found: map[target.Address]endpoints.Found{}, report: Report{Slots: []Slot{}},
+	}
+	e.policyInstalled = sync.OnceValue(func() bool {
+		_, installed, _ := kube.FindPolicies(ctx, c)
+		return installed
+	})
 	slots, err := e.find(ctx, subject)
 	if err != nil {
 		return &e.report, err
@@ -83,6 +97,7 @@ func (e *explainer) explain(ctx context.Context, l located) Slot {
 	for _, c := range trusted.Certificates() {
 		s.Trusts = append(s.Trusts, CA{c.Subject, c.Fingerprint, metav1.NewTime(c.NotAfter)})
 	}
+	l.Claims = e.excuse(ctx, l)
 	for _, c := range l.Claims {
 		if c.Bundle || !c.Deployer {
 			s.Claims = append(s.Claims, Claim{c.Manager, string(c.Operation), c.Bundle, c.Blocks})
@@ -115,4 +130,20 @@ func (e *explainer) explain(ctx context.Context, l located) Slot {
 		e.report.Controller, s.NextStep = absence, "Get cagraft running, as the first line says. Then: "+s.NextStep
 	}
 	return s
+}
+
+// excuse returns the claims on a slot, of which none blocks if the admission policy is seen to drop them.
+func (e *explainer) excuse(ctx context.Context, l located) []ownership.Claim {
+	if !slices.ContainsFunc(l.Claims, func(c ownership.Claim) bool { return c.Blocks }) || !e.policyInstalled() {
+		return l.Claims
+	}
+	harmless, err := e.manager.DropsOrphan(ctx, l.target, l.Slot)
+	if err != nil {
+		e.note("cannot tell whether an admission policy makes the claims on %s harmless, since a dry run failed: %v", l.target.Ref(), err)
+	}
+	claims := slices.Clone(l.Claims)
+	for i := range claims {
+		claims[i].Blocks = claims[i].Blocks && !harmless
+	}
+	return claims
 }

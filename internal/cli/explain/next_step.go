@@ -41,7 +41,11 @@ func (e *explainer) nextStep(l located, trusted bundle.Bundle, in *injector, den
 	}
 	switch {
 	case verdict.Reason == v1alpha1.NoServerReason, verdict.Reason == v1alpha1.HandshakeFailedReason:
-		return "Calls fail whatever the caBundle holds. Mend the server, as the verdict says."
+		step := "Calls fail whatever the caBundle holds. Mend the server, as the verdict says."
+		if trusted.Empty() && l.NeedsBundle() {
+			step += " Then: " + e.nextStep(l, trusted, in, denied, verify.Verdict{Reason: v1alpha1.NoEvidenceReason})
+		}
+		return step
 	case denied:
 		return fmt.Sprintf("%s asks for it, but may not write it; %s.", in.Key.Describe(), in.Selector.Tenant.AccessRemedy(l.target))
 	case in == nil && trusted.Empty() && l.NeedsBundle() && e.complete:
@@ -54,8 +58,8 @@ func (e *explainer) nextStep(l located, trusted bundle.Bundle, in *injector, den
 
 	name, row, lacking := in.Key.Describe(), in.Row(l.target), in.lacks(l, trusted)
 	switch {
-	case in.Suspended && (lacking != "" || trusted.Empty()):
-		return name + " is suspended; set spec.suspend to false."
+	case in.Suspended:
+		return name + " is suspended, so the slot is neither kept nor probed; set spec.suspend to false."
 	case in.Invalid != nil:
 		return fmt.Sprintf("Correct %s: %v.", name, in.Invalid)
 	case in.Sourceless && (verdict.Fails() || trusted.Empty()):

@@ -41,7 +41,8 @@ func TestTheNextStepIsForTheFirstCause(t *testing.T) {
 	stale := testcert.NewCA("stale").PEM()
 	for _, test := range []struct{ injection, holds, verdict, want string }{
 		{"spec: {suspend: true}", stale, fails, "set spec.suspend to false"},
-		{"spec: {suspend: true}", ca.PEM(), passes, "None: calls passed"},
+		{"spec: {suspend: true}", ca.PEM(), v1alpha1.NoEvidenceReason, "neither kept nor probed"},
+		{"{}", ca.PEM(), passes, "None: calls passed"},
 		{"spec: {targets: [{name: '*', service: ''}]}", "", fails, "Correct CAInjection team/hook: spec.targets[0]"},
 		{"spec: {sources: []}", "", fails, "injects nothing"},
 		{failedRow, stale, fails, "cannot inject it: it is too large"},
@@ -51,7 +52,8 @@ func TestTheNextStepIsForTheFirstCause(t *testing.T) {
 		{"status: {conditions: [{type: Ready, status: 'False', message: a cause}]}", ca.PEM(), passes, "is not Ready: a cause"},
 		{"{}", ca.PEM(), v1alpha1.NoEvidenceReason, "which must be for hook.team.svc"},
 		{"{}", ca.PEM(), v1alpha1.CertificateTrustedReason, "cannot reach the server"},
-		{"{}", "", v1alpha1.NoServerReason, "Mend the server"},
+		{"{}", ca.PEM(), v1alpha1.NoServerReason, "Mend the server"},
+		{failedRow, "", v1alpha1.NoServerReason, "as the verdict says. Then: CAInjection team/hook cannot inject it"},
 		{retiring, ca.PEM(), fails, `It lacks the retiring CA "CN=old", which is still in use`},
 	} {
 		l, trusted := holding(test.holds)

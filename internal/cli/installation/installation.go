@@ -102,7 +102,7 @@ func (all All) Absence(key state.Key) string {
 	serving := all.serving(key)
 	switch {
 	case all.Uninstalled():
-		return "cagraft is not installed, or has never started; install it, or put the CAs into the manifests"
+		return "cagraft is not installed, or has never started; see to its pods, or install it, or put the CAs into the manifests"
 	case all.Err != nil, slices.ContainsFunc(serving, func(in Installation) bool { return in.Stopped == "" }):
 		return ""
 	}
