@@ -28,6 +28,16 @@ type Layout struct {
 	Keyed bool
 }
 
+// Without takes fields out of what an entry owns. A list that has lost its last entry goes too,
+// since Kubernetes 1.21 takes the owner of a bare list to own all that is in it.
+func (l *Layout) Without(owned, fields *fieldpath.Set) *fieldpath.Set {
+	kept, list := owned.Difference(fields), extend(nil, l.List)
+	if l.List != "" && below(kept, list).Empty() && !below(owned, list).Empty() {
+		return kept.Difference(fieldpath.NewSet(list))
+	}
+	return kept
+}
+
 // place is where one slot is.
 type place struct {
 	*Layout

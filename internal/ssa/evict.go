@@ -42,7 +42,7 @@ func evictionPatch(entries []metav1.ManagedFieldsEntry, plan Plan) ([]operation,
 		kept := owned
 		for _, d := range plan {
 			if slices.Contains(d.Evict, entry.Manager) {
-				kept = kept.Difference(d.Slot.Footprint(entry, slices.Contains(d.Blockers, entry.Manager)))
+				kept = d.Slot.Kind.Without(kept, d.Slot.Footprint(entry, slices.Contains(d.Blockers, entry.Manager)))
 			}
 		}
 		if kept.Size() == owned.Size() {

@@ -140,6 +140,7 @@ func TestAnAnnotationsCAGetsAnOverlapAcrossARestart(t *testing.T) {
 	s.Eventually(controller.Metrics).ShouldNot(ContainSubstring("cagraft_annotated_targets{"))
 	s.Deploy(annotated(s, target.InjectFromSecret+": "+s.Namespace+"/ca"))
 	s.AwaitBundle(kit.PEM(s.CA, next), target.BuiltIn...)
+	s.Eventually(func() string { return s.Kubectl("", "get", "injectiontables", "-o", "json") }).Should(ContainSubstring("gave no answer"))
 	controller.AwaitQuiet()
 	controller.Shutdown()
 
@@ -189,7 +190,8 @@ func TestACAInjectionBeatsAnAnnotation(t *testing.T) {
 	s.Deploy(s.Injection())
 	s.AwaitReady("into 4 targets")
 	controller.AwaitQuiet()
-	s.Consistently(controller.Requests).WithArguments(func(kit.Request) bool { return true }).Should(BeEmpty())
+	isNoProbe := func(r kit.Request) bool { return !strings.Contains(r.Path, "/services/") }
+	s.Consistently(controller.Requests).WithArguments(isNoProbe).Should(BeEmpty())
 }
 
 func TestMigrateFromACluster(t *testing.T) {

@@ -21,8 +21,12 @@ const bundleSchema = "caBundle: {type: string, format: byte}, url: {type: string
 
 // ExtensionConfig has the shape of Cluster API's.
 func (s *Scenario) ExtensionConfig() Extra {
+	rule := ""
+	if s.Cluster.Version.Minor() >= 25 {
+		rule = "x-kubernetes-validations: [{rule: has(self.url) != has(self.service)}], "
+	}
 	return Extra{s, "ExtensionConfig", "spec.clientConfig.caBundle", "settings: {type: object, additionalProperties: {type: string}}, " +
-		"clientConfig: {type: object, x-kubernetes-validations: [{rule: has(self.url) != has(self.service)}], properties: {" + bundleSchema +
+		"clientConfig: {type: object, " + rule + "properties: {" + bundleSchema +
 		", service: {type: object, required: [name, namespace], properties: {name: {type: string}, namespace: {type: string}, port: {type: integer}}}}}"}
 }
 

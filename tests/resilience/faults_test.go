@@ -107,8 +107,14 @@ func TestACrashOnATargetWithoutManagedFields(t *testing.T) {
 	}{
 		"leaves no entry": {},
 		"leaves none to a deployer that comes meanwhile": {
-			after: func(s *kit.Scenario) { s.Deploy(s.Target(target.CRD)) },
-			want:  []string{kit.Deployer},
+			after: func(s *kit.Scenario) {
+				// Before 1.22 an apply that changes nothing has a time too, and one within a second of ours could be the first.
+				if suite.Version.Minor() < 22 {
+					time.Sleep(2 * time.Second)
+				}
+				s.Deploy(s.Target(target.CRD))
+			},
+			want: []string{kit.Deployer},
 		},
 		"keeps what another's first apply made": {
 			before: func(s *kit.Scenario) {

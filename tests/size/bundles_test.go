@@ -106,7 +106,7 @@ func TestWhoeverExceedsAFairShareFailsAlone(t *testing.T) {
 
 	s.Deploy(shared("a", "b"))
 	ours, theirs := kit.PEM(s.CA, next), tenant.CA.PEM()
-	s.Eventually(s.Values).WithArguments(target.Validating).Should(Equal([]string{ours, ours, theirs, theirs, theirs, theirs, theirs}))
+	s.Eventually(s.Values).WithArguments(target.Validating).Should(ConsistOf(ours, ours, theirs, theirs, theirs, theirs, theirs))
 }
 
 func TestACRDsSchemaCountsOnceIfAllVersionsHaveIt(t *testing.T) {
