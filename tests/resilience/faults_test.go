@@ -108,8 +108,8 @@ func TestACrashOnATargetWithoutManagedFields(t *testing.T) {
 		"leaves no entry": {},
 		"leaves none to a deployer that comes meanwhile": {
 			after: func(s *kit.Scenario) {
-				// Before 1.22 an apply that changes nothing has a time too, and one within a second of ours could be the first.
-				if suite.Version.Minor() < 22 {
+				// On an old API server an apply that changes nothing has a time too, and one within a second of ours could be the first.
+				if suite.Version.Minor() < 25 {
 					time.Sleep(2 * time.Second)
 				}
 				s.Deploy(s.Target(target.CRD))
