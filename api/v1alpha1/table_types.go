@@ -5,9 +5,15 @@ import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 // InjectionTableKind is the kind of an InjectionTable.
 const InjectionTableKind = "InjectionTable"
 
+// LedgerSuffix and LedgerLabel tell the table that the controller keeps for itself from the one for the guard.
+const (
+	LedgerSuffix = ".ledger"
+	LedgerLabel  = "cagraft.dev/ledger"
+)
+
 // InjectionTable is what one installation of cagraft must know of slots beyond
-// their own lives. The controller writes it, under the installation's name. It
-// is no API for users, and may change with any version.
+// their own lives. The controller writes two: one for the guard, under the
+// installation's name, and its ledger. It is no API for users, and may change with any version.
 //
 // +kubebuilder:object:root=true
 // +kubebuilder:resource:scope=Cluster

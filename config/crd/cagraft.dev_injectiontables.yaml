@@ -19,8 +19,8 @@ spec:
       openAPIV3Schema:
         description: |-
           InjectionTable is what one installation of cagraft must know of slots beyond
-          their own lives. The controller writes it, under the installation's name. It
-          is no API for users, and may change with any version.
+          their own lives. The controller writes two: one for the guard, under the
+          installation's name, and its ledger. It is no API for users, and may change with any version.
         properties:
           apiVersion:
             description: |-

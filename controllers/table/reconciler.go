@@ -7,11 +7,9 @@ import (
 	"context"
 	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -19,9 +17,7 @@ import (
 
 	"cagraft.dev/cagraft/api/v1alpha1"
 	"cagraft.dev/cagraft/controllers/queue"
-	"cagraft.dev/cagraft/internal/digest"
 	"cagraft.dev/cagraft/internal/kube"
-	"cagraft.dev/cagraft/internal/ownership"
 	"cagraft.dev/cagraft/internal/state"
 	"cagraft.dev/cagraft/internal/table"
 	"cagraft.dev/cagraft/internal/text"
@@ -49,17 +45,15 @@ type Reconciler struct {
 
 	queue queue.Queue[string]
 	watch kube.Optional
-	// missing is set once the stored table is seen to be gone or replaced, and version is the last that was ours.
-	missing atomic.Bool
-	version atomic.Pointer[string]
+	// objects are the two that the table is stored in, by name.
+	objects map[string]*object
 
 	mu sync.Mutex
 	// unsaved has the injections that have changed since the last sync began.
 	unsaved sets.Set[state.Key]
 
 	// The queue has one worker, which alone uses these.
-	restored         bool
-	saved            digest.Digest
+	restored, stored bool
 	began, notBefore time.Time
 }
 
@@ -74,7 +68,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, _ string) (reconcile.Result,
 		r.publish(r.takeUnsaved(), nil, err)
 		return reconcile.Result{}, err
 	}
-	if end := r.began.Add(startGrace); now.Before(end) && r.saved == (digest.Digest{}) && r.anyUnread() {
+	if end := r.began.Add(startGrace); now.Before(end) && !r.stored && r.anyUnread() {
 		return queue.RequeueAt(r.Clock, end), nil
 	}
 
@@ -96,7 +90,7 @@ func (r *Reconciler) restore(ctx context.Context) error {
 		return nil
 	}
 	stored := &v1alpha1.InjectionTable{}
-	if err := r.Client.Get(ctx, client.ObjectKey{Name: r.Installation}, stored); client.IgnoreNotFound(err) != nil {
+	if err := r.Client.Get(ctx, client.ObjectKey{Name: r.Installation + v1alpha1.LedgerSuffix}, stored); client.IgnoreNotFound(err) != nil {
 		return err
 	}
 	for ref, records := range table.Records(stored.Spec, r.State.Kinds) {
@@ -144,34 +138,6 @@ func (r *Reconciler) input() table.Input {
 		input.Injections = append(input.Injections, table.Injection{Injection: in, Bundle: b})
 	}
 	return input
-}
-
-// save reads the stored table only after a change of our own, so that replicas which differ do not take turns.
-func (r *Reconciler) save(ctx context.Context, spec v1alpha1.InjectionTableSpec) error {
-	missing, wanted := r.missing.Swap(false), digest.Of(spec)
-	if wanted == r.saved && !missing {
-		return nil
-	}
-	r.saved = digest.Digest{}
-	stored := &v1alpha1.InjectionTable{ObjectMeta: metav1.ObjectMeta{Name: r.Installation}}
-	err := r.Client.Get(ctx, client.ObjectKeyFromObject(stored), stored)
-	differs := digest.Of(stored.Spec) != wanted
-	stored.Spec = spec
-	switch {
-	case apierrors.IsNotFound(err):
-		err = r.Client.Create(ctx, stored, client.FieldOwner(ownership.FieldManager))
-	case err == nil && differs:
-		err = r.Client.Update(ctx, stored, client.FieldOwner(ownership.FieldManager))
-	}
-	if err != nil {
-		return err
-	}
-	r.version.Store(&stored.ResourceVersion)
-	if err := r.watch.Ensure(ctx); err != nil {
-		return err
-	}
-	r.saved = wanted
-	return nil
 }
 
 func (r *Reconciler) takeUnsaved() sets.Set[state.Key] {

@@ -20,6 +20,7 @@ var crd = target.Ref{Kind: target.CRD, Name: "injectiontables." + v1alpha1.Group
 // SetupWithManager subscribes to all that is in the table, and to its deletion.
 func (r *Reconciler) SetupWithManager(mgr queue.Manager) error {
 	r.unsaved = sets.New[state.Key]()
+	r.objects = map[string]*object{r.Installation: {}, r.Installation + v1alpha1.LedgerSuffix: {}}
 	r.State.Ledger.Changes.Subscribe(func(keys []state.Key) { r.changed(keys...) })
 	r.State.Verdicts.Subscribe(func(state.Change[state.Key, []v1alpha1.ServerStatus]) { r.queue.Add(r.Installation) })
 	if r.Guard {
@@ -37,15 +38,21 @@ func (r *Reconciler) SetupWithManager(mgr queue.Manager) error {
 	r.State.Versions.Subscribe(func(change state.Change[target.Ref, *target.Target]) {
 		if change.Key == crd && (change.Old == nil || change.Current == nil) {
 			r.watch.Stop()
-			r.lost()
+			for _, known := range r.objects {
+				r.lose(known)
+			}
 		}
 	})
 	r.watch.Example, r.watch.NewCache = kube.InjectionTable.Metadata(), r.NewCache
 	r.watch.Handler = kube.OnChange(func(old, current *metav1.PartialObjectMetadata) {
+		known := r.objects[cmp.Or(current, old).Name]
+		if known == nil {
+			return
+		}
 		// Without a leader, another version may be that of a replica which knows better.
-		replaced := current != nil && r.Controller.Lease != "" && current.ResourceVersion != ptr.Deref(r.version.Load(), "")
-		if cmp.Or(current, old).Name == r.Installation && (current == nil || replaced) {
-			r.lost()
+		replaced := current != nil && r.Controller.Lease != "" && current.ResourceVersion != ptr.Deref(known.version.Load(), "")
+		if current == nil || replaced {
+			r.lose(known)
 		}
 	})
 	return r.queue.Register(mgr, queue.Controller[string]{
@@ -68,7 +75,7 @@ func (r *Reconciler) changed(keys ...state.Key) {
 	r.queue.Add(r.Installation)
 }
 
-func (r *Reconciler) lost() {
-	r.missing.Store(true)
+func (r *Reconciler) lose(known *object) {
+	known.lost.Store(true)
 	r.queue.Add(r.Installation)
 }

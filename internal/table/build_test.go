@@ -46,7 +46,20 @@ func TestRecordsComeBackAsTheyAreStored(t *testing.T) {
 	hooks, crd := target.Ref{Kind: target.Validating, Name: "hooks"}, target.Ref{Kind: target.CRD, Name: "widgets"}
 
 	spec, _ := Build(Input{Records: map[target.Ref]state.Records{hooks: {"a": ours, "b": ours, "c": foreign}, crd: {"": annotated}}}, MaxSize)
-	NewWithT(t).Expect(Records(spec, target.BuiltIn)).To(Equal(map[target.Ref]state.Records{
+	NewWithT(t).Expect(Records(Split("ours", spec)[1].Spec, target.BuiltIn)).To(Equal(map[target.Ref]state.Records{
 		hooks: {"a": ours.Stored(), "b": ours.Stored(), "c": foreign}, crd: {"": annotated},
 	}))
+}
+
+func TestTheGuardsTableDoesNotGrowWithTheTargets(t *testing.T) {
+	in := Input{Guard: true, Injections: []Injection{injection("team", "app", 1000)}, Records: map[target.Ref]state.Records{}}
+	forGuard := func() v1alpha1.InjectionTableSpec {
+		spec, _ := Build(in, MaxSize)
+		return Split("ours", spec)[0].Spec
+	}
+	before := forGuard()
+	for i := range 100 {
+		in.Records[target.Ref{Kind: target.CRD, Name: fmt.Sprint(i)}] = state.Records{"": {Injection: in.Injections[0].Key, Foreign: true, Value: fmt.Sprint(i)}}
+	}
+	NewWithT(t).Expect(forGuard()).To(And(Equal(before), HaveField("Bundles", HaveLen(2))))
 }

@@ -73,6 +73,9 @@ func (l *lab) prepare(subjects ...subject) {
 	check(errors.Join(l.Install(l.ctx), l.InstallCertManager(l.ctx)))
 	if slices.ContainsFunc(subjects, func(s subject) bool { return s.name == "cagraft" && slices.Contains(s.flags, "--guard") }) {
 		check(l.InstallGuard(l.ctx))
+	} else {
+		// config/default has no policy at all.
+		must(l.Kubectl(l.ctx, "", "delete", "validatingadmissionpolicybinding", "cagraft-least-privilege"))
 	}
 	l.deploy(l.app.NamespaceManifest())
 	must(l.Kubectl(l.ctx, "", "-n", namespace, "create", "serviceaccount", "cagraft"))

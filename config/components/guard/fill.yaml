@@ -147,5 +147,5 @@ spec:
   policyName: cagraft-guard-fill
   # That of each installation, as any guard keeps each marked slot.
   paramRef:
-    selector: {}
+    selector: {matchExpressions: [{key: cagraft.dev/ledger, operator: DoesNotExist}]}
     parameterNotFoundAction: Allow

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -42,7 +43,11 @@ type All struct {
 // Read takes a cluster without the CRD for one without an installation.
 func Read(ctx context.Context, c client.Reader) (all All) {
 	all.Err = client.IgnoreNotFound(kube.Each(ctx, c, &v1alpha1.InjectionTableList{}, func(table *v1alpha1.InjectionTable) error {
-		in := Installation{Name: table.Name, serves: sets.New[string](), verdicts: table.Spec.Verdicts}
+		name, isLedger := strings.CutSuffix(table.Name, v1alpha1.LedgerSuffix)
+		if !isLedger {
+			return nil
+		}
+		in := Installation{Name: name, serves: sets.New[string](), verdicts: table.Spec.Verdicts}
 		for _, served := range table.Spec.Served {
 			if !served.Parted {
 				in.serves.Insert(served.Injection)
@@ -111,7 +116,8 @@ func (all All) Absence(key state.Key) string {
 
 // Problem is for one that is Stopped.
 func (in Installation) Problem() string {
-	return fmt.Sprintf("cagraft does not run, since %s; see to its pods, or if it was removed run 'kubectl delete injectiontable %s'", in.Stopped, in.Name)
+	return fmt.Sprintf("cagraft does not run, since %s; see to its pods, or if it was removed run 'kubectl delete injectiontable %s %s'",
+		in.Stopped, in.Name, in.Name+v1alpha1.LedgerSuffix)
 }
 
 // Unseen reports whether it cannot be told if a controller runs for an injection.
