@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -86,14 +87,15 @@ type Process struct {
 	mayEnd atomic.Bool
 }
 
-// Start runs a program with further environment variables.
+// Start runs a program with a temporary directory of its own, and further environment variables.
 func (c *Cluster) Start(program string, env []string, args ...string) (*Process, error) {
 	script, err := tether(c.Dir, program)
 	if err != nil {
 		return nil, err
 	}
 	p := &Process{cmd: exec.Command(script, args...), done: make(chan struct{})} //nolint:noctx // ended by Stop
-	p.cmd.Env = append(os.Environ(), env...)
+	// kustomize-controller purges TMPDIR as it starts, which would hit its like on another cluster.
+	p.cmd.Env = slices.Concat(os.Environ(), []string{"TMPDIR=" + filepath.Dir(script)}, env)
 	p.cmd.Stdout, p.cmd.Stderr = &p.log, &p.log
 	if err := p.cmd.Start(); err != nil {
 		return nil, err
