@@ -165,6 +165,8 @@ func TestConfigDefaultAppliesThroughAKustomization(t *testing.T) {
 	t.Parallel()
 	s := suite.New(t)
 	s.Kubectl("", "delete", "clusterrole", "cagraft-viewer")
+	// config/default takes least privilege from the cluster, which later tests borrow.
+	t.Cleanup(func() { s.Expect(s.Cluster.Install(s.Ctx)).To(Succeed()) })
 
 	git := newRepo(s, "cagraft", "path: ./default", "images: [{name: registry.invalid/cagraft, newName: example.com/cagraft, newTag: v1}]").
 		pushFS(os.DirFS(kit.Root("config"))).awaitReady()

@@ -2,7 +2,11 @@ package kit
 
 import (
 	"context"
+	"errors"
 	"net"
+	"net/url"
+
+	"sigs.k8s.io/controller-runtime/pkg/envtest"
 )
 
 // FreeAddress returns a loopback address that nothing listens on. It leaves a
@@ -25,4 +29,13 @@ func FreeAddress(ctx context.Context) (string, error) {
 		return "", err
 	}
 	return address, accepted.Close() // the side that closes first lingers in TIME_WAIT
+}
+
+// reservePorts is for a control plane, since a test beside it could be given those that envtest picks.
+func reservePorts(ctx context.Context, etcd *envtest.Etcd, apiServer *envtest.APIServer) (err error) {
+	forEtcd, etcdErr := FreeAddress(ctx)
+	forAPIServer, apiServerErr := FreeAddress(ctx)
+	etcd.URL = &url.URL{Scheme: "http", Host: forEtcd}
+	apiServer.Address, apiServer.Port, err = net.SplitHostPort(forAPIServer)
+	return errors.Join(etcdErr, apiServerErr, err)
 }

@@ -78,6 +78,9 @@ func StartCluster(ctx context.Context, flags ...string) (_ *Cluster, err error) 
 	}()
 
 	etcd, apiServer := &envtest.Etcd{}, &envtest.APIServer{}
+	if err := reservePorts(ctx, etcd, apiServer); err != nil {
+		return nil, err
+	}
 	etcd.Path, err = tether(c.Dir, filepath.Join(c.assets, "etcd"))
 	if err != nil {
 		return nil, err

@@ -48,7 +48,7 @@ func TestAClientFailsNoRequestThroughARenewal(t *testing.T) {
 	clock.Advance(90 * time.Second)
 	s.Consistently(switches).Should(BeEquivalentTo(1))
 	mount()
-	clock.Advance(2 * time.Minute)
+	clock.Advance(3 * time.Minute) // the whole wait, which may have begun after the first jump
 	s.Eventually(switches).Should(BeEquivalentTo(2))
 	s.Expect(traffic.Failures()).To(BeEmpty())
 }
