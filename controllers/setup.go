@@ -41,7 +41,7 @@ const (
 	maxOutageDelay = 30 * time.Second
 	// spareWorkers is how many workers there are for each that is meant to be
 	// busy. The spare ones sit out requests that hang.
-	spareWorkers = 4
+	spareWorkers = 2
 )
 
 // Options configure the controllers.
@@ -104,7 +104,7 @@ func Setup(ctx context.Context, mgr ctrl.Manager, o Options) (Hooks, error) {
 		resolver,
 		&inject.Reconciler{
 			State: shared, Manager: o.Manager, Clock: o.Clock, Backoff: backoff, Workers: spareWorkers * o.Concurrent,
-			Semaphore: make(inject.Semaphore, o.Concurrent), Probe: prober.Probe, Guard: o.Guard, Installation: o.Installation,
+			Semaphore: inject.NewSemaphore(o.Concurrent), Probe: prober.Probe, Guard: o.Guard, Installation: o.Installation,
 		},
 		&status.Reconciler{
 			State: shared, Client: o.Client, Manager: o.Manager, Clock: o.Clock, Recorder: o.Recorder, Workers: o.Concurrent,

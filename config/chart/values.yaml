@@ -40,7 +40,7 @@ flux:
 # Each of these is the flag of that name.
 trustedNamespaces: []
 serverSideApply: auto
-concurrent: 4
+concurrent: 8
 cacheSyncTimeout: 2m
 watchLabelSelector: ""
 eventsAddr: ""

@@ -67,7 +67,7 @@ func (s *syncer) due(t *target.Target) bool {
 func (s *syncer) sync(ctx context.Context) error {
 	// The limit keeps claims short. Without any, the number of workers is limit enough.
 	if !s.Manager.Claimless(s.ref.Kind) {
-		done, err := s.Semaphore.acquire(ctx, s.Clock)
+		done, err := s.Semaphore.acquire(ctx, s.ref.Kind, s.Clock)
 		if err != nil {
 			return err
 		}

@@ -61,7 +61,7 @@ func (o *runOptions) bind(flags *pflag.FlagSet) {
 	flags.StringVar(&o.metricsAddr, "metrics-addr", ":8080", "The address of the metrics endpoint; 0 turns it off.")
 	flags.StringVar(&o.healthAddr, "health-addr", ":9440", "The address of the health probes; 0 turns them off.")
 	flags.StringVar(&o.eventsAddr, "events-addr", "", "The URL of Flux's notification-controller, which then gets each event too.")
-	flags.IntVar(&o.concurrent, "concurrent", 4, "How many targets are written at a time, while a write makes a claim.")
+	flags.IntVar(&o.concurrent, "concurrent", 8, "How many targets are written at a time, while a write makes a claim.")
 	flags.StringSliceVar(&o.trustedNamespaces, "trusted-namespaces", nil, "The namespaces whose CAInjections may write any slot.")
 	flags.DurationVar(&o.cacheSyncTimeout, "cache-sync-timeout", 2*time.Minute, "How long the caches may take to fill, or a watch may keep failing, before the process exits.")
 	flags.BoolVar(&o.annotations.Enabled, "cert-manager-annotations", false, "Also serve the targets that have one of cainjector's annotations.")
