@@ -94,7 +94,7 @@ test-no-apply: build ## Test on Kubernetes 1.22.4 with server-side apply turned 
 test-image: ## Build the image for both architectures, and as a tarball, and run it. Needs Linux.
 	go -C hack/image test -count=1 -timeout 30m .
 
-bench: control-plane build bin/cainjector ## Measure cagraft beside cainjector. WRITE=1 updates the docs. Needs Linux.
+bench: control-plane build bin/cainjector bin/kube-controller-manager ## Measure cagraft beside cainjector. WRITE=1 updates the docs. Needs Linux.
 	@$(BUILD) 'the benchmark' -o bin/bench ./tests/bench
 	GOGC=100 bin/bench $(if $(WRITE),-write) $(BENCHFLAGS)
 
@@ -125,6 +125,10 @@ test-notifications: control-plane build bin/notification-controller ## Send even
 bin/%-controller: tests/e2e/tools/go.mod
 	cd tests/e2e/tools && $(BUILD) $*-controller -o $(CURDIR)/$@ github.com/fluxcd/$*-controller
 
+bin/kube-controller-manager: hack/kubernetes/1.37/go.mod
+	cd hack/kubernetes/1.37 && $(BUILD) kube-controller-manager -o $(CURDIR)/$@ \
+		-ldflags "-X k8s.io/component-base/version.gitVersion=$$(go list -m -f '{{.Version}}' k8s.io/kubernetes)" k8s.io/kubernetes/cmd/kube-controller-manager
+
 bin/crane: hack/image/go.mod
 	cd hack/image && $(BUILD) crane -o $(CURDIR)/$@ github.com/google/go-containerregistry/cmd/crane
 
@@ -143,7 +147,7 @@ generate: ## Write the CRD, the roles, the deep-copy code and the chart's copies
 	go tool controller-gen rbac:roleName=cagraft paths='{./controllers/...,./internal/...}' output:rbac:dir=config/rbac
 	cp config/crd/cagraft.dev_*.yaml config/components/self-signed/secrets.yaml \
 		config/rbac/role.yaml config/rbac/leader_election.yaml config/rbac/users.yaml config/chart/files/
-	cp config/components/least-privilege/policy.yaml config/chart/files/least-privilege.yaml
+	for component in conversion-check least-privilege; do cp config/components/$$component/policy.yaml config/chart/files/$$component.yaml || exit; done
 	for component in admission-policy guard; do \
 		mkdir -p config/chart/files/$$component && \
 		cp $$(grep -l '^kind: MutatingAdmissionPolicy$$' config/components/$$component/*) config/chart/files/$$component/ || exit; \

@@ -22,14 +22,17 @@ import (
 	"cagraft.dev/cagraft/controllers/guard"
 	"cagraft.dev/cagraft/controllers/inject"
 	"cagraft.dev/cagraft/controllers/lockout"
+	migrationcontroller "cagraft.dev/cagraft/controllers/migration"
 	"cagraft.dev/cagraft/controllers/policies"
 	"cagraft.dev/cagraft/controllers/queue"
 	"cagraft.dev/cagraft/controllers/selfsigned"
 	"cagraft.dev/cagraft/controllers/servers"
 	"cagraft.dev/cagraft/controllers/sources"
 	"cagraft.dev/cagraft/controllers/status"
+	"cagraft.dev/cagraft/controllers/storedversions"
 	"cagraft.dev/cagraft/controllers/table"
 	"cagraft.dev/cagraft/internal/kube"
+	"cagraft.dev/cagraft/internal/migration"
 	"cagraft.dev/cagraft/internal/ssa"
 	"cagraft.dev/cagraft/internal/state"
 	"cagraft.dev/cagraft/internal/target"
@@ -61,7 +64,10 @@ type Options struct {
 
 	TrustedNamespaces []string
 	Annotations       state.Annotations
-	ProbeNetworks     servers.Networks
+	// MigratedGroups are the API groups whose stored objects are migrated, after MigrationDelay.
+	MigratedGroups []string
+	MigrationDelay time.Duration
+	ProbeNetworks  servers.Networks
 	// Resources are those to watch from the start.
 	Resources []*kube.Resource
 	// Controller is where this one runs. It has a Lease under leader election.
@@ -103,7 +109,7 @@ func Setup(ctx context.Context, mgr ctrl.Manager, o Options) (Hooks, error) {
 	all := []controller{
 		resolver,
 		&inject.Reconciler{
-			State: shared, Manager: o.Manager, Clock: o.Clock, Backoff: backoff, Workers: spareWorkers * o.Concurrent,
+			State: shared, Client: o.Client, Manager: o.Manager, Clock: o.Clock, Backoff: backoff, Workers: spareWorkers * o.Concurrent,
 			Semaphore: inject.NewSemaphore(o.Concurrent), Probe: prober.Probe, Guard: o.Guard, Installation: o.Installation,
 		},
 		&status.Reconciler{
@@ -114,6 +120,7 @@ func Setup(ctx context.Context, mgr ctrl.Manager, o Options) (Hooks, error) {
 		&servers.Reconciler{State: shared, Clock: o.Clock, Prober: prober},
 		&table.Reconciler{State: shared, Client: o.Client, Clock: o.Clock, NewCache: o.NewCache, Guard: o.Guard, Installation: o.Installation, Controller: o.Controller},
 		&policies.Reconciler{State: shared, Client: o.Client, Clock: o.Clock, NewCache: o.NewCache, Guard: o.Guard},
+		&storedversions.Reconciler{State: shared, Client: o.Client, Manager: o.Manager, Recorder: o.Recorder, MigratedGroups: o.MigratedGroups},
 		&fluxsync.Reconciler{State: shared, Client: o.Client, Manager: o.Manager, Clock: o.Clock},
 	}
 	if o.Guard {
@@ -121,6 +128,13 @@ func Setup(ctx context.Context, mgr ctrl.Manager, o Options) (Hooks, error) {
 	}
 	if len(o.Kinds.Optional()) > 0 {
 		all = append(all, &extrakind.Reconciler{State: shared, Client: o.Client, NewCache: o.NewCache})
+	}
+	if len(o.MigratedGroups) > 0 {
+		migrator, err := migration.New(mgr.GetConfig())
+		if err != nil {
+			return Hooks{}, err
+		}
+		all = append(all, &migrationcontroller.Reconciler{State: shared, Migrator: migrator, Recorder: o.Recorder, Groups: o.MigratedGroups, Delay: o.MigrationDelay})
 	}
 	if o.Controller.Lease != "" {
 		all = append(all, &lockout.Reconciler{State: shared, Manager: o.Manager, Recorder: o.Recorder, Resolve: resolver.Resolve})

@@ -33,7 +33,7 @@ if [ "$(cat "$dir/.inputs" 2>/dev/null)" != "$inputs" ]; then
   stamp="-X k8s.io/component-base/version"
   # No flag but the linker's, so that the build cache is shared with the tests and the demo.
   (cd "$module" && "$root/hack/build.sh" "Kubernetes (about 2,400 packages)" -o "$dir/" \
-    -ldflags "-s -w $stamp.gitVersion=v$version $stamp.gitMajor=$major $stamp.gitMinor=$minor" tool) >&2
+    -ldflags "-s -w $stamp.gitVersion=v$version $stamp.gitMajor=$major $stamp.gitMinor=$minor" $(go list tool | grep -v controller-manager)) >&2
   if [ "$version" = "$default" ]; then
     mv "$dir/server" "$dir/etcd" # Go names it after its package
   else

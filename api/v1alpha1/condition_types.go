@@ -16,6 +16,27 @@ const GuardedCondition = "Guarded"
 // slots' bundles. It does not affect Ready.
 const VerifiedCondition = "Verified"
 
+// StorageMigratedCondition is present if a CRD is selected, and False while objects
+// may be stored in a version other than its storage version. It does not affect Ready.
+const StorageMigratedCondition = "StorageMigrated"
+
+// Reasons of the StorageMigrated condition, and of the events on a CRD.
+const (
+	MigratedReason         = "Migrated"
+	OldStoredVersionReason = "OldStoredVersion"
+	MigrationFailedReason  = "MigrationFailed"
+)
+
+// The annotations of a CRD that concern its stored versions.
+const (
+	// ConversionAnnotation is written by cagraft. It lists the versions that cannot do without the conversion.
+	ConversionAnnotation = "cagraft.dev/conversion"
+	// AllowLossyDropAnnotation lets a manifest drop the conversion all the same.
+	AllowLossyDropAnnotation = "cagraft.dev/allow-lossy-conversion-drop"
+	// AllowLossyMigrationAnnotation lets a migration make the loss of fields final.
+	AllowLossyMigrationAnnotation = "cagraft.dev/allow-lossy-migration"
+)
+
 // InjectedByAnnotation lists the slots of a target that the guard keeps.
 const InjectedByAnnotation = "cagraft.dev/injected-by"
 

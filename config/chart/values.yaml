@@ -24,6 +24,14 @@ secretTargets:
 leastPrivilege:
   # auto turns it on where the cluster can run it, from Kubernetes 1.30 on.
   enabled: auto
+conversionCheck:
+  # auto turns it on where the cluster can run it, from Kubernetes 1.30 on.
+  enabled: auto
+storageMigration:
+  # The API groups whose stored objects are migrated, such as cert-manager.io. The RBAC for them comes along.
+  groups: []
+  # The flag --migrate-storage-after.
+  after: ""
 guard:
   # auto turns it on where the cluster can run it, from Kubernetes 1.36 on. It
   # includes admissionPolicy. Helm decides that at an install or upgrade of the release.

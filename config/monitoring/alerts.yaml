@@ -50,7 +50,7 @@ groups:
         for: 1m
         labels: {severity: critical}
         annotations:
-          summary: "A blocked upgrade would make Flux delete a CRD of {{ $labels.name }} with its objects; the OwnershipReleased condition gives the remedy."
+          summary: "The objects of a CRD of {{ $labels.name }} lose fields, or would be deleted by a rejected upgrade; 'cagraft check' gives the remedy."
       - alert: CAInjectionContested
         expr: cagraft_condition{type="Contested"} == 1
         for: 5m

@@ -1,10 +1,12 @@
 // Package fluxsync spares a failing Kustomization or HelmRelease the wait for its
-// retry, if it has one left, once the claim that blocked it is gone.
+// retry, if it has one left, once the claim or the stored version that blocked it is gone.
 package fluxsync
 
 import (
 	"context"
 	"errors"
+	"maps"
+	"slices"
 	"sync"
 	"time"
 
@@ -16,6 +18,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"cagraft.dev/cagraft/controllers/queue"
+	"cagraft.dev/cagraft/internal/conversion"
 	"cagraft.dev/cagraft/internal/flux"
 	"cagraft.dev/cagraft/internal/ownership"
 	"cagraft.dev/cagraft/internal/ssa"
@@ -42,20 +45,24 @@ type Reconciler struct {
 	freed map[ownership.Origin]freed
 }
 
-// freed are the targets of one deployer that have lost a blocking claim, and when the last did.
+// freed are the targets of one deployer that no longer block it, and when the last was freed.
 type freed struct {
 	targets sets.Set[target.Ref]
 	at      time.Time
 }
 
-// note records that a blocking claim is gone from a target.
-func (r *Reconciler) note(t *target.Target) {
+// note records that a target no longer blocks a deployer.
+func (r *Reconciler) note(origin ownership.Origin, ref target.Ref) {
+	if flux.Kinds[origin.Kind] == nil {
+		return
+	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.freed == nil {
 		r.freed = map[ownership.Origin]freed{}
 	}
-	r.freed[t.Origin()] = freed{sets.New(t.Ref()).Union(r.freed[t.Origin()].targets), r.Clock.Now()}
+	r.freed[origin] = freed{sets.New(ref).Union(r.freed[origin].targets), r.Clock.Now()}
+	r.queue.Add(origin)
 }
 
 func (r *Reconciler) get(origin ownership.Origin) freed {
@@ -89,6 +96,9 @@ func (r *Reconciler) Reconcile(ctx context.Context, origin ownership.Origin) (re
 	if err == nil && deployer.Progressing() && waited < patience {
 		return reconcile.Result{RequeueAfter: max(waited/4, settle)}, nil
 	}
+	if err == nil && r.wouldLoseFields(ctx, origin) {
+		return reconcile.Result{}, nil // what was freed is kept, and the migration will bring us back
+	}
 	if err == nil {
 		err = r.wake(ctx, deployer, freed.targets)
 	}
@@ -105,16 +115,21 @@ func (r *Reconciler) Reconcile(ctx context.Context, origin ownership.Origin) (re
 
 // wake asks once for each attempt, or a chart whose hook makes the claim would be retried for ever.
 func (r *Reconciler) wake(ctx context.Context, deployer flux.Deployer, freed sets.Set[target.Ref]) error {
-	blocked := deployer.Blocked(r.State.Kinds)
-	if !freed.HasAny(blocked...) {
-		return nil
-	}
-	for _, ref := range blocked {
-		if r.awaitsEviction(ctx, ref) {
-			return nil // that eviction will bring us back
+	rejections := deployer.Rejections(r.State.Kinds)
+	for _, ref := range slices.SortedFunc(maps.Keys(freed), target.Ref.Compare) {
+		if crd, _ := r.State.Target(ref); crd != nil && deployer.RemovedVersion(crd) != "" {
+			rejections = append(rejections, target.Rejection{Ref: ref, Version: "removed " + deployer.RemovedVersion(crd)})
 		}
 	}
-	asked, err := deployer.Wake(ctx, r.Client, deployer.Attempt(blocked))
+	if !slices.ContainsFunc(rejections, func(rejection target.Rejection) bool { return freed.Has(rejection.Ref) }) {
+		return nil
+	}
+	for _, rejection := range rejections {
+		if r.awaitsEviction(ctx, rejection.Ref) || r.awaitsMigration(rejection) {
+			return nil // that will bring us back
+		}
+	}
+	asked, err := deployer.Wake(ctx, r.Client, deployer.Attempt(rejections))
 	if asked {
 		log.FromContext(ctx).Info("Asked the failing " + deployer.Kind + " to reconcile")
 	}
@@ -136,4 +151,17 @@ func (r *Reconciler) awaitsEviction(ctx context.Context, ref target.Ref) bool {
 		return !harmless
 	}
 	return false
+}
+
+func (r *Reconciler) awaitsMigration(rejection target.Rejection) bool {
+	crd, _ := r.State.Target(rejection.Ref)
+	return crd != nil && slices.Contains(crd.Versions.Old, rejection.Version)
+}
+
+// wouldLoseFields reports whether the commit that a deployer retries could drop a conversion that stored objects need.
+// Its error names only the first CRD that was rejected, so each one counts.
+func (r *Reconciler) wouldLoseFields(ctx context.Context, origin ownership.Origin) bool {
+	return slices.ContainsFunc(r.State.Targets(), func(t *target.Target) bool {
+		return t.Kind == target.CRD && t.Origin() == origin && conversion.Unprotected(ctx, r.Manager, t)
+	})
 }

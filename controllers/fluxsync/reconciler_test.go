@@ -55,7 +55,7 @@ func TestWhenADeployerIsAsked(t *testing.T) {
 		g, now, hooks := NewWithT(t), clocktesting.NewFakePassiveClock(time.Now()), testtarget.Webhooks("")
 		hooks.Labels = map[string]string{"helm.toolkit.fluxcd.io/namespace": "team", "helm.toolkit.fluxcd.io/name": "hooks"}
 		r := Reconciler{State: &state.State{Kinds: target.BuiltIn, Store: state.NewStore(now, state.Annotations{})}, Client: &test.release, Clock: now}
-		r.note(hooks)
+		r.note(hooks.Origin(), hooks.Ref())
 		now.SetTime(now.Now().Add(test.waited))
 
 		result, err := r.Reconcile(t.Context(), hooks.Origin())

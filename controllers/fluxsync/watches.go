@@ -4,17 +4,19 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"cagraft.dev/cagraft/controllers/queue"
-	"cagraft.dev/cagraft/internal/flux"
 	"cagraft.dev/cagraft/internal/ownership"
+	"cagraft.dev/cagraft/internal/state"
 	"cagraft.dev/cagraft/internal/target"
 )
 
 // SetupWithManager subscribes to the targets that have been freed.
 func (r *Reconciler) SetupWithManager(mgr queue.Manager) error {
-	r.State.Freed.Subscribe(func(t *target.Target) {
-		if origin := t.Origin(); flux.Kinds[origin.Kind] != nil {
-			r.note(t)
-			r.queue.Add(origin)
+	r.State.Freed.Subscribe(func(t *target.Target) { r.note(t.Origin(), t.Ref()) })
+	r.State.Repaired.Subscribe(func(repair state.Repair) { r.note(repair.Deployer, repair.CRD) })
+	r.State.Versions.Subscribe(func(change state.Change[target.Ref, *target.Target]) {
+		// Whoever has migrated the objects, they no longer block.
+		if change.Old != nil && change.Current != nil && len(change.Current.Versions.Old) < len(change.Old.Versions.Old) {
+			r.note(change.Current.Origin(), change.Key)
 		}
 	})
 	// It serves HelmReleases too, under the name that its metrics have.

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"k8s.io/utils/clock"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"cagraft.dev/cagraft/controllers/queue"
@@ -19,6 +20,7 @@ import (
 // Reconciler owns the results of writes, and the ledger. Its queues never have two workers on one target.
 type Reconciler struct {
 	State     *state.State
+	Client    client.Reader
 	Manager   *ssa.Manager
 	Clock     clock.WithDelayedExecution
 	Backoff   Backoff

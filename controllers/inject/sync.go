@@ -11,6 +11,7 @@ import (
 
 	"cagraft.dev/cagraft/api/v1alpha1"
 	"cagraft.dev/cagraft/internal/drift"
+	"cagraft.dev/cagraft/internal/flux"
 	"cagraft.dev/cagraft/internal/kube"
 	"cagraft.dev/cagraft/internal/metrics"
 	"cagraft.dev/cagraft/internal/ssa"
@@ -42,6 +43,7 @@ func (s *syncer) run(ctx context.Context, releaseErr error) time.Time {
 		return time.Time{}
 	}
 	err := releaseErr
+	s.result.Hold = s.hold(ctx, t)
 	if s.due(t) && err == nil {
 		err = s.sync(ctx)
 	}
@@ -54,6 +56,9 @@ func (s *syncer) run(ctx context.Context, releaseErr error) time.Time {
 			Count: count + 1, RetryAt: s.Clock.Now().Add(s.Backoff.delay(err, count)),
 		}
 		return s.result.Failure.RetryAt
+	}
+	if s.result.Hold != state.NoHold {
+		return s.Clock.Now().Add(flux.RiskInterval) // no watch tells of the deployer, or of the policy
 	}
 	return cmp.Or(s.notBefore, s.result.Drift.Deadline())
 }
@@ -84,7 +89,7 @@ func (s *syncer) policy() v1alpha1.FieldOwnership {
 	if s.bundle == nil {
 		return v1alpha1.FieldOwnership{}
 	}
-	return s.bundle.Ownership(s.injection)
+	return s.result.Hold.Limit(s.bundle.Ownership(s.injection))
 }
 
 // desired starts from the newest bundle and winners. A new spec gets a turn of its own.

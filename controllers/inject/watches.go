@@ -31,7 +31,7 @@ func (r *Reconciler) SetupWithManager(mgr queue.Manager) error {
 		errs = append(errs, r.queues[kind].Register(mgr, queue.Controller[target.Ref]{
 			Name: name, Reconciler: r, Workers: r.Workers, Unbounded: true,
 			Object:  target.Ref.Object,
-			Initial: func() []target.Ref { return r.refsOf(kind) },
+			Initial: func() []target.Ref { return r.State.Refs(kind) },
 		}))
 	}
 	return errors.Join(errs...)
@@ -62,14 +62,4 @@ func (r *Reconciler) bundleChanged(change state.Change[state.Key, *state.Bundle]
 			r.queues[ref.Kind].Add(ref)
 		}
 	}
-}
-
-func (r *Reconciler) refsOf(kind *target.Kind) []target.Ref {
-	var refs []target.Ref
-	for _, t := range r.State.Targets() {
-		if t.Kind == kind {
-			refs = append(refs, t.Ref())
-		}
-	}
-	return refs
 }

@@ -30,6 +30,7 @@ func (r *Reconciler) reportOnTargets(ctx context.Context, s snapshot, sum summar
 	obj.Name, obj.Status.Servers, obj.Status.Bundle = key.Name, r.State.Verdicts.Get(key), s.bundle.State.Status()
 	setGuarded(obj, s, sum)
 	setOwnershipReleased(obj, sum)
+	setStorageMigrated(obj, s.stored)
 	next := deadline.Earliest(setContested(obj, s, sum), setVerified(obj, s, sum))
 	if digest.Of(obj.Status.Servers) != digest.Of(r.State.Verdicts.Get(key)) {
 		r.State.Verdicts.Set(key, obj.Status.Servers)

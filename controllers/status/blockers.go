@@ -8,6 +8,7 @@ import (
 
 	"cagraft.dev/cagraft/api/v1alpha1"
 	"cagraft.dev/cagraft/internal/bundle"
+	"cagraft.dev/cagraft/internal/conversion"
 	"cagraft.dev/cagraft/internal/flux"
 	"cagraft.dev/cagraft/internal/ownership"
 	"cagraft.dev/cagraft/internal/ssa"
@@ -35,7 +36,7 @@ func (s snapshot) blockers(sh share) []Blocker {
 				continue
 			}
 			found = append(found, Blocker{Target: sh.Target, Slot: d.Slot, Reason: v1alpha1.ClaimHeldReason, Message: fmt.Sprintf("%s: field manager %q would block an upgrade that removes %s; %s",
-				sh.Target.Ref(), claim.Manager, d.Slot.Describe(), s.remedy(d.Slot, claim))})
+				sh.Target.Ref(), claim.Manager, d.Slot.Describe(), s.remedy(d.Slot, claim, sh.write.Hold))})
 		}
 	}
 	return found
@@ -54,9 +55,11 @@ func summarizeSuspended(s snapshot) summary {
 	return sum
 }
 
-func (s snapshot) remedy(slot target.Slot, claim ownership.Claim) string {
+func (s snapshot) remedy(slot target.Slot, claim ownership.Claim, hold state.Hold) string {
 	candidates := slot.Candidates()
 	switch {
+	case hold != state.NoHold:
+		return conversion.KeptClaimRemedy
 	case claim.AwaitsFlux:
 		return ownership.AwaitsFluxRemedy
 	case s.injection.Key.Kind == state.Annotation:

@@ -24,6 +24,7 @@ func compute(obj *v1alpha1.CAInjection, s snapshot, sum summary) time.Time {
 	setShippedSecret(obj, s)
 	setGuarded(obj, s, sum)
 	setOwnershipReleased(obj, sum)
+	setStorageMigrated(obj, s.stored)
 	if onlyCatchingUp(obj, sum) {
 		obj.Status.Bundle = s.bundle.State.Status() // the retiring CAs must be saved
 		return s.now.Add(progressAfter)

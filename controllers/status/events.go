@@ -52,6 +52,9 @@ func eventsFor(before, after *v1alpha1.CAInjection, n news) []kube.Event {
 	if held := changed(v1alpha1.OwnershipReleasedCondition); held != nil && held.Status == metav1.ConditionFalse {
 		add(corev1.EventTypeWarning, held.Reason, held.Message)
 	}
+	if stored := changed(v1alpha1.StorageMigratedCondition); stored != nil && stored.Status == metav1.ConditionFalse {
+		add(corev1.EventTypeWarning, stored.Reason, stored.Message)
+	}
 	if guarded := changed(v1alpha1.GuardedCondition); guarded != nil && guarded.Reason == v1alpha1.PolicyNotInEffectReason {
 		add(corev1.EventTypeWarning, guarded.Reason, guarded.Message)
 	}

@@ -8,6 +8,7 @@ import (
 
 	"k8s.io/utils/ptr"
 
+	"cagraft.dev/cagraft/internal/flux"
 	"cagraft.dev/cagraft/internal/state"
 	"cagraft.dev/cagraft/internal/target"
 )
@@ -47,7 +48,7 @@ func (r *Reconciler) excuse(ctx context.Context, key state.Key, sum *summary) (a
 		if !current {
 			harmless, err := r.Manager.DropsOrphan(ctx, b.Target, b.Slot)
 			if err != nil {
-				again = now.Add(riskInterval)
+				again = now.Add(flux.RiskInterval)
 				return found.harmless
 			}
 			found = trial{b.Target, harmless, now}

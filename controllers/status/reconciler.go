@@ -67,9 +67,12 @@ func (r *Reconciler) Reconcile(ctx context.Context, key state.Key) (reconcile.Re
 	}
 
 	s, known := r.snapshot(in), r.tracked.Get(key)
+	for _, crd := range s.stored.unassessed {
+		r.State.Assessments.Publish(crd)
+	}
 	if in.Suspended {
 		sum := summarizeSuspended(s)
-		sum.reassess = r.assess(ctx, key, &sum)
+		sum.reassess = r.assess(ctx, s, &sum)
 		return r.update(ctx, s, sum)
 	}
 	if s.bundle == nil {
@@ -87,7 +90,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, key state.Key) (reconcile.Re
 	for address := range sum.doubted() {
 		r.State.Reprobes.Publish(state.Caller{Key: key, Address: address})
 	}
-	sum.reassess = r.assess(ctx, key, &sum)
+	sum.reassess = r.assess(ctx, s, &sum)
 	if key.Kind == state.Annotation {
 		r.State.Events.Take(key)
 		return queue.RequeueAt(r.Clock, r.reportOnTargets(ctx, s, sum), sum.reassess), nil
@@ -124,6 +127,7 @@ func (r *Reconciler) snapshot(in *state.Injection) snapshot {
 		}),
 		records:     r.State.Ledger.Get,
 		strays:      r.State.Strays(in),
+		stored:      r.storedVersions(in),
 		saved:       r.State.Saved.Get(in.Key),
 		certificate: r.State.Certificates.Get(in.Key),
 		alarms:      r.tracked.Get(in.Key).alarms,

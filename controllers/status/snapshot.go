@@ -22,6 +22,7 @@ type snapshot struct {
 	targets iter.Seq2[state.Assignment, state.Write]
 	records func(target.Ref) state.Records
 	strays  []state.StraySlot
+	stored  storedVersions
 	saved   state.Saved
 	// missing are the exact names that no target has, and the kinds that are unknown.
 	missing     []v1alpha1.TargetSelector
@@ -63,7 +64,7 @@ func (s snapshot) shares() iter.Seq[share] {
 					continue
 				}
 			}
-			plan := s.bundle.Plan(s.injection, a, s.records(a.Target.Ref()))
+			plan := s.bundle.Plan(s.injection, a, s.records(a.Target.Ref()), write.Hold)
 			sh := share{Assignment: a, write: write, plan: plan, contested: write.Drift.Contested(s.bundle.Epoch(a.Target))}
 			switch {
 			case sh.contested && write.Drift.HoldsBack():

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"cagraft.dev/cagraft/api/v1alpha1"
+	"cagraft.dev/cagraft/internal/conversion"
 	"cagraft.dev/cagraft/internal/drift"
 	"cagraft.dev/cagraft/internal/source"
 	"cagraft.dev/cagraft/internal/ssa"
@@ -63,7 +64,7 @@ type summary struct {
 // would only wait for it.
 func summarize(s snapshot, wouldWait bool) (sum summary, finished bool) {
 	sum = summary{Bundle: s.bundle, sourceErr: s.sourceError(), markedKinds: sets.New[*target.Kind]()}
-	if loading, _ := s.watches.Unseen(s.injection.Selector); wouldWait && (loading || s.saved.Pending) {
+	if loading, _ := s.watches.Unseen(s.injection.Selector); wouldWait && (loading || s.saved.Pending || len(s.stored.unassessed) > 0) {
 		return summary{}, false
 	}
 	crowded := 0
@@ -218,6 +219,9 @@ func (s snapshot) outcome(sh share) v1alpha1.TargetStatus {
 			sh.Denied[0].Describe(), s.injection.Selector.Tenant.AccessRemedy(sh.Target))
 	case len(sh.Lost) > 0:
 		return failed(v1alpha1.ConflictReason, "%s belongs to %s; select it in only one of the two", sh.Lost[0].Describe(), sh.Lost[0].Winner.Describe())
+	case yielded >= 0 && sh.write.Hold == state.HoldBundle:
+		return failed(v1alpha1.ConflictReason, "a new bundle would take away the claim of field manager %s, and %s",
+			text.List(sh.plan[yielded].YieldTo), conversion.KeptClaimRemedy)
 	case yielded >= 0:
 		return failed(v1alpha1.ConflictReason,
 			"field manager %s owns %s with another value; %s, or set onConflict: Override",

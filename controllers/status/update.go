@@ -34,6 +34,7 @@ func (r *Reconciler) update(ctx context.Context, s snapshot, sum summary) (recon
 	switch {
 	case s.injection.Suspended:
 		setOwnershipReleased(after, sum)
+		setStorageMigrated(after, s.stored)
 		setSuspended(after)
 		metrics.Slots(key.ObjectKey, nil, 0)
 	case stored != s.bundle.Stored && stored != digest.Of(s.bundle.State.Status()):

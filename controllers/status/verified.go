@@ -39,7 +39,11 @@ func (c Call) Describe() string {
 	if c.Slot.Name != "" {
 		slot = "webhook " + strconv.Quote(c.Slot.Name)
 	}
-	return slot + " calls " + c.Slot.HostPort() + ", and " + c.Message
+	description := slot + " calls " + c.Slot.HostPort() + ", and " + c.Message
+	if c.Reason == v1alpha1.NoServerReason {
+		description += c.Target.NoServerAdvice()
+	}
+	return description
 }
 
 // judge gives each call its verdict. One that awaits its probe has no reason.

@@ -6,6 +6,7 @@ import (
 
 	"cagraft.dev/cagraft/api/v1alpha1"
 	"cagraft.dev/cagraft/controllers/queue"
+	"cagraft.dev/cagraft/internal/conversion"
 	"cagraft.dev/cagraft/internal/kube"
 	"cagraft.dev/cagraft/internal/state"
 	"cagraft.dev/cagraft/internal/target"
@@ -26,6 +27,8 @@ func (r *Reconciler) SetupWithManager(mgr queue.Manager) error {
 			r.report(change.Key) // the table may have restored older ones
 		}
 	})
+	r.State.OldVersions.Subscribe(func(change state.Change[target.Ref, *conversion.Finding]) { r.report(r.State.Concerned(change.Key)...) })
+	r.State.MigrationFailures.Subscribe(func(change state.Change[target.Ref, string]) { r.report(r.State.Concerned(change.Key)...) })
 	r.State.Probed.Subscribe(func(key state.Key) { r.report(key) })
 	r.State.Guards.Subscribe(func(state.Change[*target.Kind, state.Guard]) { r.report(r.State.Keys()...) })
 	r.State.Watches.Subscribe(func(state.Change[*target.Kind, state.Watch]) { r.report(r.State.Keys()...) })

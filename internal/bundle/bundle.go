@@ -112,6 +112,11 @@ func (b Bundle) Get(fingerprint string) Certificate {
 // Has reports whether the certificate with that fingerprint is in the bundle.
 func (b Bundle) Has(fingerprint string) bool { return b.Get(fingerprint).PEM != "" }
 
+// Includes reports whether the bundle has each certificate of another.
+func (b Bundle) Includes(other Bundle) bool {
+	return !slices.ContainsFunc(other.certs, func(c Certificate) bool { return !b.Has(c.Fingerprint) })
+}
+
 // With returns the bundle with as many of the further certificates as fit into limit bytes.
 func (b Bundle) With(further []Certificate, limit int) Bundle {
 	all, size := b.Certificates(), len(b.pem)

@@ -14,6 +14,7 @@ import (
 	"cagraft.dev/cagraft/internal/cli/check"
 	"cagraft.dev/cagraft/internal/cli/manifest"
 	"cagraft.dev/cagraft/internal/cli/output"
+	"cagraft.dev/cagraft/internal/migration"
 	"cagraft.dev/cagraft/internal/ssa"
 	"cagraft.dev/cagraft/internal/target"
 )
@@ -21,22 +22,23 @@ import (
 type checkOptions struct {
 	check.Options
 
-	cluster  clusterFlags
-	files    []string
-	live     bool
-	kinds    []string
-	selector string
-	format   formatFlag
-	strict   bool
-	mode     ssa.Mode
+	cluster   clusterFlags
+	files     []string
+	live      bool
+	kinds     []string
+	selector  string
+	format    formatFlag
+	strict    bool
+	mode      ssa.Mode
+	migration migrationFlags
 }
 
 func newCheckCommand() *cobra.Command {
 	o := checkOptions{format: "table"}
 	cmd := &cobra.Command{
 		Use:   "check",
-		Short: "Find, and remove, the claims on caBundle that would block an upgrade",
-		Long: `Find, and remove, the claims on caBundle that would block an upgrade.
+		Short: "Find, and remove, the claims on caBundle and the old stored versions that would block an upgrade",
+		Long: `Find, and remove, the claims on caBundle and the old stored versions that would block an upgrade.
 It needs no controller and no CRD, and never changes a value.
 With -f it checks manifests instead, for placeholders and for slots that nothing injects.
 
@@ -55,6 +57,8 @@ It exits with 0 if nothing blocks, 1 if something does, and 2 on an error.`,
 	flags.StringVar(&o.Name, "name", "", "Check only targets of this name, in which * is a wildcard.")
 	flags.StringVarP(&o.selector, "selector", "l", "", "Check only targets with these labels.")
 	flags.DurationVar(&o.ExpiryNotice, "expiry-notice", 30*24*time.Hour, "Warn of certificates that expire within this time, once five sixths of their life are over.")
+	o.migration.bind(flags, "With --fix, also migrate stored objects to their CRD's storage version: in each API group, or with =GROUP in that one.")
+	flags.Lookup(migrateStorageFlag).NoOptDefVal = check.AllGroups
 	o.format.bind(flags)
 	bindMode(flags, &o.mode)
 	o.cluster.bind(flags)
@@ -68,6 +72,13 @@ func (o *checkOptions) complete() (err error) {
 	if o.live && len(o.files) == 0 {
 		return errors.New("--live tries manifests on the cluster; name them with -f, or drop it")
 	}
+	if len(o.migration.groups) > 0 && !o.Fix && !o.DryRun {
+		return errors.New("--migrate-storage writes objects; add --fix, or --dry-run to see what it would do")
+	}
+	if err := o.migration.validate(check.AllGroups); err != nil {
+		return err
+	}
+	o.MigratedGroups, o.MigrationDelay = o.migration.groups, o.migration.delay
 	o.Selector, err = labels.Parse(o.selector)
 	if err != nil {
 		return fmt.Errorf("correct --selector: %w", err)
@@ -102,6 +113,15 @@ func (o *checkOptions) check(cmd *cobra.Command) (check.Report, error) {
 			return check.Report{}, err
 		}
 		checker.Client, checker.Manager = c, ssa.NewManager(c, o.mode, clock.RealClock{})
+	}
+	if len(o.MigratedGroups) > 0 {
+		config, err := o.cluster.config()
+		if err == nil {
+			checker.Migrator, err = migration.New(config)
+		}
+		if err != nil {
+			return check.Report{}, err
+		}
 	}
 	if len(o.files) == 0 {
 		return checker.Run(cmd.Context()), nil

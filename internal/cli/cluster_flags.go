@@ -9,6 +9,7 @@ import (
 	"github.com/go-logr/logr"
 	"github.com/spf13/pflag"
 	"k8s.io/cli-runtime/pkg/genericclioptions"
+	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
@@ -35,6 +36,15 @@ func (f *clusterFlags) bind(flags *pflag.FlagSet) {
 }
 
 func (f *clusterFlags) connect(ctx context.Context) (client.Client, error) {
+	config, err := f.config()
+	if err != nil {
+		return nil, err
+	}
+	_ = kube.MatchCertificateParser(ctx, config) // the command's own requests tell of a broken connection
+	return kube.NewClient(config, f.kinds.Kinds)
+}
+
+func (f *clusterFlags) config() (*rest.Config, error) {
 	log.SetLogger(logr.Discard())
 	loader := f.ToRawKubeConfigLoader()
 	raw, err := loader.RawConfig()
@@ -52,9 +62,8 @@ func (f *clusterFlags) connect(ctx context.Context) (client.Client, error) {
 		return nil, noCluster(err)
 	}
 	config.UserAgent = userAgent()
-	config.QPS = -1                              // one request at a time is limit enough
-	_ = kube.MatchCertificateParser(ctx, config) // the command's own requests tell of a broken connection
-	return kube.NewClient(config, f.kinds.Kinds)
+	config.QPS = -1 // a command limits its concurrent requests instead
+	return config, nil
 }
 
 func noCluster(err error) error {

@@ -125,6 +125,8 @@ func (o *runOptions) setUp(ctx context.Context, mgr ctrl.Manager, direct client.
 		Dial:              o.Dial,
 		TrustedNamespaces: o.trustedNamespaces,
 		Annotations:       o.annotations,
+		MigratedGroups:    o.migration.groups,
+		MigrationDelay:    o.migration.delay,
 		ProbeNetworks:     o.probeNetworks,
 		Controller:        controller,
 		Guard:             o.guard,

@@ -44,6 +44,7 @@ type runOptions struct {
 	trustedNamespaces []string
 	annotations       state.Annotations
 	probeNetworks     servers.Networks
+	migration         migrationFlags
 	guard             bool
 	mode              ssa.Mode
 	cacheSyncTimeout  time.Duration
@@ -71,6 +72,7 @@ func (o *runOptions) bind(flags *pflag.FlagSet) {
 	o.probeNetworks = servers.Everywhere()
 	flags.Var(&o.probeNetworks, "probe-networks", "Where webhook servers may be dialled for a TLS handshake. Link-local networks count only if listed; empty turns probes off.")
 	flags.BoolVar(&o.guard, "guard", false, "Mark the injected slots, so that the guard's admission policy keeps their bundles.")
+	o.migration.bind(flags, "Migrate the stored objects of each CRD in this API group to its storage version. May be repeated.")
 	bindMode(flags, &o.mode)
 	o.kinds.bind(flags)
 	o.keyed = map[*target.Kind]*bool{}
@@ -100,7 +102,7 @@ func bindMode(flags *pflag.FlagSet, mode *ssa.Mode) {
 }
 
 func (o *runOptions) validate() error {
-	var errs []error
+	errs := []error{o.migration.validate()}
 	refuseIf := func(wrong bool, format string, args ...any) {
 		if wrong {
 			errs = append(errs, fmt.Errorf(format, args...))

@@ -40,7 +40,7 @@ func Find(ctx context.Context, c client.Reader, a target.Address) (Found, error)
 	err := c.Get(ctx, a.Service, &service)
 	switch {
 	case apierrors.IsNotFound(err):
-		return Found{Absence: fmt.Sprintf("Service %s does not exist; deploy it, or correct or remove the slot", a.Service)}, nil
+		return Found{Absence: fmt.Sprintf("Service %s does not exist; deploy it, or correct its name in the slot", a.Service)}, nil
 	case err != nil:
 		return Found{}, err
 	case service.Spec.Type == corev1.ServiceTypeExternalName:

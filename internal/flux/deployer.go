@@ -6,6 +6,9 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"maps"
+	"regexp"
+	"slices"
 	"strings"
 	"time"
 
@@ -19,6 +22,7 @@ import (
 
 	"cagraft.dev/cagraft/internal/digest"
 	"cagraft.dev/cagraft/internal/ownership"
+	"cagraft.dev/cagraft/internal/storage"
 	"cagraft.dev/cagraft/internal/target"
 )
 
@@ -59,27 +63,75 @@ func Get(ctx context.Context, c client.Reader, origin ownership.Origin) (Deploye
 	return Deployer{origin, u}, err
 }
 
+// Each visits all deployers of the cluster. A kind that it does not serve has none.
+func Each(ctx context.Context, c client.Reader, visit func(Deployer)) error {
+	for _, kind := range slices.Sorted(maps.Keys(Kinds)) {
+		list := &unstructured.UnstructuredList{}
+		list.SetGroupVersionKind(Kinds[kind].GroupVersionKind)
+		if err := c.List(ctx, list); client.IgnoreNotFound(err) != nil {
+			return err
+		}
+		for _, u := range list.Items {
+			visit(Deployer{ownership.Origin{Kind: kind, NamespacedName: client.ObjectKeyFromObject(&u)}, &u})
+		}
+	}
+	return nil
+}
+
 // Progressing reports whether an attempt is under way, whose outcome is still to come.
 func (d Deployer) Progressing() bool {
 	ready := conditions.Get(conditions.UnstructuredGetter(d.object), meta.ReadyCondition)
 	return ready != nil && ready.Status == metav1.ConditionUnknown && !d.flag("spec", "suspend")
 }
 
-// Blocked returns the targets over which its last attempt failed as a blocked upgrade does.
-func (d Deployer) Blocked(kinds target.Kinds) []target.Ref {
+// failure returns the error of its last attempt, if that failed and it is not suspended.
+func (d Deployer) failure() string {
 	status := conditions.UnstructuredGetter(d.object)
 	if d.flag("spec", "suspend") || !conditions.IsFalse(status, meta.ReadyCondition) {
-		return nil
+		return ""
 	}
 	// After a rollback, only Released has the error of a HelmRelease.
-	return kinds.BlockedIn(conditions.GetMessage(status, meta.ReadyCondition) + "\n" + conditions.GetMessage(status, "Released"))
+	return conditions.GetMessage(status, meta.ReadyCondition) + "\n" + conditions.GetMessage(status, "Released")
+}
+
+// Rejections returns those over which its last attempt failed as a blocked upgrade does.
+func (d Deployer) Rejections(kinds target.Kinds) []target.Rejection {
+	return kinds.RejectionsIn(d.failure())
+}
+
+// Blocked returns the targets of its Rejections.
+func (d Deployer) Blocked(kinds target.Kinds) []target.Ref {
+	var refs []target.Ref
+	for _, rejection := range d.Rejections(kinds) {
+		refs = append(refs, rejection.Ref)
+	}
+	return refs
+}
+
+// unconvertible is the API server's answer to an apply, if the object's managedFields name a version that its CRD has lost.
+var unconvertible = regexp.MustCompile(`request to convert CR (?:to|from) an invalid group/version: ([a-z0-9.-]+)/([a-z0-9-]+)`)
+
+// RemovedVersion returns the version of a CRD over which its last attempt failed in that way, if it did.
+func (d Deployer) RemovedVersion(crd *target.Target) string {
+	failure := d.failure()
+	// kustomize-controller names the object as Kind/name, and Helm as Kind=Kind.
+	namesTheKind := strings.Contains(failure, crd.Versions.Kind+"/") || strings.Contains(failure, "Kind="+crd.Versions.Kind+":")
+	for _, match := range unconvertible.FindAllStringSubmatch(failure, -1) {
+		if namesTheKind && match[1] == storage.GroupOf(crd.Name) && crd.Versions.Get(match[2]).Name == "" {
+			return match[2]
+		}
+	}
+	return ""
 }
 
 // Attempt is a token for what it last tried, and for what blocked that.
-func (d Deployer) Attempt(blocked []target.Ref) string {
+func (d Deployer) Attempt(rejections []target.Rejection) string {
 	attempt := []string{
 		d.text("status", "lastAttemptedRevision"), d.text("status", "lastAttemptedRevisionDigest"),
-		d.text("status", "lastAttemptedConfigDigest"), fmt.Sprint(d.object.GetGeneration(), blocked),
+		d.text("status", "lastAttemptedConfigDigest"), fmt.Sprint(d.object.GetGeneration()),
+	}
+	for _, rejection := range rejections {
+		attempt = append(attempt, rejection.String(), rejection.Version)
 	}
 	return fmt.Sprintf("cagraft-%.8x", digest.Of(attempt))
 }

@@ -1,6 +1,21 @@
 package flux
 
-import "k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+import (
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"cagraft.dev/cagraft/internal/ownership"
+)
+
+// deletes returns the field for which the deployer answers a rejection by deleting CRDs, if any.
+func (d Deployer) deletes() string {
+	switch {
+	case d.Kind == ownership.HelmRelease:
+		return d.uninstalls()
+	case d.flag("spec", "force"):
+		return "force"
+	}
+	return ""
+}
 
 // uninstalls returns the field for which a HelmRelease would answer a rejection by uninstalling, if any.
 func (d Deployer) uninstalls() string {

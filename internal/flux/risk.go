@@ -5,14 +5,32 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"cagraft.dev/cagraft/internal/ownership"
 	"cagraft.dev/cagraft/internal/target"
 	"cagraft.dev/cagraft/internal/text"
+)
+
+// RiskInterval is how often to read the deployer of a target that is at risk, since no watch follows it.
+const RiskInterval = 30 * time.Second
+
+// Rejection is a way in which the API server can reject an upgrade. Deployers answer them differently.
+type Rejection int
+
+// The ways.
+const (
+	// ByClaim is an Invalid that only a server-side apply meets.
+	ByClaim Rejection = iota
+	// AsInvalid is an Invalid that any write meets, or another error that Flux takes for an immutable field.
+	AsInvalid
+	// ByPolicy is any other refusal.
+	ByPolicy
 )
 
 // Level is how sure it is that a rejected upgrade costs data. A greater one is worse.
@@ -38,6 +56,8 @@ type Risk struct {
 // Risks reads each deployer once.
 type Risks struct {
 	Client client.Reader
+	// Manifests are deployers as a commit is about to make them. A risk counts if either they or the cluster have it.
+	Manifests []*unstructured.Unstructured
 	// Earlier, if set, stands in for a read that fails where it had found DataLoss.
 	Earlier Readings
 	// Readings are those made so far.
@@ -57,14 +77,18 @@ type reading struct {
 	err  error
 }
 
-// Of returns the risk of a rejected upgrade of the target.
-func (r *Risks) Of(ctx context.Context, t *target.Target) Risk {
-	origin := t.Origin()
+// Of returns the risk of an upgrade of the target that is rejected in that way.
+func (r *Risks) Of(ctx context.Context, t *target.Target, rejection Rejection) Risk {
+	origin, isCRD := t.Origin(), t.Kind == target.CRD
 	switch {
-	case origin.Kind == ownership.Kustomization && t.Kind == target.CRD && !t.Ignored():
-		return r.ofForce(ctx, t)
 	case origin.Kind == ownership.HelmRelease:
-		return r.ofUninstall(ctx, t)
+		return r.ofUninstall(ctx, t, rejection)
+	case !isCRD, rejection == ByPolicy:
+		return Risk{}
+	case t.ForcedByArgoCD() && rejection == AsInvalid:
+		return Risk{DataLoss, []string{t.Name}, "when the upgrade is rejected, Argo CD recreates the CRD because of Force=true, which deletes its objects"}
+	case origin.Kind == ownership.Kustomization && !t.Ignored():
+		return r.ofForce(ctx, t)
 	}
 	return Risk{}
 }
@@ -86,12 +110,12 @@ func (r *Risks) ofForce(ctx context.Context, t *target.Target) Risk {
 }
 
 // ofUninstall is for a HelmRelease, which uninstalls all of its release, whichever object was rejected.
-func (r *Risks) ofUninstall(ctx context.Context, t *target.Target) Risk {
+func (r *Risks) ofUninstall(ctx context.Context, t *target.Target, rejection Rejection) Risk {
 	origin := t.Origin()
 	read := r.read(ctx, origin)
 	byUpdate := slices.ContainsFunc(t.Slots, func(s target.Slot) bool { return t.HelmWipes(s) != "" })
 	switch {
-	case byUpdate && !read.applies:
+	case rejection == ByClaim && byUpdate && !read.applies:
 		return Risk{} // no claim gets an Update rejected
 	case read.err != nil:
 		return Risk{UnknownRisk, read.crds, fmt.Sprintf(
@@ -131,11 +155,12 @@ func (r *Risks) readAfresh(ctx context.Context, origin ownership.Origin) reading
 		read.err = errElsewhere
 	case err != nil:
 		read.err = err
-	case origin.Kind == ownership.HelmRelease:
-		read.deletes = deployer.uninstalls()
+	default:
+		read.deletes = deployer.deletes()
 		read.applies = deployer.text("spec", "upgrade", "serverSideApply") == "enabled"
-	case deployer.flag("spec", "force"):
-		read.deletes = "force"
+	}
+	if deletes := r.deletesOnceDeployed(origin, deployer); deletes != "" {
+		read.deletes, read.err = deletes, nil
 	}
 	if origin.Kind != ownership.HelmRelease || read.deletes == "" && read.err == nil {
 		return read
@@ -156,4 +181,18 @@ func (r *Risks) readAfresh(ctx context.Context, origin ownership.Origin) reading
 		return reading{}
 	}
 	return read
+}
+
+// deletesOnceDeployed is Deployer.deletes for the manifest of a deployer, if there is one.
+func (r *Risks) deletesOnceDeployed(origin ownership.Origin, live Deployer) string {
+	for _, manifest := range r.Manifests {
+		// kustomize gives a manifest its namespace later.
+		sameNamespace := manifest.GetNamespace() == "" || manifest.GetNamespace() == origin.Namespace
+		if manifest.GetKind() == origin.Kind && manifest.GetName() == origin.Name && sameNamespace {
+			next := manifest.DeepCopy()
+			next.Object["status"] = live.object.Object["status"]
+			return Deployer{origin, next}.deletes()
+		}
+	}
+	return ""
 }

@@ -47,7 +47,7 @@ var (
 		Name: "cagraft_cas_held_back", Help: "The CAs that a CAInjection keeps past their overlap, since a server still needs them.",
 	}, []string{"namespace", "name"})
 	atRisk = factory.NewGaugeVec(prometheus.GaugeOpts{
-		Name: "cagraft_crds_at_risk", Help: "The CRDs of a CAInjection or annotation that Flux would delete, or may, when a claim blocks an upgrade.",
+		Name: "cagraft_crds_at_risk", Help: "The CRDs of a CAInjection or annotation whose objects lose data, or may, over a claim or an old stored version.",
 	}, []string{"namespace", "name", "force"})
 	annotated = factory.NewGaugeVec(prometheus.GaugeOpts{
 		Name: "cagraft_annotated_targets", Help: "The targets that are served for one of cainjector's annotations, by state.",
@@ -64,7 +64,7 @@ var (
 	})
 
 	states         = []v1alpha1.TargetState{v1alpha1.TargetInjected, v1alpha1.TargetSkipped, v1alpha1.TargetFailed}
-	conditionTypes = []string{meta.ReadyCondition, v1alpha1.OwnershipReleasedCondition, v1alpha1.GuardedCondition, v1alpha1.VerifiedCondition}
+	conditionTypes = []string{meta.ReadyCondition, v1alpha1.OwnershipReleasedCondition, v1alpha1.GuardedCondition, v1alpha1.VerifiedCondition, v1alpha1.StorageMigratedCondition}
 )
 
 func init() {

@@ -100,6 +100,5 @@ func (s State) ByServer() map[string]bundle.Bundle {
 
 // CurrentIn reports whether a bundle has each CA that the sources give.
 func (s State) CurrentIn(b bundle.Bundle) bool {
-	return b.PEM() == s.bundle.PEM() ||
-		!slices.ContainsFunc(s.trust.Current.Certificates(), func(c bundle.Certificate) bool { return !b.Has(c.Fingerprint) })
+	return b.PEM() == s.bundle.PEM() || b.Includes(s.trust.Current)
 }

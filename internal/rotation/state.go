@@ -118,6 +118,9 @@ func Newer(remembered, stored State) State {
 // Bundle returns what every slot gets: the current and the retiring certificates.
 func (s State) Bundle() bundle.Bundle { return s.bundle }
 
+// WithdrawsAtOnce reports whether the overlap is zero, as it is for a compromised CA.
+func (s State) WithdrawsAtOnce() bool { return s.overlap == 0 }
+
 // Overdue is from when a certificate of the sources should have been renewed, or zero without any.
 func (s State) Overdue() time.Time {
 	_, at := s.trust.Current.FirstOverdue(bundle.AlertNotice)

@@ -38,6 +38,9 @@ func (s Selector) Select(t *target.Target) Selection {
 		if t.Reference() != s.reference || t.DeletionTimestamp != nil {
 			return Selection{}
 		}
+		if len(t.Slots) == 0 && len(t.Versions.Old) > 0 {
+			return Selection{Skip: &t.Skip} // its stored versions are still to report
+		}
 		return Selection{Slots: t.Slots}
 	}
 

@@ -17,8 +17,8 @@ import (
 // manifest to it. live is nil if it does not exist yet.
 func (m *Manager) DryRun(ctx context.Context, deployer string, kind *target.Kind, manifest *unstructured.Unstructured, live *target.Target) (*target.Target, error) {
 	manifest = manifest.DeepCopy()
-	// An export from a cluster has these, and a deployer would not send them.
-	for _, field := range []string{"managedFields", "resourceVersion", "uid", "namespace"} {
+	// An export from a cluster has these, and a deployer would not send them. It does send a resourceVersion and a uid.
+	for _, field := range []string{"managedFields", "namespace"} {
 		unstructured.RemoveNestedField(manifest.Object, "metadata", field)
 	}
 	// Flux's resource manager takes an invalid caBundle out of a CRD, which Helm and kubectl send.

@@ -7,6 +7,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	"cagraft.dev/cagraft/internal/kube"
 	"cagraft.dev/cagraft/internal/target"
 )
 
@@ -28,7 +29,7 @@ func explain(kind *target.Kind, err error) error {
 		// etcd's refusals arrive as plain internal errors.
 		strings.Contains(message, "request is too large"), strings.Contains(message, "message larger than max"):
 		return fmt.Errorf("it would outgrow the API server's size limit; %s: %w", kind.SizeRemedy(), err)
-	case apierrors.IsForbidden(err) && strings.Contains(message, "cannot patch resource"):
+	case kube.LacksPermission(err):
 		return fmt.Errorf("%w; grant that permission", err)
 	}
 	return err

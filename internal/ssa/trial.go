@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"maps"
 	"slices"
+	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
@@ -42,6 +43,16 @@ func (m *Manager) FillsSlots(ctx context.Context, t *target.Target, slot target.
 	config["service"], config[target.BundleField] = map[string]string{"namespace": service.Namespace, "name": service.Name}, encode(slot.Value())
 	reply, err := m.try(ctx, t, slot, config)
 	return slices.Contains(reply.Marks, target.NewMark(slot, TrialInjection, installation)), err
+}
+
+// RefusesLossyDrop reports whether the policy conversion-check would refuse a commit that drops a CRD's conversion. In doubt it would not.
+func (m *Manager) RefusesLossyDrop(ctx context.Context, crd *target.Target) bool {
+	_, err := m.patch(ctx, crd, []operation{{Op: "remove", Path: "/spec/conversion"}}, trialManager, client.DryRunAll)
+	return isLossyDrop(err)
+}
+
+func isLossyDrop(err error) bool {
+	return apierrors.IsForbidden(err) && strings.Contains(err.Error(), target.LossyDrop)
 }
 
 // try returns what a slot would be with another client config.
@@ -85,10 +96,12 @@ func (m *Manager) DropsOrphan(ctx context.Context, t *target.Target, slot target
 			reply, err = t.Kind.From(nothing)
 		}
 	}
-	if apierrors.IsInvalid(err) {
+	switch {
+	case isLossyDrop(err):
+		return true, nil // that policy sees only a request that is valid
+	case apierrors.IsInvalid(err):
 		return false, nil
-	}
-	if err != nil {
+	case err != nil:
 		return false, err
 	}
 	_, stays := reply.Slot(slot.Name)

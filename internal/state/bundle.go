@@ -100,6 +100,6 @@ func (b *Bundle) Ownership(in *Injection) v1alpha1.FieldOwnership {
 }
 
 // Plan is what a sync of the injection's share would decide now.
-func (b *Bundle) Plan(in *Injection, a Assignment, records Records) ssa.Plan {
-	return ssa.PolicyFor(b.Ownership(in)).Plan(b.Desired(in, a, records))
+func (b *Bundle) Plan(in *Injection, a Assignment, records Records, hold Hold) ssa.Plan {
+	return ssa.PolicyFor(hold.Limit(b.Ownership(in))).Plan(b.Desired(in, a, records))
 }

@@ -51,6 +51,13 @@ func (b *Bundle) injected(in *Injection, share ssa.Share) []ssa.Desired {
 		if in.Yields() && !want.Empty() {
 			want = want.With(slot.OverriddenCAs().Certificates(), share.Room()/len(slots))
 		}
+		// A write changes the CRD's generation, and Kubernetes' own migration would then not trim its stored versions.
+		if share.Target.Versions.Migrating && !b.State.WithdrawsAtOnce() && len(slot.Claimants()) == 0 {
+			held, _ := bundle.Trusted(slot.Value())
+			if held.Includes(want) {
+				want = held
+			}
+		}
 		desired[i] = ssa.Desired{Slot: slot, Bundle: want, TooLarge: !b.State.CurrentIn(want)}
 		if b.Unread() && !want.HeldBy(slot.Value()) {
 			// A replica that can read the sources may have written a newer bundle.

@@ -17,6 +17,30 @@ type Write struct {
 	Drift   drift.Tracker
 	// InSync is when the target last got or held what was wanted at the time.
 	InSync time.Time
+	Hold   Hold
+}
+
+// Hold is what cagraft leaves undone on a CRD, since another manager's claim keeps its objects from losing fields.
+type Hold int
+
+// The holds.
+const (
+	NoHold Hold = iota
+	// HoldClaims evicts no claim.
+	HoldClaims
+	// HoldBundle also writes no bundle over a claim.
+	HoldBundle
+)
+
+// Limit returns the policy that is left of a spec.fieldOwnership.
+func (h Hold) Limit(spec v1alpha1.FieldOwnership) v1alpha1.FieldOwnership {
+	switch h {
+	case HoldClaims:
+		return v1alpha1.FieldOwnership{OnConflict: spec.OnConflict}
+	case HoldBundle:
+		return v1alpha1.FieldOwnership{OnConflict: v1alpha1.Yield}
+	}
+	return spec
 }
 
 // Failure is a write that went wrong. The zero value is none.

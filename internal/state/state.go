@@ -6,7 +6,9 @@ import (
 	"sync/atomic"
 
 	"cagraft.dev/cagraft/api/v1alpha1"
+	"cagraft.dev/cagraft/internal/conversion"
 	"cagraft.dev/cagraft/internal/kube"
+	"cagraft.dev/cagraft/internal/ownership"
 	"cagraft.dev/cagraft/internal/target"
 	"cagraft.dev/cagraft/internal/verify"
 )
@@ -67,12 +69,32 @@ type State struct {
 	// Verdicts has those on the servers of each annotation, which has no status.
 	Verdicts Table[Key, []v1alpha1.ServerStatus]
 
+	// The controller storedversions writes this.
+
+	// OldVersions has a finding for each CRD with an old stored version that an injection selects, or did.
+	OldVersions Table[target.Ref, *conversion.Finding]
+
+	// The controller migration writes these.
+
+	// MigrationFailures says of a CRD why its last migration failed.
+	MigrationFailures Table[target.Ref, string]
+	// Repaired has each deployer whose objects can be applied again.
+	Repaired Topic[Repair]
+
 	// Any controller may ask for these, which go against the flow.
 
 	// Rereads asks for a later reading of an injection's sources, since another replica may know newer ones.
 	Rereads Topic[Key]
 	// Reprobes asks for a later look at a server that an injection waits for to change.
 	Reprobes Topic[Caller]
+	// Assessments asks for the finding on a CRD that an injection has just come to select.
+	Assessments Topic[target.Ref]
+}
+
+// Repair is that of the managedFields of a deployer's objects, which named a version that their CRD has lost.
+type Repair struct {
+	Deployer ownership.Origin
+	CRD      target.Ref
 }
 
 // Caller is an injection, and an address that its slots call.

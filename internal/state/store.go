@@ -86,6 +86,25 @@ func (s *Store) Targets() []*target.Target {
 	return all
 }
 
+// Refs names the targets of a kind, in no order.
+func (s *Store) Refs(kind *target.Kind) []target.Ref {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	return slices.DeleteFunc(slices.Collect(maps.Keys(s.targets)), func(ref target.Ref) bool { return ref.Kind != kind })
+}
+
+// Concerned returns the injections that a target concerns, in no order.
+func (s *Store) Concerned(ref target.Ref) (keys []Key) {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	if m := s.targets[ref]; m != nil {
+		for in := range m.concerned {
+			keys = append(keys, in.Key)
+		}
+	}
+	return keys
+}
+
 // Matches counts the targets that concern an injection.
 func (s *Store) Matches(key Key) int {
 	s.mu.RLock()

@@ -19,9 +19,9 @@ func (t *Target) SameAs(other *Target) bool {
 }
 
 // SameShapeAs reports whether two versions of a target have the same slots for every
-// selector, and call the same servers.
+// selector, call the same servers, and store the same versions.
 func (t *Target) SameShapeAs(other *Target) bool {
-	return t.UID == other.UID && t.Skip == other.Skip &&
+	return t.UID == other.UID && t.Skip == other.Skip && t.Versions.Equal(other.Versions) &&
 		t.DeletionTimestamp.Equal(other.DeletionTimestamp) &&
 		maps.Equal(t.Labels, other.Labels) &&
 		maps.Equal(t.Annotations, other.Annotations) &&

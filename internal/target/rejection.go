@@ -5,19 +5,41 @@ import (
 	"slices"
 )
 
-// invalid is how the API server begins its reasons for rejecting one object.
-var invalid = regexp.MustCompile(`(\w+)\.[a-z0-9.-]+ "([^"]+)" is invalid: `)
+// LossyDrop is in the message with which the policy conversion-check refuses a commit.
+const LossyDrop = "would lose fields without the conversion webhook"
 
-// BlockedIn returns the targets whose upgrade a deployer's error shows to be blocked.
-func (kinds Kinds) BlockedIn(message string) []Ref {
-	var blocked []Ref
-	reasons := invalid.Split(message, -1)[1:]
-	for i, match := range invalid.FindAllStringSubmatch(message, -1) {
-		ref := Ref{Kind: kinds.Named(match[1]), Name: match[2]}
-		isBlocked := ref.Kind != nil && !ref.Kind.Keyed && (ref.Kind.blocked == nil || ref.Kind.blocked.MatchString(reasons[i]))
-		if isBlocked && !slices.Contains(blocked, ref) {
-			blocked = append(blocked, ref)
+var (
+	// rejected is how the API server begins its reasons for rejecting one object, by kind or by resource.
+	rejected = regexp.MustCompile(`(\w+)\.[a-z0-9.-]+ "([^"]+)" is (?:invalid|forbidden): `)
+	// storedVersion finds the version in the API server's reason, or in that of the policy.
+	storedVersion = regexp.MustCompile(`(?:status\.storedVersions\[\d+\]: Invalid value: "|objects that are stored as )([a-z0-9-]+)`)
+)
+
+// Rejection is that of an upgrade which a claim, a bundle or a stored version blocks.
+type Rejection struct {
+	Ref
+	// Version is the stored version that is in the way, if that is the cause.
+	Version string
+}
+
+// RejectionsIn returns those that a deployer's error tells of.
+func (kinds Kinds) RejectionsIn(message string) []Rejection {
+	var rejections []Rejection
+	reasons := rejected.Split(message, -1)[1:]
+	for i, match := range rejected.FindAllStringSubmatch(message, -1) {
+		kind := kinds.Meant(match[1])
+		if kind == nil || kind.Keyed {
+			continue
+		}
+		rejection := Rejection{Ref: Ref{Kind: kind, Name: match[2]}}
+		if version := storedVersion.FindStringSubmatch(reasons[i]); version != nil && kind == CRD {
+			rejection.Version = version[1]
+		}
+		invalid := match[1] == kind.Name
+		blocked := invalid && (kind.blocked == nil || kind.blocked.MatchString(reasons[i]))
+		if (blocked || rejection.Version != "") && !slices.Contains(rejections, rejection) {
+			rejections = append(rejections, rejection)
 		}
 	}
-	return blocked
+	return rejections
 }

@@ -71,3 +71,11 @@ func (t *Target) RivalWarning() string {
 	return t.Ref().String() + " has the annotation " + clusterAPIInjects + ", so Cluster API takes each retiring CA out again; " +
 		"remove that from its manifest, and keep the bundle within Cluster API's limit of 51,200 characters"
 }
+
+// NoServerAdvice ends the remedy for a slot whose server is missing.
+func (t *Target) NoServerAdvice() string {
+	if t.Versions.NeedsConversion() {
+		return ". Do not remove the conversion, which stored objects still need"
+	}
+	return ". If the server is gone for good, remove the slot"
+}

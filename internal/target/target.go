@@ -17,6 +17,7 @@ import (
 
 	"cagraft.dev/cagraft/api/v1alpha1"
 	"cagraft.dev/cagraft/internal/ownership"
+	"cagraft.dev/cagraft/internal/storage"
 )
 
 // BundleField is the one field of a spec that cagraft writes.
@@ -27,7 +28,7 @@ const BundleField = ownership.BundleField
 var keptAnnotations = []string{
 	v1alpha1.AllowedNamespacesAnnotation,
 	InjectFromCertificate, InjectFromSecret, InjectFromAPIServer,
-	ownership.HelmName, ownership.HelmNamespace, fluxForce, fluxSSA, fluxReconcile, clusterAPIInjects,
+	ownership.HelmName, ownership.HelmNamespace, fluxForce, fluxSSA, fluxReconcile, clusterAPIInjects, argoSyncOptions,
 }
 
 // Ref names a target.
@@ -83,6 +84,8 @@ type Target struct {
 	Borrowed *ownership.Borrowed
 	// Size is zero without a slot.
 	Size Size
+	// Versions is zero but for a CRD.
+	Versions storage.Versions
 }
 
 // Slot is one place that takes a caBundle.
@@ -175,6 +178,13 @@ func (k *Kind) From(u *unstructured.Unstructured) (*Target, error) {
 		t.readMarks(annotations[v1alpha1.InjectedByAnnotation])
 		t.readOverridden(annotations[v1alpha1.OverriddenAnnotation])
 	}
+	if k == CRD {
+		t.Versions = storage.Read(u)
+	}
+	if k == CRD && len(t.Slots) == 0 {
+		t.Skip.Service = t.Versions.Record.Service
+	}
+
 	entries := u.GetManagedFields()
 	if k == CRD && u.GetGenerateName() == "" {
 		borrowed, err := ownership.FindBorrowed(entries, &k.Layout)

@@ -101,7 +101,7 @@ tests:
         eval_time: 1m
         exp_alerts:
           - exp_labels: {severity: critical, name: "bad", force: "true"}
-            exp_annotations: {summary: "A blocked upgrade would make Flux delete a CRD of bad with its objects; the OwnershipReleased condition gives the remedy."}
+            exp_annotations: {summary: "The objects of a CRD of bad lose fields, or would be deleted by a rejected upgrade; 'cagraft check' gives the remedy."}
 
   - interval: 1m
     input_series:

@@ -16,7 +16,7 @@ import (
 	"time"
 )
 
-const allStages = "memory,speed,scale,tenants,guard,fill,keys,probes"
+const allStages = "memory,speed,scale,tenants,guard,fill,keys,probes,migration"
 
 func main() {
 	stages := flag.String("stages", allStages, "the stages to run")
@@ -72,11 +72,12 @@ func run(ctx context.Context, stages []string, write bool, flags []string) (err 
 		"fill":         func() { fill(ctx, r, ours) },
 		"keys":         func() { keys(ctx, r, ours) },
 		"probes":       func() { probes(ctx, r, ours) },
+		"migration":    func() { migrate(ctx, r, ours) },
 		"profile":      func() { profile(ctx, ours) },
 		"profile-peer": func() { profile(ctx, peer) },
 	}
 	if slices.ContainsFunc(stages, func(stage string) bool { return all[stage] == nil }) {
-		return errors.New("the stages are memory, speed, scale, tenants, guard, fill, keys, probes, profile and profile-peer")
+		return errors.New("the stages are " + strings.Join(slices.Sorted(maps.Keys(all)), ", "))
 	}
 	for _, stage := range stages {
 		all[stage]()

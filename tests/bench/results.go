@@ -88,7 +88,11 @@ func (r results) tables() map[string]string {
 			windows = append(windows, []string{run[1], note})
 		}
 	}
-	var scaled, shared, probed, filled, keyed [][]string
+	var scaled, shared, probed, filled, keyed, migrated [][]string
+	for _, count := range migrationCounts {
+		migrated = r.appendRow(migrated, migrationRow(count, controllerManager), "time", "rate", "memory")
+		migrated = r.appendRow(migrated, migrationRow(count, "cagraft"), "time", "rate", "memory")
+	}
 	for _, row := range fillRows {
 		filled = r.appendRow(filled, row, fillColumns...)
 	}
@@ -107,11 +111,12 @@ func (r results) tables() map[string]string {
 	return map[string]string{
 		"memory,speed": table(r.ratios(rows), "Median (range)", "cainjector", "cagraft", "Ratio") +
 			table(windows, "cagraft's window between write and release", ""),
-		"fill":   table(filled, append([]string{"A deploy (ms)"}, fillColumns...)...),
-		"keys":   table(keyed, "Namespaces", "Until all hold a new CA (s)", "Requests for each", "Peak memory (MiB)"),
-		"probes": table(probed, "2,000 targets", "Handshakes", "Requests", "cagraft's CPU time (s)", "Peak memory (MiB)"),
-		"guard":  table(r.ratios(guardRows), "Median (range)", "cainjector", "cagraft with the guard", "Ratio"),
-		"scale":  table(scaled, "When the CA changes", "Until all hold it (s)", "The injector's CPU time (s)", "The API server's (s)", "Peak memory (MiB)", "One status (KiB)"),
+		"migration": table(migrated, "Median (range)", "Until the old version is gone (s)", "Requests each second", "Peak memory (MiB)"),
+		"fill":      table(filled, append([]string{"A deploy (ms)"}, fillColumns...)...),
+		"keys":      table(keyed, "Namespaces", "Until all hold a new CA (s)", "Requests for each", "Peak memory (MiB)"),
+		"probes":    table(probed, "2,000 targets", "Handshakes", "Requests", "cagraft's CPU time (s)", "Peak memory (MiB)"),
+		"guard":     table(r.ratios(guardRows), "Median (range)", "cainjector", "cagraft with the guard", "Ratio"),
+		"scale":     table(scaled, "When the CA changes", "Until all hold it (s)", "The injector's CPU time (s)", "The API server's (s)", "Peak memory (MiB)", "One status (KiB)"),
 		"tenants": table(shared, "A tenant's CAInjections", "The neighbour's new CA, just after (s)", "Later (s)", "With its status and event (s)",
 			"cagraft's CPU time for it (s)", "Peak memory (MiB)"),
 	}

@@ -52,6 +52,7 @@ func run(keep bool) (err error) {
 	webhook := kit.StartWebhook(s.ca.Issue(s.app.DNSName()).TLS())
 	defer webhook.Close()
 	s.app.Port = webhook.Port
+	webhook.Move(kit.CertificateMoves)
 
 	if err := s.tell(ctx); err != nil {
 		return err
@@ -81,5 +82,5 @@ func startCagraft(ctx context.Context, cluster *kit.Cluster) (*kit.Process, erro
 	if err != nil {
 		return nil, err
 	}
-	return cluster.StartCagraft(kit.Root("bin", "cagraft"), kubeconfig, kit.Namespace, "--guard")
+	return cluster.StartCagraft(kit.Root("bin", "cagraft"), kubeconfig, kit.Namespace, append(kit.MigrationFlags("cert-manager.io"), "--guard")...)
 }

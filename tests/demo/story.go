@@ -13,6 +13,9 @@ import (
 	"cagraft.dev/cagraft/tests/testcert"
 )
 
+// upgrade applies a manifest as Flux does.
+const upgrade = "apply --server-side --field-manager=" + kit.Deployer + " -f -"
+
 type story struct {
 	cluster *kit.Cluster
 	app     kit.App
@@ -22,6 +25,8 @@ type story struct {
 // step is one kubectl command, and a text that its output must have.
 type step struct {
 	heading string
+	// before, if set, prepares the step.
+	before  func() error
 	command string
 	// file names stdin in the command as it is shown.
 	file, stdin string
@@ -46,22 +51,30 @@ func (s story) tell(ctx context.Context) error {
 	}
 
 	const request = "create --dry-run=server -f -"
-	const upgrade = "apply --server-side --field-manager=" + kit.Deployer + " -f -"
 	injection := app.CAInjection("widgets", "sources:\n  - secret: {name: webhook-tls}\ntargets:\n  - service: widget-webhook")
 	steps := []step{
-		{heading: "1. The API server does not trust the webhook yet.",
+		{heading: "The API server does not trust the webhook yet.",
 			command: request, file: "gadget.yaml", stdin: app.Gadget(), want: "x509", fails: true, settles: true},
-		{heading: "2. A CAInjection gives it the CA.\n\n" + indent(injection),
+		{heading: "A CAInjection gives it the CA.\n\n" + indent(injection),
 			command: "apply -f -", file: "cainjection.yaml", stdin: injection, want: "created"},
 		{command: "-n widget-system wait --for=condition=Ready cainj/widgets", want: "condition met"},
 		{command: "-n widget-system get cainj", want: "into 2 targets"},
-		{heading: "3. The same request passes.",
+		{heading: "The same request passes.",
 			command: request, file: "gadget.yaml", stdin: app.Gadget(), want: "created", settles: true},
-		{heading: "4. A release drops a CRD's conversion webhook. Where an ordinary injector owns caBundle, it is rejected.",
+		{heading: "A release drops a CRD's conversion webhook. Where an ordinary injector owns caBundle, it is rejected.",
 			command: upgrade, file: "crd-without-conversion.yaml", stdin: legacy.CRD(""), want: "spec.conversion.strategy: Required value", fails: true},
-		{heading: "5. Where cagraft injected it, nobody owns caBundle, and the same release passes.",
+		{heading: "Where cagraft injected it, nobody owns caBundle, and the same release passes.",
 			command: "get crd " + app.Ref(target.CRD).Name + " -o jsonpath={.spec.conversion.webhook.clientConfig.caBundle}", want: "LS0tLS1CRUdJTiBDRVJU"},
 		{command: upgrade, file: "crd-without-conversion.yaml", stdin: app.CRD(""), want: "serverside-applied"},
+	}
+	if s.cluster.HasLeastPrivilege() {
+		further, err := s.upgradeCertManager(ctx)
+		if err != nil {
+			return err
+		}
+		steps = append(steps, further...)
+	} else {
+		defer fmt.Printf("\nThe upgrade of cert-manager is not shown: it needs Kubernetes 1.30, and this is %s.\n", s.cluster.Version)
 	}
 	if s.cluster.HasPolicies() {
 		policies, err := s.cluster.Policies(ctx, "guard")
@@ -69,7 +82,7 @@ func (s story) tell(ctx context.Context) error {
 			return err
 		}
 		steps = append(steps,
-			step{heading: "6. With the guard, a release may even ship the placeholder 'caBundle: Cg=='. The request still passes.",
+			step{heading: "With the guard, a release may even ship the placeholder 'caBundle: Cg=='. The request still passes.",
 				command: "apply -f -", file: "guard.yaml", stdin: policies, want: "cagraft-guard-webhook", quiet: true},
 			step{command: "-n widget-system wait --for=condition=Guarded cainj/widgets", want: "condition met"},
 			step{command: upgrade, file: "webhook-with-placeholder.yaml", stdin: app.WithBundle("\n").Webhooks(target.Validating, "validate"), want: "serverside-applied"},
@@ -77,7 +90,12 @@ func (s story) tell(ctx context.Context) error {
 	} else {
 		defer fmt.Printf("\nThe guard is not shown: it needs Kubernetes 1.36, and this is %s.\n", s.cluster.Version)
 	}
+	headings := 0
 	for _, next := range steps {
+		if next.heading != "" {
+			headings++
+			fmt.Printf("\n%d. %s\n\n", headings, next.heading)
+		}
 		if err := s.show(ctx, next); err != nil {
 			return err
 		}
@@ -86,8 +104,10 @@ func (s story) tell(ctx context.Context) error {
 }
 
 func (s story) show(ctx context.Context, next step) error {
-	if next.heading != "" {
-		fmt.Printf("\n%s\n\n", next.heading)
+	if next.before != nil {
+		if err := next.before(); err != nil {
+			return err
+		}
 	}
 	fmt.Println(indent("$ kubectl " + strings.Replace(next.command, "-f -", "-f "+next.file, 1)))
 

@@ -60,6 +60,7 @@ func TestTheChartEqualsTheKustomizations(t *testing.T) {
 		"cert-manager-annotations":            "certManagerAnnotations.enabled=true",
 		"guard self-signed configmap-targets": "guard.enabled=true,admissionPolicy.enabled=true,selfSigned.enabled=true,configMapTargets.enabled=true",
 		"configmap-targets secret-targets least-privilege": "leastPrivilege.enabled=true,configMapTargets.enabled=true,secretTargets.enabled=true",
+		"conversion-check":         "conversionCheck.enabled=true",
 		"admission-policy":         "admissionPolicy.enabled=true",
 		"admission-policy-v1beta1": "admissionPolicy.enabled=true,admissionPolicy.version=v1beta1",
 	} {

@@ -20,6 +20,7 @@ const Denial = "frozen by the platform team"
 type Answers struct {
 	Admissions, Conversions atomic.Int64
 	patch                   atomic.Pointer[string]
+	moves                   atomic.Pointer[Moves]
 }
 
 // Handler admits everything at /admit and nothing at /deny, patches at /mutate, converts at /convert,
@@ -66,6 +67,11 @@ func (a *Answers) convert(r *apiextensionsv1.ConversionReview) error {
 		u := &unstructured.Unstructured{}
 		if err := u.UnmarshalJSON(raw.Raw); err != nil {
 			return err
+		}
+		if moves := a.moves.Load(); moves != nil {
+			if err := moves.apply(u, r.Request.DesiredAPIVersion); err != nil {
+				return err
+			}
 		}
 		u.SetAPIVersion(r.Request.DesiredAPIVersion)
 		response.ConvertedObjects = append(response.ConvertedObjects, runtime.RawExtension{Object: u})

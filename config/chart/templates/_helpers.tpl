@@ -54,9 +54,10 @@ subjects:
 {{- if or (eq $enabled "true") (and (eq $enabled "auto") (.Capabilities.APIVersions.Has "admissionregistration.k8s.io/v1/MutatingAdmissionPolicy")) }}on{{ end }}
 {{- end }}
 
-{{/* Is not empty if the policy for least privilege is on. */}}
-{{- define "cagraft.leastPrivilege" -}}
-{{- $enabled := toString .Values.leastPrivilege.enabled -}}
-{{- $possible := or (include "cagraft.guard" .) (.Capabilities.APIVersions.Has "admissionregistration.k8s.io/v1/ValidatingAdmissionPolicy") -}}
+{{/* Takes (list $ values), and is not empty if the validating admission policy with those values is on. */}}
+{{- define "cagraft.validatingPolicy" -}}
+{{- $root := index . 0 -}}
+{{- $enabled := toString (index . 1).enabled -}}
+{{- $possible := or (include "cagraft.guard" $root) ($root.Capabilities.APIVersions.Has "admissionregistration.k8s.io/v1/ValidatingAdmissionPolicy") -}}
 {{- if or (eq $enabled "true") (and (eq $enabled "auto") $possible) }}on{{ end }}
 {{- end }}

@@ -7,6 +7,9 @@
 {{- if not (and (hasKey (.Values.podSecurityContext | default dict) "runAsNonRoot") (hasKey (.Values.securityContext | default dict) "allowPrivilegeEscalation")) }}
 {{- fail "the security contexts have lost their defaults; upgrade with --reset-then-reuse-values, and to drop a default, set it to false" }}
 {{- end }}
+{{- if has "cagraft.dev" .Values.storageMigration.groups }}
+{{- fail "cagraft.dev has only one version; remove it from storageMigration.groups" }}
+{{- end }}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -79,6 +82,12 @@ spec:
             {{- end }}
             {{- with .Values.eventsAddr }}
             - {{ print "--events-addr=" . | quote }}
+            {{- end }}
+            {{- range .Values.storageMigration.groups }}
+            - --migrate-storage={{ . }}
+            {{- end }}
+            {{- with .Values.storageMigration.after }}
+            - --migrate-storage-after={{ . }}
             {{- end }}
             {{- range .Values.extraKinds }}
             - {{ print "--extra-kind=" . | quote }}

@@ -9,8 +9,12 @@ kind: ClusterRole
 metadata:
   name: {{ .Release.Name }}-targets
 rules: {{- include "cagraft.rules" (list . "targets") | nindent 2 }}
-  {{- if include "cagraft.leastPrivilege" . }}
+  {{- if include "cagraft.validatingPolicy" (list . .Values.leastPrivilege) }}
   - {apiGroups: [cagraft.dev], resources: [least-privilege], verbs: [obey]}
+  {{- end }}
+  {{- with .Values.storageMigration.groups }}
+  - {apiGroups: [apiextensions.k8s.io], resources: [customresourcedefinitions/status], verbs: [patch]}
+  - {apiGroups: {{ toJson . }}, resources: ["*"], verbs: [get, list, patch]}
   {{- end }}
   {{- range .Values.extraKinds }}
   - {{ include "cagraft.extraKindRule" . }}

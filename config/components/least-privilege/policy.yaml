@@ -12,6 +12,7 @@ spec:
         apiVersions: [v1]
         resources: [customresourcedefinitions, mutatingwebhookconfigurations, validatingwebhookconfigurations, apiservices]
         operations: [UPDATE]
+      - {apiGroups: [apiextensions.k8s.io], apiVersions: [v1], resources: [customresourcedefinitions/status], operations: [UPDATE]}
       - apiGroups: [kustomize.toolkit.fluxcd.io, helm.toolkit.fluxcd.io]
         apiVersions: ["*"]
         resources: [kustomizations, helmreleases]
@@ -31,12 +32,17 @@ spec:
   variables:
     - name: kind
       expression: request.kind.kind
+    - name: trims
+      expression: request.kind.group == 'apiextensions.k8s.io' && request.?subResource.orValue('') == 'status'
+    # The chart lists the API groups whose objects are migrated. An empty list stands for any.
+    - name: migratedGroups
+      expression: "[]"
     # The path to the map that has the caBundle, for each kind that has one slot.
     - name: paths
       expression: >-
         {'apiregistration.k8s.io/APIService': ['spec'], 'apiextensions.k8s.io/CustomResourceDefinition': ['spec', 'conversion', 'webhook', 'clientConfig']}
     - name: path
-      expression: variables.paths[?(request.kind.group + '/' + variables.kind)].orValue([])
+      expression: "variables.trims ? [] : variables.paths[?(request.kind.group + '/' + variables.kind)].orValue([])"
     - name: old
       expression: "oldObject == null ? object : oldObject"
     - name: oldAnnotations
@@ -44,7 +50,9 @@ spec:
     - name: isData
       expression: request.kind.group == ''
     - name: isFlux
-      expression: request.kind.group.endsWith('.toolkit.fluxcd.io')
+      expression: request.kind.group.endsWith('.toolkit.fluxcd.io') && variables.kind in ['Kustomization', 'HelmRelease']
+    - name: hasWebhooks
+      expression: request.kind.group == 'admissionregistration.k8s.io' && variables.kind.endsWith('WebhookConfiguration')
     - name: key
       expression: >-
         variables.old.?type.orValue('Opaque') == 'Opaque' ? variables.old.metadata.?labels[?'cagraft.dev/inject-key'].orValue('') : ''
@@ -59,9 +67,12 @@ spec:
       expression: >-
         variables.isFlux ? ['reconcile.fluxcd.io/requestedAt', 'reconcile.fluxcd.io/resetAt'] :
         variables.issues ? ['cagraft.dev/issued-for', 'cagraft.dev/staged-at', 'cagraft.dev/keys'] :
-        variables.isData ? [] : ['cagraft.dev/injected-by', 'cagraft.dev/overridden']
+        variables.hasWebhooks || size(variables.path) > 0 ? ['cagraft.dev/injected-by', 'cagraft.dev/overridden', 'cagraft.dev/conversion'] : []
+    # Nothing outside the metadata may change in a deployer, or in an object that is migrated.
     - name: body
-      expression: "variables.isData ? ['data'] : variables.isFlux ? [] : size(variables.path) > 0 ? [variables.path[0]] : ['webhooks']"
+      expression: >-
+        variables.isData ? ['data'] : variables.trims ? ['status'] : variables.hasWebhooks ? ['webhooks'] :
+        size(variables.path) > 0 ? [variables.path[0]] : []
     # The maps along the path, in the new object and the old. A path has up to six.
     - name: along
       expression: >-
@@ -76,9 +87,10 @@ spec:
          [dyn(object.metadata), dyn(variables.old.metadata), dyn(['annotations', 'managedFields', 'generation', 'resourceVersion'])],
          [dyn(object.metadata.?annotations.orValue({})), dyn(variables.oldAnnotations), dyn(variables.annotations)]] +
         (variables.isData && !variables.issues ? [[dyn(object.?data.orValue({})), dyn(variables.old.?data.orValue({})), dyn([variables.key])]] : []) +
+        (variables.trims ? [[dyn(object.status), dyn(variables.old.status), dyn(['storedVersions'])]] : []) +
         variables.along
     - name: webhooks
-      expression: "variables.body == ['webhooks'] ? [object.?webhooks.orValue([]), variables.old.?webhooks.orValue([])] : [[], []]"
+      expression: "variables.hasWebhooks ? [object.?webhooks.orValue([]), variables.old.?webhooks.orValue([])] : [[], []]"
     # This CEL has no loop over indexes, so they are made of digits.
     - name: digits
       expression: "[0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15]"
@@ -89,6 +101,10 @@ spec:
     - reason: Forbidden
       message: cagraft may change only a ConfigMap or Secret that has the label cagraft.dev/inject-key, or the Secret of a selfSigned source
       expression: "!variables.isData || variables.issues || variables.key != ''"
+    - reason: Forbidden
+      message: cagraft may only take old versions out of status.storedVersions, and only for a CRD whose objects it migrates
+      expression: >-
+        !variables.trims || size(object.status.storedVersions) == 1 && (size(variables.migratedGroups) == 0 || object.spec.group in variables.migratedGroups)
     - reason: Forbidden
       message: cagraft may change only a bundle, its own annotations and managedFields; look for a mutating webhook or policy that changes more
       expression: >-

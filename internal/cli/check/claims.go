@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"cagraft.dev/cagraft/internal/conversion"
 	"cagraft.dev/cagraft/internal/flux"
 	"cagraft.dev/cagraft/internal/ownership"
 	"cagraft.dev/cagraft/internal/target"
@@ -36,6 +37,11 @@ func (r *run) blockers(t *target.Target) []blocker {
 
 // settle fixes the blocked targets if asked to, and reports their claims.
 func (r *run) settle(ctx context.Context) {
+	for _, t := range r.blocked {
+		if conversion.KeepsClaims(ctx, r.Manager, &r.risks, t) {
+			r.keptClaims.Insert(t.Ref())
+		}
+	}
 	var after map[*target.Target]*target.Target
 	if r.Fix && !r.DryRun {
 		after = r.fixAll(ctx)
@@ -49,16 +55,16 @@ func (r *run) settle(ctx context.Context) {
 		for _, b := range r.blockers(t) {
 			back := slices.ContainsFunc(left, func(other blocker) bool { return other.slot.Name == b.slot.Name && other.Manager == b.Manager })
 			state, remarks := r.outcome(t, b, after[t] != nil, back)
-			r.addBlocking(ctx, t, finding(t, b.slot, state, BlockingClaim, remarks...), b.Manager)
+			r.addBlocking(ctx, t, finding(t, b.slot, state, BlockingClaim, remarks...), b.Manager, flux.ByClaim)
 		}
 	}
 }
 
 // addBlocking reports a finding with what it puts at risk.
-func (r *run) addBlocking(ctx context.Context, t *target.Target, f Finding, manager string) {
+func (r *run) addBlocking(ctx context.Context, t *target.Target, f Finding, manager string, rejection flux.Rejection) {
 	f.Manager = manager
 	if f.State != Fixed {
-		risk := r.risks.Of(ctx, t)
+		risk := r.risks.Of(ctx, t, rejection)
 		switch risk.Level {
 		case flux.DataLoss:
 			f.DataLoss = true
@@ -84,6 +90,8 @@ func (r *run) outcome(t *target.Target, b blocker, fixed, back bool) (State, []r
 	}
 	state, first := Blocks, what+" blocks an upgrade that removes this slot; remove it with --fix"
 	switch {
+	case r.keptClaims.Has(t.Ref()):
+		return Blocks, []remark{{text: what + " blocks an upgrade that removes this slot, but " + conversion.KeptClaimRemedy}}
 	case b.AwaitsFlux:
 		return Blocks, []remark{{text: ownership.AwaitsFluxRemedy}}
 	case !b.fixable():

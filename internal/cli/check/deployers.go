@@ -10,6 +10,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"cagraft.dev/cagraft/internal/conversion"
 	"cagraft.dev/cagraft/internal/flux"
 	"cagraft.dev/cagraft/internal/ownership"
 	"cagraft.dev/cagraft/internal/target"
@@ -27,6 +28,7 @@ func (r *run) settleDeployers(ctx context.Context, after map[*target.Target]*tar
 	}
 	freed := func(ref target.Ref) bool { return left[ref] < before[ref] }
 
+	byFreedClaim := func(rejection target.Rejection) bool { return rejection.Version == "" && freed(rejection.Ref) }
 	var unread error
 	for _, origin := range slices.SortedFunc(maps.Keys(r.deployed), func(a, b ownership.Origin) int { return cmp.Compare(a.String(), b.String()) }) {
 		r.Progress("Reading " + text.Line(origin.String(), 60))
@@ -39,7 +41,7 @@ func (r *run) settleDeployers(ctx context.Context, after map[*target.Target]*tar
 			r.cannotWake(origin, err)
 		case err != nil:
 			unread = cmp.Or(unread, client.IgnoreNotFound(err))
-		case anyFreed && deployer.Progressing(), slices.ContainsFunc(deployer.Blocked(r.Kinds), freed):
+		case anyFreed && deployer.Progressing(), slices.ContainsFunc(deployer.Rejections(r.Kinds), byFreedClaim):
 			r.wake(ctx, deployer)
 		default:
 			r.settleRejections(ctx, deployer, left)
@@ -54,7 +56,8 @@ func (r *run) settleDeployers(ctx context.Context, after map[*target.Target]*tar
 func (r *run) settleRejections(ctx context.Context, deployer flux.Deployer, claims map[target.Ref]int) {
 	var unblocked []*target.Target
 	stillBlocked := false
-	for _, ref := range deployer.Blocked(r.Kinds) {
+	for _, rejection := range deployer.Rejections(r.Kinds) {
+		ref := rejection.Ref
 		if !slices.Contains(r.deployed[deployer.Origin], ref) {
 			continue
 		}
@@ -62,10 +65,12 @@ func (r *run) settleRejections(ctx context.Context, deployer flux.Deployer, clai
 		switch {
 		case err != nil:
 			r.note("cannot tell what blocks %s: %v", deployer.Origin, err)
+		case r.reportStuckOnVersions(ctx, t, rejection):
+			stillBlocked = true
 		case r.bundleBlocks(ctx, t):
 			stillBlocked = true
 			r.addBlocking(ctx, t, finding(t, target.Slot{}, Blocks, Rejected,
-				remark{text: "its deployer's upgrade is rejected, since it turns the APIService local or insecure while that has a caBundle; " + target.EmptyBundleRemedy}), "")
+				remark{text: "its deployer's upgrade is rejected, since it turns the APIService local or insecure while that has a caBundle; " + target.EmptyBundleRemedy}), "", flux.ByClaim)
 		case claims[ref] > 0:
 			stillBlocked = true
 		default:
@@ -103,6 +108,13 @@ func (r *run) bundleBlocks(ctx context.Context, t *target.Target) bool {
 
 // wake matters most to a HelmRelease, which may have given up for good.
 func (r *run) wake(ctx context.Context, deployer flux.Deployer) bool {
+	// Its error names only the first CRD that was rejected, so each one counts.
+	for _, crd := range r.crds {
+		if crd.Origin() == deployer.Origin && conversion.Unprotected(ctx, r.Manager, crd) {
+			r.note("%s was not asked to try again, since its commit may drop the conversion of %s, which stored objects still need", deployer.Origin, crd.Name)
+			return false
+		}
+	}
 	if _, err := deployer.Wake(ctx, r.Client, time.Now().Format(time.RFC3339Nano)); err != nil {
 		r.cannotWake(deployer.Origin, err)
 		return false

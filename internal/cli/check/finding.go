@@ -17,22 +17,23 @@ type Problem string
 // The problems. The first three block, and the others are warnings. So is each
 // reason for which the Verified condition is False.
 const (
-	BlockingClaim   Problem = "BlockingClaim"
-	Rejected        Problem = "Rejected"
-	LeftInPlace     Problem = "LeftInPlace"
-	InvalidBundle   Problem = "InvalidBundle"
-	ExpiredBundle   Problem = "ExpiredBundle"
-	ExpiringBundle  Problem = "ExpiringBundle"
-	MissingBundle   Problem = "MissingBundle"
-	UnmanagedBundle Problem = "UnmanagedBundle"
-	StaleMark       Problem = "StaleMark"
-	Stalled         Problem = "Stalled"
-	Placeholder     Problem = "Placeholder"
-	NotInjected     Problem = "NotInjected"
-	NotRendered     Problem = "NotRendered"
-	NoController    Problem = "NoController"
-	NoServer        Problem = v1alpha1.NoServerReason
-	SourceNotFound  Problem = v1alpha1.SourceNotFoundReason
+	BlockingClaim    Problem = "BlockingClaim"
+	Rejected         Problem = "Rejected"
+	LeftInPlace      Problem = "LeftInPlace"
+	InvalidBundle    Problem = "InvalidBundle"
+	ExpiredBundle    Problem = "ExpiredBundle"
+	ExpiringBundle   Problem = "ExpiringBundle"
+	MissingBundle    Problem = "MissingBundle"
+	UnmanagedBundle  Problem = "UnmanagedBundle"
+	StaleMark        Problem = "StaleMark"
+	Stalled          Problem = "Stalled"
+	Placeholder      Problem = "Placeholder"
+	NotInjected      Problem = "NotInjected"
+	NotRendered      Problem = "NotRendered"
+	NoController     Problem = "NoController"
+	OldStoredVersion Problem = v1alpha1.OldStoredVersionReason
+	NoServer         Problem = v1alpha1.NoServerReason
+	SourceNotFound   Problem = v1alpha1.SourceNotFoundReason
 )
 
 // State is what became of a finding.
@@ -57,7 +58,7 @@ type Finding struct {
 	Manager   string  `json:"manager,omitempty"`
 	// DeployedBy is the Flux object or Helm release.
 	DeployedBy string `json:"deployedBy,omitempty"`
-	// DataLoss is set if Flux would answer the rejection by deleting a CRD.
+	// DataLoss is set if objects lose fields, or a deployer would answer a rejection by deleting a CRD.
 	DataLoss bool   `json:"dataLoss,omitempty"`
 	Message  string `json:"message"`
 	// short is the kind's name in a table.

@@ -21,7 +21,7 @@ const reclaimWait = 2 * time.Second
 func (r *run) fixAll(ctx context.Context) map[*target.Target]*target.Target {
 	after := map[*target.Target]*target.Target{}
 	for i, t := range r.blocked {
-		if !slices.ContainsFunc(r.blockers(t), blocker.fixable) {
+		if r.keptClaims.Has(t.Ref()) || !slices.ContainsFunc(r.blockers(t), blocker.fixable) {
 			continue
 		}
 		r.Progress(fmt.Sprintf("Fixing target %d of %d", i+1, len(r.blocked)))

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"slices"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -71,21 +70,14 @@ func (r *run) try(ctx context.Context, m manifest.Target) (tried trial, reachabl
 	})
 	tried.merged, err = r.Manager.DryRun(ctx, deployer, m.Kind, m.Object, tried.live)
 	switch {
-	case apierrors.IsInvalid(err), apierrors.IsBadRequest(err), apierrors.IsConflict(err):
-		remedy := "correct the manifest"
-		switch {
-		case apierrors.IsConflict(err):
-			remedy = "take the field out of the manifest, or list that manager in takeOverFrom of a CAInjection"
-		case len(blockers) > 0:
-			remedy = "a claim keeps a part of a slot that it drops; remove that with 'cagraft check --fix'"
-		case t.Kind == target.APIService && len(dropped) > 0:
-			remedy = target.EmptyBundleRemedy
-		}
-		r.addBlocking(ctx, t, finding(t, target.Slot{}, Blocks, Rejected,
-			remark{text: fmt.Sprintf("the API server would reject the apply of %s: %v", deployer, err)}, remark{text: "To deploy it: " + remedy}), text.List(managersOf(blockers)))
-	case err != nil:
+	case isRejection(err):
+		r.reportRejection(ctx, t, deployer, err, blockers, len(dropped) > 0)
+	case kube.LacksPermission(err):
 		r.fail("%s was not tried, which needs the permission to create and patch it: %v", m.Ref(), err)
+	case err != nil:
+		r.fail("%s was not tried: %v", m.Ref(), err)
 	default:
+		r.reportLossyDrop(ctx, m, tried.live)
 		for _, slot := range dropped {
 			if _, stays := tried.merged.Slot(slot.Name); stays {
 				f := finding(t, slot, Blocks, LeftInPlace, remark{text: "the manifest drops this slot, but the apply of " + deployer +

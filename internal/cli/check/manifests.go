@@ -22,6 +22,7 @@ import (
 func (c Checker) RunOn(ctx context.Context, manifests *manifest.Set) Report {
 	r := c.newRun()
 	r.report.Notes, r.inventory.Manifests = slices.Clone(manifests.Notes), manifests
+	r.risks.Manifests = manifests.Deployers
 	injections := slices.Clone(manifests.Injections)
 	if c.Client != nil {
 		injections = append(injections, r.liveInjections(ctx, injections)...)
@@ -111,6 +112,13 @@ func (r *run) checkManifest(t *target.Target, injectors *selector.Index[*state.I
 			}
 		case bundle.Usable(before) && after == before:
 			r.kept++
+		case t.Kind == target.CRD && t.ForcedByArgoCD() && refusedOverABundle(slot.Value()):
+			f := finding(t, slot, Warning, Placeholder, deletedByArgoCD)
+			f.DataLoss = true
+			if bundle.Usable(before) {
+				f.State = Blocks
+			}
+			r.report.Findings = append(r.report.Findings, f)
 		default:
 			warn(slot, Placeholder, "its caBundle is a placeholder, which each deploy writes over the injected one; remove it from the manifest, or install the guard")
 		}

@@ -12,7 +12,7 @@ import (
 func (r *run) referenceFindings(ctx context.Context, t *target.Target) (findings []Finding) {
 	for _, slot := range t.Slots {
 		if absence := r.absence(ctx, slot.Address); absence != "" {
-			findings = append(findings, finding(t, slot, Warning, NoServer, remark{text: "its calls fail, since " + absence}))
+			findings = append(findings, finding(t, slot, Warning, NoServer, remark{text: "its calls fail, since " + absence + t.NoServerAdvice()}))
 		}
 	}
 	// A CAInjection makes the annotation moot.

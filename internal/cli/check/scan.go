@@ -19,6 +19,7 @@ import (
 	"cagraft.dev/cagraft/internal/cli/manifest"
 	"cagraft.dev/cagraft/internal/flux"
 	"cagraft.dev/cagraft/internal/kube"
+	"cagraft.dev/cagraft/internal/migration"
 	"cagraft.dev/cagraft/internal/ownership"
 	"cagraft.dev/cagraft/internal/selector"
 	"cagraft.dev/cagraft/internal/ssa"
@@ -40,6 +41,9 @@ type Options struct {
 	Deployer string
 	// TrustedNamespaces are the controller's. Only manifests need them.
 	TrustedNamespaces []string
+	// MigratedGroups are the API groups whose stored objects a fix migrates, after MigrationDelay.
+	MigratedGroups []string
+	MigrationDelay time.Duration
 	// Progress is told each step of the work.
 	Progress func(string)
 }
@@ -48,6 +52,8 @@ type Options struct {
 type Checker struct {
 	Client  client.Client
 	Manager *ssa.Manager
+	// Migrator is needed only for MigratedGroups.
+	Migrator *migration.Migrator
 	Options
 }
 
@@ -56,8 +62,12 @@ type run struct {
 	Checker
 
 	report Report
-	// blocked and marked are the only targets that are kept.
-	blocked, marked []*target.Target
+	// blocked, marked and crds are the only targets that are kept.
+	blocked, marked, crds []*target.Target
+	// keptClaims has the CRDs whose blocking claims protect their objects.
+	keptClaims sets.Set[target.Ref]
+	// migrated and stuckOnVersions have the names of CRDs.
+	migrated, stuckOnVersions sets.Set[string]
 	// deployed has the targets of each of Flux's deployers.
 	deployed map[ownership.Origin][]target.Ref
 	// hasPolicy is set if the admission policy may be installed.
@@ -82,6 +92,7 @@ func (c Checker) newRun() *run {
 		Checker: c, report: Report{Findings: []Finding{}},
 		keepers:   keepers{kinds: sets.New[string]()},
 		inventory: manifest.Inventory{Client: c.Client}, absences: map[target.Address]string{}, uninjected: sets.New[types.NamespacedName](),
+		keptClaims: sets.New[target.Ref](), migrated: sets.New[string](), stuckOnVersions: sets.New[string](),
 		noted: sets.New[string](), deployed: map[ownership.Origin][]target.Ref{},
 		harmless: map[slotKey]bool{}, injections: map[client.ObjectKey]readInjection{}, risks: flux.Risks{Client: c.Client},
 	}
@@ -111,11 +122,14 @@ func (c Checker) Run(ctx context.Context) Report {
 			r.fail("%s was not checked to the end; try again: %v", kind.Name, err)
 		}
 	}
+	r.migrateAll(ctx)
 	r.hasPolicy = r.report.Checked > 0 && r.findPolicy(ctx)
 	if r.hasPolicy {
 		r.excuse(ctx)
 	}
 	r.settle(ctx)
+	r.settleVersions(ctx)
+	r.settleFailedApplies(ctx)
 	r.settleMarks(ctx)
 	return r.finish()
 }
@@ -154,11 +168,15 @@ func (r *run) scan(ctx context.Context, kind *target.Kind) error {
 		}
 		r.report.Checked++
 		r.report.Findings = append(r.report.Findings, slices.Concat(
-			bundleFindings(t, time.Now(), r.ExpiryNotice), r.verdictFindings(t), r.referenceFindings(ctx, t), r.keepers.unmanagedFindings(t), keyFindings(t))...)
+			bundleFindings(t, time.Now(), r.ExpiryNotice), r.verdictFindings(t), r.referenceFindings(ctx, t), r.keepers.unmanagedFindings(t), keyFindings(t),
+			r.argoCDFindings(ctx, t))...)
+		if t.Kind == target.CRD {
+			r.crds = append(r.crds, t)
+		}
 		if len(r.blockers(t)) > 0 {
 			r.blocked = append(r.blocked, t)
 		}
-		if origin := t.Origin(); flux.Kinds[origin.Kind] != nil && len(t.Slots) > 0 {
+		if origin := t.Origin(); flux.Kinds[origin.Kind] != nil && (len(t.Slots) > 0 || len(t.Versions.All) > 0) {
 			r.deployed[origin] = append(r.deployed[origin], t.Ref())
 		}
 		if t.Marks != "" {

@@ -25,7 +25,7 @@ func (v *Inventory) MissingService(ctx context.Context, a target.Address) string
 	if !a.NeedsBundle() || v.has(ctx, kube.Ref{Resource: kube.Service, ObjectKey: a.Service}) {
 		return ""
 	}
-	return fmt.Sprintf("Service %s %s, or correct or remove the slot", a.Service, v.absence())
+	return fmt.Sprintf("Service %s %s, or correct its name in the slot", a.Service, v.absence())
 }
 
 // MissingCertificate says that the Certificate which cainjector's annotation names does not exist, if so.

@@ -32,14 +32,14 @@ type Set struct {
 
 	Targets    []Target
 	Injections []*v1alpha1.CAInjection
+	// Deployers are the Kustomizations and HelmReleases.
+	Deployers []*unstructured.Unstructured
 	// Notes tell of what was passed over, and may have been meant as a target.
 	Notes []string
 	// secrets tells of each Secret whether it allows injection.
 	secrets map[client.ObjectKey]bool
 	// referable has the Services and Certificates.
 	referable sets.Set[kube.Ref]
-	// deployers counts those of Flux, by kind.
-	deployers map[string]int
 }
 
 // Target is a target with its whole manifest.
@@ -56,7 +56,11 @@ func (s *Set) Allows(_ context.Context, secret client.ObjectKey) (bool, error) {
 
 // Unrendered says that the files have Flux's deployers, whose objects are elsewhere, and how to get those. It is empty if they have none.
 func (s *Set) Unrendered() string {
-	releases, kustomizations := s.deployers[ownership.HelmRelease], s.deployers[ownership.Kustomization]
+	counts := map[string]int{}
+	for _, deployer := range s.Deployers {
+		counts[deployer.GetKind()]++
+	}
+	releases, kustomizations := counts[ownership.HelmRelease], counts[ownership.Kustomization]
 	if releases+kustomizations == 0 {
 		return ""
 	}
@@ -88,7 +92,7 @@ func (s *Set) add(file string, value any, defaultKind string) error {
 	quoteMetadata(object)
 	known, group := s.Kinds.Named(kind), u.GroupVersionKind().Group
 	if s.referable == nil {
-		s.secrets, s.referable, s.deployers = map[client.ObjectKey]bool{}, sets.New[kube.Ref](), map[string]int{}
+		s.secrets, s.referable = map[client.ObjectKey]bool{}, sets.New[kube.Ref]()
 	}
 	if _, labelled := u.GetLabels()[v1alpha1.InjectKeyLabel]; labelled && group == "" {
 		known = cmp.Or(known, target.Keyed.Named(kind))
@@ -117,7 +121,12 @@ func (s *Set) add(file string, value any, defaultKind string) error {
 	case kind == kube.Certificate.Kind && group == kube.Certificate.Group:
 		s.referable.Insert(kube.Ref{Resource: kube.Certificate, ObjectKey: client.ObjectKeyFromObject(u)})
 	case flux.Kinds[kind] != nil && group == flux.Kinds[kind].Group:
-		s.deployers[kind]++
+		u.SetKind(kind)
+		// Decoding it again turns whole numbers into integers, as they come from the API server.
+		if err := u.UnmarshalJSON(encode(object)); err != nil {
+			return err
+		}
+		s.Deployers = append(s.Deployers, u)
 	case group == "kustomize.config.k8s.io", strings.HasPrefix(strings.ToLower(filepath.Base(file)), "kustomization.") && kind == "":
 	case hasPartsOfATarget(encode(object)):
 		s.Notes = append(s.Notes, fmt.Sprintf("%s: an object of kind %q, named %q, has parts of a target but is none; "+

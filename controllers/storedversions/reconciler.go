@@ -1,0 +1,141 @@
+// Package storedversions finds out what the old stored versions of a CRD put at risk,
+// and records on the CRD what the policy conversion-check needs to know.
+package storedversions
+
+import (
+	"cmp"
+	"context"
+	"reflect"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"cagraft.dev/cagraft/api/v1alpha1"
+	"cagraft.dev/cagraft/controllers/queue"
+	"cagraft.dev/cagraft/internal/conversion"
+	"cagraft.dev/cagraft/internal/flux"
+	"cagraft.dev/cagraft/internal/kube"
+	"cagraft.dev/cagraft/internal/ssa"
+	"cagraft.dev/cagraft/internal/state"
+	"cagraft.dev/cagraft/internal/storage"
+	"cagraft.dev/cagraft/internal/target"
+)
+
+// Reconciler owns the findings on stored versions, and the annotation cagraft.dev/conversion.
+type Reconciler struct {
+	State    *state.State
+	Client   client.Reader
+	Manager  *ssa.Manager
+	Recorder *kube.Recorder
+	// MigratedGroups are covered whether or not an injection selects their CRDs.
+	MigratedGroups []string
+
+	queue   queue.Queue[target.Ref]
+	tracked state.Map[target.Ref, tracked]
+}
+
+// tracked is what the reconciler remembers of a CRD that it covers.
+type tracked struct {
+	uid types.UID
+	// record and service outlast a deploy that replaces the CRD's annotations as it drops the conversion.
+	record   storage.Record
+	service  types.NamespacedName
+	readings flux.Readings
+}
+
+// Reconcile assesses one CRD.
+func (r *Reconciler) Reconcile(ctx context.Context, ref target.Ref) (reconcile.Result, error) {
+	crd, winners := r.State.Target(ref)
+	known := r.tracked.Delete(ref)
+	if crd == nil || crd.UID != known.uid {
+		known = tracked{}
+	}
+	if crd == nil {
+		r.State.OldVersions.Delete(ref)
+		return reconcile.Result{}, nil
+	}
+
+	risks := &flux.Risks{Client: r.Client, Earlier: known.readings}
+	recorded := known.uid != "" || crd.Versions.Record.String() != ""
+	protects := recorded || len(winners) > 0 || slices.Contains(r.MigratedGroups, storage.GroupOf(crd.Name))
+	var err error
+	if protects {
+		if len(crd.Slots) > 0 {
+			known.service = crd.Slots[0].Service
+		}
+		known.service = cmp.Or(known.service, crd.Versions.Record.Service)
+		known.record = record(ctx, risks, crd, known)
+		err = r.Manager.Record(ctx, crd, known.record)
+	}
+	r.publish(ctx, risks, crd, protects)
+
+	if protects {
+		known.uid, known.readings = crd.UID, risks.Readings
+		r.tracked.Set(ref, known)
+	}
+	switch {
+	case err != nil:
+		r.warn(ctx, crd, "Nothing refuses a commit that drops the conversion, since the annotation "+v1alpha1.ConversionAnnotation+" cannot be written: "+err.Error())
+		return reconcile.Result{}, err
+	case len(risks.Readings) > 0:
+		return reconcile.Result{RequeueAfter: flux.RiskInterval}, nil
+	}
+	return reconcile.Result{}, nil
+}
+
+// record returns the annotation that a CRD is to have.
+func record(ctx context.Context, risks *flux.Risks, crd *target.Target, known tracked) storage.Record {
+	versions := crd.Versions
+	next := storage.Record{Service: known.service, Losses: versions.Losses}
+	if !versions.Converts && versions.Record.String() == "" {
+		next.Losses = stillStored(known.record.Losses, versions)
+	}
+	switch {
+	case len(versions.Old) == 0 && len(next.Losses) == 0:
+		return storage.Record{}
+	case !versions.Converts || len(next.Losses) == 0:
+		return next
+	}
+
+	switch risks.Of(ctx, crd, flux.ByPolicy).Level {
+	case flux.DataLoss:
+		next.NeverRefuse = true
+	case flux.UnknownRisk:
+		// An earlier answer stands. Without one, losing fields is the smaller risk.
+		next.NeverRefuse = versions.Record.NeverRefuse || len(versions.Record.Losses) == 0
+	}
+	return next
+}
+
+func stillStored(losses []storage.Loss, versions storage.Versions) []storage.Loss {
+	return slices.DeleteFunc(slices.Clone(losses), func(loss storage.Loss) bool {
+		return !slices.Contains(versions.Old, loss.From) || loss.To != versions.Storage
+	})
+}
+
+// publish also tells of a loss by an event on the CRD, since the same commit may have removed its CAInjection.
+func (r *Reconciler) publish(ctx context.Context, risks *flux.Risks, crd *target.Target, protects bool) {
+	ref := crd.Ref()
+	earlier := r.State.OldVersions.Get(ref)
+	if len(crd.Versions.Old) == 0 || !protects && len(r.State.Concerned(ref)) == 0 {
+		if earlier != nil {
+			r.State.OldVersions.Delete(ref)
+		}
+		return
+	}
+	finding := conversion.Assess(ctx, risks, crd)
+	if earlier != nil && reflect.DeepEqual(*earlier, finding) {
+		return
+	}
+	r.State.OldVersions.Set(ref, &finding)
+	if finding.Level == flux.DataLoss {
+		r.warn(ctx, crd, finding.Describe(ref))
+	}
+}
+
+func (r *Reconciler) warn(ctx context.Context, crd *target.Target, message string) {
+	r.Recorder.Record(ctx, target.CRD.GVK(), crd, kube.Event{Type: corev1.EventTypeWarning, Reason: v1alpha1.OldStoredVersionReason, Message: message})
+}

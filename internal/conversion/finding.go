@@ -1,0 +1,39 @@
+package conversion
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"cagraft.dev/cagraft/internal/flux"
+	"cagraft.dev/cagraft/internal/target"
+)
+
+// Finding is what the old stored versions of a CRD mean for its objects.
+type Finding struct {
+	flux.Risk
+	// Remarks are whole sentences: the problem, what is at stake, and the remedy.
+	Remarks []string
+}
+
+// Assess is for a CRD that has an old stored version.
+func Assess(ctx context.Context, risks *flux.Risks, crd *target.Target) Finding {
+	f := Finding{Risk: risks.Of(ctx, crd, flux.AsInvalid), Remarks: []string{crd.Versions.Describe()}}
+	if f.Message != "" {
+		f.Remarks = append(f.Remarks, "And "+f.Message)
+	}
+	if crd.Versions.LosesFields() {
+		f.Level, f.CRDs = flux.DataLoss, append(slices.Clone(f.CRDs), crd.Name)
+	}
+	f.Remarks = append(f.Remarks, crd.Versions.Remedy(crd.Name))
+	return f
+}
+
+// Describe is the finding as a condition or an event gives it.
+func (f Finding) Describe(crd target.Ref) string {
+	message := crd.String() + ": " + strings.Join(f.Remarks, ". ")
+	if f.Level == flux.DataLoss {
+		return "DATA LOSS: " + message
+	}
+	return message
+}
