@@ -30,7 +30,7 @@ const (
 	// pageSize bounds the memory of a migration.
 	pageSize = 250
 	// concurrentPatches is within what the API server's priority and fairness gives one client.
-	concurrentPatches = 8
+	concurrentPatches = 16
 	// requestTimeout outlasts the longest timeout of a webhook, so that the API server's own message gets through.
 	requestTimeout = 45 * time.Second
 	// fieldManager is not that of a bundle's writes, whose entries are removed again.

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -33,7 +34,8 @@ func migrateObjects(ctx context.Context, r results, ours subject, count int) {
 	l := newLab(ctx)
 	defer l.close()
 	l.prepare()
-	versions, crd := []string{"v2"}, l.app.Ref(target.CRD).Name
+	l.slots.stop() // no bundle is watched for
+	versions, crd := []string{"v3", "v4", "v2"}, l.app.Ref(target.CRD).Name
 	l.deploy(l.app.Release(false, versions...), kit.MigrationRole(l.app.Group()))
 	must(l.Kubectl(ctx, "", "wait", "--for=condition=Established", "crd/"+crd))
 	widgets := make([]string, count)
@@ -47,11 +49,11 @@ func migrateObjects(ctx context.Context, r results, ours subject, count int) {
 		ours.name: func() (*kit.Process, time.Time) {
 			return l.start(ours.with("--migrate-storage="+l.app.Group(), "--migrate-storage-after=0s"), 0), time.Now()
 		},
-		controllerManager: func() (*kit.Process, time.Time) { return l.startStorageVersionMigration(versions[len(versions)-1]) },
+		controllerManager: func() (*kit.Process, time.Time) { return l.startStorageVersionMigration() },
 	}
 	for range 3 {
 		for _, name := range []string{controllerManager, ours.name} {
-			versions = append(versions, fmt.Sprint("v", len(versions)+2))
+			versions = slices.Concat(versions[1:], versions[:1])
 			l.deploy(l.app.Release(false, versions...))
 			time.Sleep(3 * quietFor) // for the API server to fill its cache in the new version
 
@@ -74,12 +76,16 @@ func migrateObjects(ctx context.Context, r results, ours subject, count int) {
 	}
 }
 
-// startStorageVersionMigration leaves the controller's start out of the time, by waiting for its caches before it asks.
-func (l *lab) startStorageVersionMigration(name string) (*kit.Process, time.Time) {
+// startStorageVersionMigration keeps the controller's own waits out of the time. It lets the caches fill first,
+// and then writes one object, without which the controller would wait up to a minute for its cache to prove current.
+func (l *lab) startStorageVersionMigration() (*kit.Process, time.Time) {
 	kubeconfig := must(l.WriteKubeconfig(must(l.ServiceAccount(l.ctx, namespace))))
 	process := must(l.Start(kit.Root("bin", controllerManager), nil, "--kubeconfig="+kubeconfig, "--secure-port=0", "--leader-elect=false",
 		"--controllers=garbage-collector-controller,storage-version-migrator-controller"))
-	time.Sleep(10 * time.Second)
+	time.Sleep(8 * time.Second)
+	name := fmt.Sprint("pid-", process.PID())
 	l.deploy(fmt.Sprintf("apiVersion: storagemigration.k8s.io/v1\nkind: StorageVersionMigration\nmetadata: {name: %s}\nspec: {resource: {group: %s, resource: widgets}}", name, l.app.Group()))
+	must(l.Kubectl(l.ctx, "", "wait", "--for=jsonpath={.status.resourceVersion}", "storageversionmigration/"+name))
+	must(l.Kubectl(l.ctx, "", "-n", namespace, "label", "widget", "w0", name+"=seen"))
 	return process, time.Now()
 }

@@ -32,6 +32,10 @@ func (m Moves) apply(u *unstructured.Unstructured, apiVersion string) error {
 			continue
 		}
 		unstructured.RemoveNestedField(u.Object, from...)
+		parent := from[:len(from)-1]
+		if left, _, _ := unstructured.NestedMap(u.Object, parent...); len(left) == 0 {
+			unstructured.RemoveNestedField(u.Object, parent...)
+		}
 		if err := unstructured.SetNestedField(u.Object, value, to...); err != nil {
 			return err
 		}
