@@ -5,6 +5,7 @@ package fluxsync
 import (
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"sync"
@@ -96,13 +97,13 @@ func (r *Reconciler) Reconcile(ctx context.Context, origin ownership.Origin) (re
 	if err == nil && deployer.Progressing() && waited < patience {
 		return reconcile.Result{RequeueAfter: max(waited/4, settle)}, nil
 	}
-	if err == nil && r.wouldLoseFields(ctx, origin) {
-		return reconcile.Result{}, nil // what was freed is kept, and the migration will bring us back
-	}
 	if err == nil {
 		err = r.wake(ctx, deployer, freed.targets)
 	}
 	switch {
+	case errors.Is(err, errUnprotected):
+		log.FromContext(ctx).Info("Not asking the failing "+origin.Kind+" to reconcile", "cause", err.Error())
+		return reconcile.Result{RequeueAfter: flux.RiskInterval}, nil
 	case apierrors.IsForbidden(err), apierrors.IsInvalid(err), apierrors.IsBadRequest(err):
 		log.FromContext(ctx).Info("Cannot ask the "+origin.Kind+" to reconcile", "cause", err.Error(), "command", flux.WakeCommand(origin))
 	case errors.Is(ctx.Err(), context.Canceled): // the process is ending
@@ -112,6 +113,8 @@ func (r *Reconciler) Reconcile(ctx context.Context, origin ownership.Origin) (re
 	r.forget(origin, freed)
 	return reconcile.Result{}, nil
 }
+
+var errUnprotected = errors.New("its commit may drop a conversion that stored objects need")
 
 // wake asks once for each attempt, or a chart whose hook makes the claim would be retried for ever.
 func (r *Reconciler) wake(ctx context.Context, deployer flux.Deployer, freed sets.Set[target.Ref]) error {
@@ -123,6 +126,9 @@ func (r *Reconciler) wake(ctx context.Context, deployer flux.Deployer, freed set
 	}
 	if !slices.ContainsFunc(rejections, func(rejection target.Rejection) bool { return freed.Has(rejection.Ref) }) {
 		return nil
+	}
+	if crd := conversion.FirstUnprotected(ctx, r.Manager, r.State.Targets(), deployer.Origin); crd != nil {
+		return fmt.Errorf("%w: %s", errUnprotected, crd.Name)
 	}
 	for _, rejection := range rejections {
 		if r.awaitsEviction(ctx, rejection.Ref) || r.awaitsMigration(rejection) {
@@ -156,12 +162,4 @@ func (r *Reconciler) awaitsEviction(ctx context.Context, ref target.Ref) bool {
 func (r *Reconciler) awaitsMigration(rejection target.Rejection) bool {
 	crd, _ := r.State.Target(rejection.Ref)
 	return crd != nil && slices.Contains(crd.Versions.Old, rejection.Version)
-}
-
-// wouldLoseFields reports whether the commit that a deployer retries could drop a conversion that stored objects need.
-// Its error names only the first CRD that was rejected, so each one counts.
-func (r *Reconciler) wouldLoseFields(ctx context.Context, origin ownership.Origin) bool {
-	return slices.ContainsFunc(r.State.Targets(), func(t *target.Target) bool {
-		return t.Kind == target.CRD && t.Origin() == origin && conversion.Unprotected(ctx, r.Manager, t)
-	})
 }

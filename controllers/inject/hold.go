@@ -15,7 +15,7 @@ import (
 // hold finds out whether another manager's claim on a CRD is to stay, since it keeps the CRD's objects from losing fields.
 func (r *Reconciler) hold(ctx context.Context, t *target.Target) state.Hold {
 	others := slices.DeleteFunc(slices.Clone(t.Managers), func(manager string) bool { return manager == ownership.FieldManager })
-	if !t.BlockedBy(others...) || !t.Versions.NeedsConversion() {
+	if !t.BlockedBy(others...) || t.Versions.LossyStorage() == "" {
 		return state.NoHold
 	}
 	ctx, cancel := context.WithTimeout(ctx, queue.Timeout)

@@ -82,8 +82,7 @@ func (m *Migrator) Migrate(ctx context.Context, crd *target.Target, progress fun
 	}
 
 	resource := schema.ParseGroupResource(crd.Name).WithVersion(versions.Storage)
-	p := pass{objects: m.objects.Resource(resource), versions: versions, apiVersion: resource.GroupVersion().String()}
-	result, err := p.run(ctx, progress)
+	result, err := pass{client: m.objects, versions: versions, resource: resource}.run(ctx, progress)
 	if err == nil && len(versions.Old) > 0 {
 		err = m.trim(ctx, crd)
 	}

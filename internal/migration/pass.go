@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sync/errgroup"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/metadata"
@@ -37,12 +38,14 @@ const (
 	fieldManager = client.FieldOwner("cagraft-migration")
 )
 
+var patchOptions = metav1.PatchOptions{FieldManager: string(fieldManager), FieldValidation: metav1.FieldValidationIgnore}
+
 // pass goes once through the objects of one CRD.
 type pass struct {
-	objects  metadata.Getter
+	client   metadata.Interface
 	versions storage.Versions
-	// apiVersion has the group and the storage version.
-	apiVersion string
+	// resource has the storage version.
+	resource schema.GroupVersionResource
 }
 
 // run ends at the first object that fails.
@@ -62,7 +65,7 @@ func (p pass) run(ctx context.Context, progress func(int)) (Result, error) {
 				continue
 			}
 			patches.Go(func() error {
-				err := p.storeAgain(ctx, &object)
+				err := p.migrate(ctx, &object)
 				if err == nil {
 					patched.Add(1)
 				}
@@ -81,7 +84,7 @@ func (p pass) run(ctx context.Context, progress func(int)) (Result, error) {
 func (p pass) eachPage(ctx context.Context, visit func([]metav1.PartialObjectMetadata)) error {
 	for token := ""; ; {
 		request, cancel := context.WithTimeout(ctx, requestTimeout)
-		page, err := p.objects.List(request, metav1.ListOptions{Limit: pageSize, Continue: token})
+		page, err := p.client.Resource(p.resource).List(request, metav1.ListOptions{Limit: pageSize, Continue: token})
 		cancel()
 		// A list may go on in a later snapshot, since whatever was written meanwhile has the storage version.
 		if status, ok := errors.AsType[*apierrors.StatusError](err); ok && status.ErrStatus.Continue != "" {
@@ -105,14 +108,24 @@ func (p pass) namesARemovedVersion(entries []metav1.ManagedFieldsEntry) bool {
 	})
 }
 
+func (p pass) migrate(ctx context.Context, object *metav1.PartialObjectMetadata) error {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	err := p.storeAgain(ctx, object)
+	if kube.ChangesTooMuch(err) && p.storeWithoutDefaults(ctx, object) {
+		err = p.storeAgain(ctx, object)
+	}
+	if err == nil || p.isGone(err, object.Name) {
+		return nil
+	}
+	return fmt.Errorf("cannot store %s %s again: %w", p.versions.Kind, path.Join(object.Namespace, object.Name), withRemedy(err))
+}
+
 // storeAgain is pinned to the version whose managedFields it rewrites. The API server
 // stores an object in the storage version also when a patch changes nothing in it.
 func (p pass) storeAgain(ctx context.Context, object *metav1.PartialObjectMetadata) error {
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
-	defer cancel()
-	objects, name := p.objects.Namespace(object.Namespace), object.Name
-	described := p.versions.Kind + " " + path.Join(object.Namespace, name)
-	err := retry.RetryOnConflict(retry.DefaultBackoff, func() (err error) {
+	objects, name := p.client.Resource(p.resource).Namespace(object.Namespace), object.Name
+	return retry.RetryOnConflict(retry.DefaultBackoff, func() (err error) {
 		if object == nil {
 			object, err = objects.Get(ctx, name, metav1.GetOptions{})
 			if err != nil {
@@ -120,28 +133,36 @@ func (p pass) storeAgain(ctx context.Context, object *metav1.PartialObjectMetada
 			}
 		}
 		body, err := json.Marshal(metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{
-			ResourceVersion: object.ResourceVersion, ManagedFields: inVersion(object.ManagedFields, p.apiVersion),
+			ResourceVersion: object.ResourceVersion, ManagedFields: inVersion(object.ManagedFields, p.resource.GroupVersion().String()),
 		}})
 		if err != nil {
 			return err
 		}
 		object = nil
-		_, err = objects.Patch(ctx, name, types.MergePatchType, body, metav1.PatchOptions{FieldManager: string(fieldManager), FieldValidation: metav1.FieldValidationIgnore})
+		_, err = objects.Patch(ctx, name, types.MergePatchType, body, patchOptions)
 		return err
 	})
-	if err == nil || isGone(err, name) {
-		return nil
-	}
-	return fmt.Errorf("cannot store %s again: %w", described, withRemedy(err))
 }
 
-// isGone tells a deleted object from a version that is not served, or a webhook's refusal, which can have the same code.
-func isGone(err error, name string) bool {
+// storeWithoutDefaults stores an object by a request that does not add the storage version's defaults, which the policy
+// least-privilege takes for a change. From then on, each read adds them, so a patch no longer changes anything.
+func (p pass) storeWithoutDefaults(ctx context.Context, object *metav1.PartialObjectMetadata) bool {
+	stores := func(version string, subresource ...string) bool {
+		objects := p.client.Resource(p.resource.GroupResource().WithVersion(version)).Namespace(object.Namespace)
+		_, err := objects.Patch(ctx, object.Name, types.MergePatchType, []byte("{}"), patchOptions, subresource...)
+		return err == nil
+	}
+	return stores(p.versions.Storage, "status") || slices.ContainsFunc(p.versions.Old, func(old string) bool { return stores(old) })
+}
+
+// isGone tells a deleted object from a version that is not served, a namespace that is gone, or a webhook's refusal, which can have the same code.
+func (p pass) isGone(err error, name string) bool {
 	status, ok := errors.AsType[*apierrors.StatusError](err)
 	if !ok || !apierrors.IsNotFound(err) || apierrors.IsUnexpectedServerError(err) {
 		return false
 	}
-	return status.ErrStatus.Details != nil && status.ErrStatus.Details.Name == name
+	details := status.ErrStatus.Details
+	return details != nil && details.Name == name && details.Group == p.resource.Group && details.Kind == p.resource.Resource
 }
 
 func withRemedy(err error) error {
@@ -149,6 +170,8 @@ func withRemedy(err error) error {
 	switch {
 	case kube.LacksPermission(err):
 		return fmt.Errorf("%w; grant that permission", err)
+	case kube.ChangesTooMuch(err):
+		return fmt.Errorf("%w. A default of the storage version can also be the cause; then run 'cagraft check --fix --migrate-storage'", err)
 	case isStatus && apierrors.IsInvalid(err) && status.ErrStatus.Details != nil:
 		// The API server's message quotes the values, which may be secret.
 		fields := sets.New[string]()

@@ -3,6 +3,7 @@ package ssa
 import (
 	"context"
 	"encoding/json"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -47,7 +48,11 @@ func (m *Manager) FillsSlots(ctx context.Context, t *target.Target, slot target.
 
 // RefusesLossyDrop reports whether the policy conversion-check would refuse a commit that drops a CRD's conversion. In doubt it would not.
 func (m *Manager) RefusesLossyDrop(ctx context.Context, crd *target.Target) bool {
-	_, err := m.patch(ctx, crd, []operation{{Op: "remove", Path: "/spec/conversion"}}, trialManager, client.DryRunAll)
+	commit := []operation{{Op: "remove", Path: "/spec/conversion"}}
+	for i, version := range crd.Versions.All {
+		commit = append(commit, operation{"add", fmt.Sprintf("/spec/versions/%d/storage", i), version.Name == crd.Versions.LossyStorage()})
+	}
+	_, err := m.patch(ctx, crd, commit, trialManager, client.DryRunAll)
 	return isLossyDrop(err)
 }
 

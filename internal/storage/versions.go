@@ -8,6 +8,7 @@ import (
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/version"
 
 	"cagraft.dev/cagraft/api/v1alpha1"
 	"cagraft.dev/cagraft/internal/text"
@@ -144,7 +145,7 @@ func isMigrating(condition schema) bool {
 
 // Get returns the zero value if spec.versions has no version of that name.
 func (v Versions) Get(name string) Version {
-	if i := slices.IndexFunc(v.All, func(version Version) bool { return version.Name == name }); i >= 0 {
+	if i := slices.IndexFunc(v.All, func(other Version) bool { return other.Name == name }); i >= 0 {
 		return v.All[i]
 	}
 	return Version{}
@@ -157,6 +158,17 @@ func (v Versions) Lossy() []Loss {
 
 // NeedsConversion reports whether objects would lose fields if the conversion webhook were dropped.
 func (v Versions) NeedsConversion() bool { return v.Converts && len(v.Lossy()) > 0 }
+
+// LossyStorage returns a storage version with which a commit that drops the conversion would cost fields: the present
+// one, or a newer one to which that commit may also move. It is empty if there is none.
+func (v Versions) LossyStorage() string {
+	for _, loss := range slices.Concat(v.Lossy(), v.Losses) {
+		if v.Converts && version.CompareKubeAwareVersionStrings(loss.To, v.Storage) >= 0 {
+			return loss.To
+		}
+	}
+	return ""
+}
 
 // LosesFields reports whether objects are read without some of their fields already.
 func (v Versions) LosesFields() bool { return !v.Converts && len(v.Lossy()) > 0 }

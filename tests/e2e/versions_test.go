@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"errors"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -190,15 +191,19 @@ func TestTheTokenOfAMigrationChangesOnlyManagedFields(t *testing.T) {
 		NewWithT(t).Expect(cluster.Kubectl(t.Context(), "", "apply", "-k", kit.Root("config", "crd"))).NotTo(BeEmpty())
 	})
 	other := s.Part(1)
-	withStatus := func(crd string) string {
-		return strings.ReplaceAll(crd, "served: true", "served: true, subresources: {status: {}}")
+	// The new version has a default, which the policy must not take for a change by cagraft.
+	// The first CRD's objects get round that by their status, and the second one's by their old version.
+	withDefault := func(crd string) string {
+		return regexp.MustCompile(`(name: v3, .*)paint: `).ReplaceAllString(crd, "${1}size: {type: integer, default: 1}, paint: ")
 	}
-	s.Deploy(withStatus(s.Release(false, "v3", "v2")), other.Release(false, "v3", "v2"))
-	widget := strings.NewReplacer("/v1", "/v2", "{colour: green}", "{paint: {colour: green}}").Replace(s.Widget("one"))
-	s.Eventually(s.TryDeploy).WithArguments(widget).Should(Succeed())
-	s.Deploy(withStatus(s.Release(false, "v2", "v3")), other.Release(false, "v2", "v3"))
+	withStatus := strings.NewReplacer("v2, served: true", "v2, served: false", "v3, served: true", "v3, served: true, subresources: {status: {}}").Replace
+	plain := s.Part(2)
+	s.Deploy(s.Release(false, "v3", "v2"), plain.Release(false, "v3", "v2"), other.Release(false, "v3", "v2"))
+	asV2 := strings.NewReplacer("/v1", "/v2", "{colour: green}", "{paint: {colour: green}}").Replace
+	s.Eventually(s.TryDeploy).WithArguments(asV2(s.Widget("one")), asV2(plain.Widget("one"))).Should(Succeed())
+	s.Deploy(withStatus(withDefault(s.Release(false, "v2", "v3"))), withDefault(plain.Release(false, "v2", "v3")), other.Release(false, "v2", "v3"))
 	s.Expect(helmIn(t, s.Cluster, kit.Namespace, "install", "cagraft", chartDir, "--create-namespace",
-		"--set=image=example.com/cagraft:v1,crds.install=false,storageMigration.after=1s,storageMigration.groups={"+s.Group()+"}")).NotTo(BeEmpty())
+		"--set=image=example.com/cagraft:v1,crds.install=false,storageMigration.after=1s,storageMigration.groups={"+s.Group()+","+plain.Group()+"}")).NotTo(BeEmpty())
 	s.Expect(s.Cluster.AwaitPolicies(s.Ctx)).To(Succeed())
 
 	// kubectl reads a subresource before it patches that.
@@ -219,6 +224,8 @@ func TestTheTokenOfAMigrationChangesOnlyManagedFields(t *testing.T) {
 	}
 
 	runDeployment(s)
-	s.Eventually(s.StoredVersions).Should(ConsistOf("v3"))
-	s.Expect(s.Cluster.VersionsInEtcd(s.Ctx, s.Ref(target.CRD).Name)).To(Equal(map[string]int{"v3": 1}))
+	for _, crd := range []string{s.Ref(target.CRD).Name, plain.Ref(target.CRD).Name} {
+		s.Eventually(s.Cluster.StoredVersions).WithArguments(s.Ctx, crd).Should(ConsistOf("v3"))
+		s.Expect(s.Cluster.VersionsInEtcd(s.Ctx, crd)).To(Equal(map[string]int{"v3": 1}))
+	}
 }

@@ -125,6 +125,22 @@ func TestAFailedMigrationLeavesTheStoredVersions(t *testing.T) {
 	})
 }
 
+func TestAnObjectWhoseNamespaceIsGoneIsNotTakenForDeleted(t *testing.T) {
+	t.Parallel()
+	s := suite.New(t)
+	name := s.Namespace + "-gone"
+	s.Kubectl("", "create", "namespace", name)
+	s.Deploy(s.Release(false, "v3", "v2"))
+	widget := strings.NewReplacer("/v1", "/v2", "{colour: green}", "{}", "namespace: "+s.Namespace, "namespace: "+name).Replace(s.Widget(name))
+	s.Eventually(s.Cluster.Kubectl).WithArguments(s.Ctx, widget, "create", "-f", "-").ShouldNot(BeEmpty())
+	s.Deploy(s.Release(false, "v2", "v3"))
+	s.Kubectl("", "delete", "namespace", name, "--wait=false")
+	s.Kubectl(`{"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "`+name+`"}}`, "replace", "--raw", "/api/v1/namespaces/"+name+"/finalize", "-f", "-")
+
+	s.Expect(s.Check("--fix", "--migrate-storage", "--migrate-storage-after=1s").Code).NotTo(BeZero())
+	s.Expect(s.StoredVersions()).To(ConsistOf("v2", "v3"))
+}
+
 func TestTheFlagsOfAMigrationAreChecked(t *testing.T) {
 	t.Parallel()
 	s := suite.New(t)

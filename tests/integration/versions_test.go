@@ -191,6 +191,21 @@ func TestAClaimThatProtectsObjectsStays(t *testing.T) {
 	s.Eventually(s.Colour).WithArguments("one").Should(Equal("green"))
 }
 
+func TestAClaimStaysWhereACommitMayAlsoMoveTheStorageVersion(t *testing.T) {
+	s := suite.New(t)
+	s.Deploy(s.Release(true, "v2", "v1"))
+	s.Overwrite(target.CRD, "cainjector", s.CA.PEM())
+	s.Deploy(s.Source(s.CA.PEM()), s.Injection())
+	s.AwaitConversionCheck(s.Ref(target.CRD).Name, false)
+	controller := s.Run()
+	s.Await("main", v1alpha1.OwnershipReleasedCondition, v1alpha1.ClaimHeldReason, "cagraft leaves that claim")
+	controller.Shutdown()
+
+	s.UseConversionCheck()
+	s.Eventually(func() int { return s.Check("--fix").Code }).Should(BeZero())
+	s.Expect(s.TryDeploy(s.Release(false, "v1", "v2"))).To(MatchError(ContainSubstring(target.LossyDrop)))
+}
+
 func TestCheckWeighsAnOldVersion(t *testing.T) {
 	t.Parallel()
 	s := suite.New(t)

@@ -8,10 +8,12 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/labels"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"cagraft.dev/cagraft/internal/conversion"
 	"cagraft.dev/cagraft/internal/flux"
+	"cagraft.dev/cagraft/internal/kube"
 	"cagraft.dev/cagraft/internal/ownership"
 	"cagraft.dev/cagraft/internal/target"
 	"cagraft.dev/cagraft/internal/text"
@@ -108,12 +110,14 @@ func (r *run) bundleBlocks(ctx context.Context, t *target.Target) bool {
 
 // wake matters most to a HelmRelease, which may have given up for good.
 func (r *run) wake(ctx context.Context, deployer flux.Deployer) bool {
-	// Its error names only the first CRD that was rejected, so each one counts.
-	for _, crd := range r.crds {
-		if crd.Origin() == deployer.Origin && conversion.Unprotected(ctx, r.Manager, crd) {
-			r.note("%s was not asked to try again, since its commit may drop the conversion of %s, which stored objects still need", deployer.Origin, crd.Name)
-			return false
-		}
+	crds, err := r.everyCRD(ctx)
+	if err != nil {
+		r.cannotWake(deployer.Origin, err)
+		return false
+	}
+	if crd := conversion.FirstUnprotected(ctx, r.Manager, crds, deployer.Origin); crd != nil {
+		r.note("%s was not asked to try again, since its commit may drop the conversion of %s, which stored objects still need", deployer.Origin, crd.Name)
+		return false
 	}
 	if _, err := deployer.Wake(ctx, r.Client, time.Now().Format(time.RFC3339Nano)); err != nil {
 		r.cannotWake(deployer.Origin, err)
@@ -125,4 +129,17 @@ func (r *run) wake(ctx context.Context, deployer flux.Deployer) bool {
 
 func (r *run) cannotWake(origin ownership.Origin, err error) {
 	r.note("cannot ask %s to try again; if it is failing, run '%s': %v", origin, flux.WakeCommand(origin), err)
+}
+
+// everyCRD also has those that the flags leave out, since a deployer applies them all the same.
+func (r *run) everyCRD(ctx context.Context) ([]*target.Target, error) {
+	if r.allCRDs != nil {
+		return r.allCRDs, nil
+	}
+	crds := []*target.Target{}
+	if err := kube.EachTarget(ctx, r.Client, target.CRD, labels.Everything(), func(t *target.Target) { crds = append(crds, t) }); err != nil {
+		return nil, err
+	}
+	r.allCRDs = crds
+	return crds, nil
 }

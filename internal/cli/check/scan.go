@@ -62,8 +62,8 @@ type run struct {
 	Checker
 
 	report Report
-	// blocked, marked and crds are the only targets that are kept.
-	blocked, marked, crds []*target.Target
+	// These are the only targets that are kept. allCRDs is read when it is first needed.
+	blocked, marked, crds, allCRDs []*target.Target
 	// keptClaims has the CRDs whose blocking claims protect their objects.
 	keptClaims sets.Set[target.Ref]
 	// migrated and stuckOnVersions have the names of CRDs.
