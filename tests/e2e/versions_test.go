@@ -158,7 +158,7 @@ func TestObjectsThatAnotherToolHasMigratedAreRepaired(t *testing.T) {
 			s.Deploy(app.Release(true, "v2", "v1"), kit.MigrationRole(s.Group()))
 			s.StoreWidgets("first")
 			commit(s.Widget("one")).awaitReady()
-			s.Kubectl("", "label", "widgets.v1."+s.Group(), "one", "seen=yes")
+			s.Kubectl("", "label", "widgets.v1."+s.Group(), "one", "seen=yes", "--field-manager=operator")
 			s.Deploy(app.Release(true, "v1", "v2"))
 			widget := strings.NewReplacer("/v1", "/v2", "{colour: green}", "{paint: {colour: red}}").Replace(s.Widget("one"))
 			commit(widget).awaitReady()

@@ -2,8 +2,10 @@ package integration
 
 import (
 	"fmt"
+	"maps"
 	"net/http"
 	"path"
+	"slices"
 	"strings"
 	"testing"
 
@@ -137,8 +139,13 @@ func TestAnObjectWhoseNamespaceIsGoneIsNotTakenForDeleted(t *testing.T) {
 	s.Kubectl("", "delete", "namespace", name, "--wait=false")
 	s.Kubectl(`{"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "`+name+`"}}`, "replace", "--raw", "/api/v1/namespaces/"+name+"/finalize", "-f", "-")
 
-	s.Expect(s.Check("--fix", "--migrate-storage", "--migrate-storage-after=1s").Code).NotTo(BeZero())
-	s.Expect(s.StoredVersions()).To(ConsistOf("v2", "v3"))
+	s.Eventually(s.Cluster.Kubectl).WithArguments(s.Ctx, "", "get", "namespace", name, "--ignore-not-found").Should(BeEmpty())
+
+	// Older API servers refuse to update such an object, and newer ones allow that.
+	s.Check("--fix", "--migrate-storage", "--migrate-storage-after=1s")
+	inEtcd, err := s.Cluster.VersionsInEtcd(s.Ctx, s.Ref(target.CRD).Name)
+	s.Expect(inEtcd, err).To(HaveLen(1))
+	s.Expect(s.StoredVersions()).To(ContainElements(slices.Collect(maps.Keys(inEtcd))))
 }
 
 func TestTheFlagsOfAMigrationAreChecked(t *testing.T) {
