@@ -3,6 +3,7 @@
 package migration
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -72,9 +73,9 @@ func (m *Migrator) Migrate(ctx context.Context, crd *target.Target, progress fun
 		return Result{}, fmt.Errorf("the storage version %s is not served; serve it", versions.Storage)
 	}
 
-	ctx, cancel := context.WithCancelCause(ctx)
+	watched, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	if err := m.cancelOnChange(ctx, crd, cancel); err != nil {
+	if err := m.cancelOnChange(watched, crd, cancel); err != nil {
 		return Result{}, err
 	}
 	if _, err := m.reread(ctx, crd); err != nil {
@@ -82,12 +83,12 @@ func (m *Migrator) Migrate(ctx context.Context, crd *target.Target, progress fun
 	}
 
 	resource := schema.ParseGroupResource(crd.Name).WithVersion(versions.Storage)
-	result, err := pass{client: m.objects, versions: versions, resource: resource}.run(ctx, progress)
-	if err == nil && len(versions.Old) > 0 {
-		err = m.trim(ctx, crd)
-	}
-	if err != nil && ctx.Err() != nil {
-		err = context.Cause(ctx)
+	result, err := pass{client: m.objects, versions: versions, resource: resource}.run(watched, progress)
+	switch {
+	case err != nil:
+		err = cmp.Or(context.Cause(watched), err)
+	case len(versions.Old) > 0:
+		err = m.trim(ctx, crd) // the watch would take this for a change
 	}
 	return result, err
 }
