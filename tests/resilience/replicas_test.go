@@ -77,7 +77,7 @@ func TestThreeReplicasWithoutALeader(t *testing.T) {
 	}).WithPolling(time.Second).MustPassRepeatedly(2).Should(BeEmpty(), "they come to rest")
 	s.AwaitBundle(last, target.BuiltIn...)
 	s.Expect(s.AwaitReady().Status.Bundle.PEM).To(Equal(last))
-	s.Expect(states()).To(ConsistOf("Ready=True", "OwnershipReleased=True", "Verified=Unknown"))
+	s.Expect(states()).To(ConsistOf("Ready=True", "OwnershipReleased=True", "StorageMigrated=True", "Verified=Unknown"))
 }
 
 func TestAReplicaWithAStaleCacheLeavesTheNewerBundle(t *testing.T) {

@@ -80,5 +80,5 @@ func TestReplicasAgreeOnTheRetiringCAs(t *testing.T) {
 	for _, replica := range replicas {
 		replica.AwaitQuiet()
 	}
-	s.Expect(states()).To(ConsistOf("Ready=True", "OwnershipReleased=True", "Verified=Unknown"))
+	s.Expect(states()).To(ConsistOf("Ready=True", "OwnershipReleased=True", "StorageMigrated=True", "Verified=Unknown"))
 }
