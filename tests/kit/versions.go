@@ -27,14 +27,16 @@ var WidgetMoves = reviews.Moves{Old: "v1", Paths: map[string]string{"spec.colour
 // spec.paint.colour. The last of the versions is the storage version.
 func (a App) Release(converts bool, versions ...string) string {
 	manifest := a.Header(target.CRD) + "spec:\n  group: " + a.Group() + "\n  scope: Namespaced\n  names: {kind: Widget, plural: widgets}\n  versions:\n"
+	var entries []string
 	for i, version := range versions {
 		field := "colour: {type: string}"
 		if version != WidgetMoves.Old {
 			field = "paint: {type: object, properties: {" + field + "}}"
 		}
-		manifest += fmt.Sprintf("    - {name: %s, served: true, storage: %t, schema: {openAPIV3Schema: {type: object, properties: {spec: {type: object, properties: {%s}}}}}}\n",
-			version, i == len(versions)-1, field)
+		entries = append(entries, fmt.Sprintf("    - {name: %s, served: true, storage: %t, schema: {openAPIV3Schema: {type: object, properties: {spec: {type: object, properties: {%s}}}}}}\n",
+			version, i == len(versions)-1, field))
 	}
+	manifest += strings.Join(entries, "")
 	if converts {
 		manifest += "  " + a.Conversion(a.ViaService("/convert")) + "\n"
 	}

@@ -90,7 +90,7 @@ func (r *run) settleFailedApplies(ctx context.Context) {
 			}
 			f := finding(crd, target.Slot{}, state, OldStoredVersion,
 				remark{text: "applies fail, since the managedFields of its objects still name the removed version " + version}, remark{text: remedy})
-			f.DeployedBy = deployer.Origin.String()
+			f.DeployedBy = deployer.String()
 			r.report.Findings = append(r.report.Findings, f)
 		}
 	})
