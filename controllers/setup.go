@@ -21,16 +21,16 @@ import (
 	"cagraft.dev/cagraft/controllers/fluxsync"
 	"cagraft.dev/cagraft/controllers/guard"
 	"cagraft.dev/cagraft/controllers/inject"
+	"cagraft.dev/cagraft/controllers/ledger"
 	"cagraft.dev/cagraft/controllers/lockout"
 	migrationcontroller "cagraft.dev/cagraft/controllers/migration"
-	"cagraft.dev/cagraft/controllers/policies"
 	"cagraft.dev/cagraft/controllers/queue"
 	"cagraft.dev/cagraft/controllers/selfsigned"
 	"cagraft.dev/cagraft/controllers/servers"
 	"cagraft.dev/cagraft/controllers/sources"
 	"cagraft.dev/cagraft/controllers/status"
 	"cagraft.dev/cagraft/controllers/storedversions"
-	"cagraft.dev/cagraft/controllers/table"
+	admission "cagraft.dev/cagraft/internal/guard"
 	"cagraft.dev/cagraft/internal/kube"
 	"cagraft.dev/cagraft/internal/migration"
 	"cagraft.dev/cagraft/internal/ssa"
@@ -71,10 +71,8 @@ type Options struct {
 	// Resources are those to watch from the start.
 	Resources []*kube.Resource
 	// Controller is where this one runs. It has a Lease under leader election.
-	Controller v1alpha1.TableController
-	Guard      bool
-	// Installation tells this one's marks from those of others.
-	Installation string
+	Controller   v1alpha1.TableController
+	Installation state.Installation
 	// Concurrent is how many targets are written at a time.
 	Concurrent  int
 	RateLimiter fluxcontroller.RateLimiterOptions
@@ -94,7 +92,7 @@ type controller interface {
 
 // Setup adds the controllers to a manager whose cache has kube.CacheOptions.
 func Setup(ctx context.Context, mgr ctrl.Manager, o Options) (Hooks, error) {
-	shared := &state.State{Kinds: o.Kinds, Store: state.NewStore(o.Clock, o.Annotations)}
+	shared := &state.State{Kinds: o.Kinds, Installation: o.Installation, Store: state.NewStore(o.Clock, o.Annotations)}
 	synced, err := watch(ctx, mgr.GetCache(), shared, o)
 	if err != nil {
 		return Hooks{}, err
@@ -102,29 +100,31 @@ func Setup(ctx context.Context, mgr ctrl.Manager, o Options) (Hooks, error) {
 	backoff := inject.Backoff{Min: o.RateLimiter.MinRetryDelay, Max: min(o.RateLimiter.MaxRetryDelay, maxOutageDelay), MaxRefused: o.RateLimiter.MaxRetryDelay}
 	resolver := &sources.Reconciler{
 		State: shared, Client: o.Client, Clock: o.Clock, NewCache: o.NewCache, APIServerCA: o.APIServerCA, Workers: spareWorkers * o.Concurrent,
-		AnnotationOverlap: o.Annotations.Overlap, Guard: o.Guard, Installation: o.Installation,
+		AnnotationOverlap: o.Annotations.Overlap,
 	}
 
 	prober := &servers.Prober{Client: o.Client, Networks: o.ProbeNetworks, Dial: o.Dial, Lookup: net.DefaultResolver.LookupNetIP}
+	claims := &admission.Claims{Client: o.Client, Clock: o.Clock}
 	all := []controller{
 		resolver,
 		&inject.Reconciler{
 			State: shared, Client: o.Client, Manager: o.Manager, Clock: o.Clock, Backoff: backoff, Workers: spareWorkers * o.Concurrent,
-			Semaphore: inject.NewSemaphore(o.Concurrent), Probe: prober.Probe, Guard: o.Guard, Installation: o.Installation,
+			Semaphore: inject.NewSemaphore(o.Concurrent), Probe: prober.Probe,
 		},
 		&status.Reconciler{
 			State: shared, Client: o.Client, Manager: o.Manager, Clock: o.Clock, Recorder: o.Recorder, Workers: o.Concurrent,
-			Guard: o.Guard, LeaderElection: o.Controller.Lease != "",
+			Claims: claims, LeaderElection: o.Controller.Lease != "",
 		},
 		&selfsigned.Reconciler{State: shared, Client: o.Client, Clock: o.Clock, Recorder: o.Recorder, Workers: o.Concurrent},
 		&servers.Reconciler{State: shared, Clock: o.Clock, Prober: prober},
-		&table.Reconciler{State: shared, Client: o.Client, Clock: o.Clock, NewCache: o.NewCache, Guard: o.Guard, Installation: o.Installation, Controller: o.Controller},
-		&policies.Reconciler{State: shared, Client: o.Client, Clock: o.Clock, NewCache: o.NewCache, Guard: o.Guard},
+		&guard.Table{State: shared, Client: o.Client, Clock: o.Clock, NewCache: o.NewCache, Controller: o.Controller},
+		&guard.Policies{State: shared, Client: o.Client, Clock: o.Clock, NewCache: o.NewCache, Claims: claims},
+		&ledger.Reconciler{State: shared, Client: o.Client, Manager: o.Manager},
 		&storedversions.Reconciler{State: shared, Client: o.Client, Manager: o.Manager, Recorder: o.Recorder, MigratedGroups: o.MigratedGroups},
-		&fluxsync.Reconciler{State: shared, Client: o.Client, Manager: o.Manager, Clock: o.Clock},
+		&fluxsync.Reconciler{State: shared, Client: o.Client, Manager: o.Manager, Claims: claims, Clock: o.Clock},
 	}
-	if o.Guard {
-		all = append(all, &guard.Reconciler{State: shared, Manager: o.Manager, Installation: o.Installation})
+	if o.Installation.Guard {
+		all = append(all, &guard.Effect{State: shared, Client: o.Client})
 	}
 	if len(o.Kinds.Optional()) > 0 {
 		all = append(all, &extrakind.Reconciler{State: shared, Client: o.Client, NewCache: o.NewCache})

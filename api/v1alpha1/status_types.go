@@ -150,17 +150,12 @@ type AdoptedCertificate struct {
 	// +listType=atomic
 	Slots []string `json:"slots"`
 
-	// Servers are the addresses that those slots have called.
+	// NeededBy has the addresses whose servers are seen to need it. Any slot that calls one gets it too.
 	// +kubebuilder:validation:MaxItems=1024
 	// +kubebuilder:validation:items:MaxLength=300
 	// +listType=atomic
 	// +optional
-	Servers []string `json:"servers,omitempty"`
-
-	// Deployed is set if the slots' deployer wrote it. It then goes as soon as
-	// none of the servers is seen to need it.
-	// +optional
-	Deployed bool `json:"deployed,omitempty"`
+	NeededBy []string `json:"neededBy,omitempty"`
 
 	// PEM is the certificate, for a slot that is new or emptied. Those of all adopted
 	// certificates take up to 256 KiB, and any further ones go without.

@@ -5,15 +5,8 @@ import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 // InjectionTableKind is the kind of an InjectionTable.
 const InjectionTableKind = "InjectionTable"
 
-// LedgerSuffix and LedgerLabel tell the table that the controller keeps for itself from the one for the guard.
-const (
-	LedgerSuffix = ".ledger"
-	LedgerLabel  = "cagraft.dev/ledger"
-)
-
-// InjectionTable is what one installation of cagraft must know of slots beyond
-// their own lives. The controller writes two: one for the guard, under the
-// installation's name, and its ledger. It is no API for users, and may change with any version.
+// InjectionTable is what one installation of cagraft tells the guard and the
+// commands. It has the installation's name. It is no API for users, and may change with any version.
 //
 // +kubebuilder:object:root=true
 // +kubebuilder:resource:scope=Cluster
@@ -60,8 +53,7 @@ type InjectionTableSpec struct {
 	// +optional
 	Bundles map[string][]byte `json:"bundles,omitempty"`
 
-	// Served lists the slots whose bundle is cagraft's, by which it
-	// recognises one that has moved while it was down.
+	// Served is only in a table named <installation>.ledger, which the controller turns into marks and deletes.
 	// +optional
 	Served []ServedSlots `json:"served,omitempty"`
 }
@@ -85,7 +77,7 @@ type TableInjection struct {
 	// +optional
 	Bundle string `json:"bundle,omitempty"`
 
-	// Servers has another key for each address whose server may use an adopted CA.
+	// Servers has another key for each address whose server is seen to need an adopted CA.
 	// +optional
 	Servers map[string]string `json:"servers,omitempty"`
 }

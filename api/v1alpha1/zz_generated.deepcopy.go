@@ -18,8 +18,8 @@ func (in *AdoptedCertificate) DeepCopyInto(out *AdoptedCertificate) {
 		*out = make([]string, len(*in))
 		copy(*out, *in)
 	}
-	if in.Servers != nil {
-		in, out := &in.Servers, &out.Servers
+	if in.NeededBy != nil {
+		in, out := &in.NeededBy, &out.NeededBy
 		*out = make([]string, len(*in))
 		copy(*out, *in)
 	}

@@ -504,11 +504,6 @@ spec:
                       description: AdoptedCertificate is a certificate that was found
                         in slots.
                       properties:
-                        deployed:
-                          description: |-
-                            Deployed is set if the slots' deployer wrote it. It then goes as soon as
-                            none of the servers is seen to need it.
-                          type: boolean
                         fingerprint:
                           description: Fingerprint is the SHA-256 of the certificate,
                             in hexadecimal.
@@ -517,6 +512,15 @@ spec:
                         issued:
                           description: Issued is set for a CA of the selfSigned source.
                           type: boolean
+                        neededBy:
+                          description: NeededBy has the addresses whose servers are
+                            seen to need it. Any slot that calls one gets it too.
+                          items:
+                            maxLength: 300
+                            type: string
+                          maxItems: 1024
+                          type: array
+                          x-kubernetes-list-type: atomic
                         notAfter:
                           description: NotAfter is when the certificate expires.
                           format: date-time
@@ -537,15 +541,6 @@ spec:
                             sources, or was adopted.
                           format: date-time
                           type: string
-                        servers:
-                          description: Servers are the addresses that those slots
-                            have called.
-                          items:
-                            maxLength: 300
-                            type: string
-                          maxItems: 1024
-                          type: array
-                          x-kubernetes-list-type: atomic
                         slots:
                           description: Slots has a short digest of the name of each
                             of those slots.

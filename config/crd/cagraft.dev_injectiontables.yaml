@@ -18,9 +18,8 @@ spec:
     schema:
       openAPIV3Schema:
         description: |-
-          InjectionTable is what one installation of cagraft must know of slots beyond
-          their own lives. The controller writes two: one for the guard, under the
-          installation's name, and its ledger. It is no API for users, and may change with any version.
+          InjectionTable is what one installation of cagraft tells the guard and the
+          commands. It has the installation's name. It is no API for users, and may change with any version.
         properties:
           apiVersion:
             description: |-
@@ -80,7 +79,7 @@ spec:
                       additionalProperties:
                         type: string
                       description: Servers has another key for each address whose
-                        server may use an adopted CA.
+                        server is seen to need an adopted CA.
                       type: object
                   required:
                   - name
@@ -154,9 +153,8 @@ spec:
                   access rule asks for, so a tenant's are never looked at for another's slot.
                 type: object
               served:
-                description: |-
-                  Served lists the slots whose bundle is cagraft's, by which it
-                  recognises one that has moved while it was down.
+                description: Served is only in a table named <installation>.ledger,
+                  which the controller turns into marks and deletes.
                 items:
                   description: ServedSlots are those of one target that one injection
                     serves at one address.

@@ -5,4 +5,5 @@ resources:
   - role.yaml
   - role_binding.yaml
   - leader_election.yaml
+  - installed.yaml
   - users.yaml

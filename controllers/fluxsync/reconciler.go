@@ -19,8 +19,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"cagraft.dev/cagraft/controllers/queue"
+	"cagraft.dev/cagraft/internal/bundle"
 	"cagraft.dev/cagraft/internal/conversion"
 	"cagraft.dev/cagraft/internal/flux"
+	"cagraft.dev/cagraft/internal/guard"
 	"cagraft.dev/cagraft/internal/ownership"
 	"cagraft.dev/cagraft/internal/ssa"
 	"cagraft.dev/cagraft/internal/state"
@@ -39,6 +41,7 @@ type Reconciler struct {
 	State   *state.State
 	Client  client.Client
 	Manager *ssa.Manager
+	Claims  *guard.Claims
 	Clock   clock.PassiveClock
 
 	queue queue.Queue[ownership.Origin]
@@ -150,10 +153,10 @@ func (r *Reconciler) awaitsEviction(ctx context.Context, ref target.Ref) bool {
 	}
 	for _, slot := range t.Slots {
 		in := winners[slot.Name]
-		if in == nil || in.Suspended || !ssa.PolicyFor(in.Ownership).Plan([]ssa.Desired{{Slot: slot}}).Unblocks() {
+		if in == nil || in.Suspended || !ssa.PolicyFor(in.Ownership).Decide(slot, bundle.Bundle{}).Unblocks() {
 			continue
 		}
-		harmless, _ := r.Manager.DropsOrphan(ctx, t, slot) // in doubt it blocks
+		harmless, _ := r.Claims.Harmless(ctx, t, slot) // in doubt it blocks
 		return !harmless
 	}
 	return false

@@ -34,15 +34,14 @@ func (s sample) compare(other sample) int {
 }
 
 // samples returns the cheapest of a kind, and then that of some other injections, which differ from sync to sync.
-func (r *Reconciler) samples(kind *target.Kind) []sample {
+func (r *Effect) samples(kind *target.Kind) []sample {
 	cheapest := map[state.Key]sample{}
 	for _, t := range r.State.Targets() {
 		for _, slot := range t.Slots {
-			i := slices.IndexFunc(slot.Marks, func(m target.Mark) bool { return m.Installation() == r.Installation })
-			if t.Kind != kind || i < 0 {
+			if t.Kind != kind || !slot.Guarded() || slot.Mark.Installation != r.State.Installation.Name {
 				continue
 			}
-			s := sample{t, slot, state.ParseKey(slot.Marks[i].InjectedBy())}
+			s := sample{t, slot, state.ParseKey(slot.Mark.InjectedBy)}
 			if known, found := cheapest[s.injection]; !found || s.compare(known) < 0 {
 				cheapest[s.injection] = s
 			}

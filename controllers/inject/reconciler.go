@@ -3,6 +3,7 @@ package inject
 
 import (
 	"context"
+	"fmt"
 	"time"
 
 	"k8s.io/utils/clock"
@@ -17,7 +18,7 @@ import (
 	"cagraft.dev/cagraft/internal/verify"
 )
 
-// Reconciler owns the results of writes, and the ledger. Its queues never have two workers on one target.
+// Reconciler owns the results of writes. Its queues never have two workers on one target.
 type Reconciler struct {
 	State     *state.State
 	Client    client.Reader
@@ -29,9 +30,6 @@ type Reconciler struct {
 	Probe func(context.Context, target.Address, time.Time) (servers *verify.Servers, retry bool)
 	// Workers is the number for each kind.
 	Workers int
-	// Installation is the name in the marks that are ours to edit. Without Guard, they go.
-	Installation string
-	Guard        bool
 
 	// Each kind has a queue: admission webhooks can stall the writes to CRDs,
 	// but never those to the webhook configuration that would cure them.
@@ -41,11 +39,7 @@ type Reconciler struct {
 // Reconcile syncs one target, for each injection in turn.
 func (r *Reconciler) Reconcile(ctx context.Context, ref target.Ref) (reconcile.Result, error) {
 	t, winners := r.State.Target(ref)
-	// A claim left by a crash goes first, whether or not anything selects the target.
-	releaseErr := r.Manager.Sync(ctx, t, ssa.Goal{Latest: r.latest})
-	if releaseErr == nil && t != nil && t.BlockedBy(ownership.FieldManager) {
-		r.State.Freed.Publish(t)
-	}
+	releaseErr := r.release(ctx, t)
 
 	earlier, writes := r.State.Writes.Get(ref), map[state.Key]state.Write{}
 	var deadlines []time.Time
@@ -64,15 +58,22 @@ func (r *Reconciler) Reconcile(ctx context.Context, ref target.Ref) (reconcile.R
 	if releaseErr != nil {
 		return reconcile.Result{}, releaseErr
 	}
-	if err := r.leave(ctx, ref); err != nil {
-		return reconcile.Result{}, err
+	again, err := r.leave(ctx, ref)
+	if err != nil {
+		return reconcile.Result{}, fmt.Errorf("cannot release a slot: %w", err)
 	}
-	return queue.RequeueAt(r.Clock, deadlines...), nil
+	return queue.RequeueAt(r.Clock, append(deadlines, again)...), nil
 }
 
-// latest merges a reply with what the watch has brought meanwhile.
-func (r *Reconciler) latest(reply *target.Target) *target.Target {
-	r.State.Replied(reply)
-	t, _ := r.State.Target(reply.Ref())
-	return t
+// release removes a claim that a crash has left, whether or not anything selects the target.
+func (r *Reconciler) release(ctx context.Context, t *target.Target) error {
+	if t == nil || !t.Claimed() {
+		return nil
+	}
+	latest, err := r.Manager.Release(ctx, t)
+	r.State.Replied(latest)
+	if err == nil && t.BlockedBy(ownership.FieldManager) {
+		r.State.Freed.Publish(t)
+	}
+	return err
 }

@@ -14,13 +14,14 @@ import (
 	"cagraft.dev/cagraft/internal/flux"
 	"cagraft.dev/cagraft/internal/kube"
 	"cagraft.dev/cagraft/internal/metrics"
+	"cagraft.dev/cagraft/internal/slot"
 	"cagraft.dev/cagraft/internal/ssa"
 	"cagraft.dev/cagraft/internal/state"
 	"cagraft.dev/cagraft/internal/target"
 	"cagraft.dev/cagraft/internal/text"
 )
 
-// syncer is one turn of one injection on one target. The manager decides what
+// syncer is one turn of one injection on one target. The package slot decides what
 // to write, and the syncer whether now is the time.
 type syncer struct {
 	*Reconciler
@@ -44,7 +45,8 @@ func (s *syncer) run(ctx context.Context, releaseErr error) time.Time {
 	}
 	err := releaseErr
 	s.result.Hold = s.hold(ctx, t)
-	if s.due(t) && err == nil {
+	// A target that needs nothing does not wait for the semaphore.
+	if _, _, due := s.decide(); due && err == nil {
 		err = s.sync(ctx)
 	}
 	if err != nil && ctx.Err() == nil && s.bundle != nil {
@@ -63,12 +65,6 @@ func (s *syncer) run(ctx context.Context, releaseErr error) time.Time {
 	return cmp.Or(s.notBefore, s.result.Drift.Deadline())
 }
 
-// due keeps a target that needs nothing from waiting for the semaphore.
-func (s *syncer) due(t *target.Target) bool {
-	desired := s.desired(t)
-	return s.allow(t, ssa.PolicyFor(s.policy()).Plan(desired))
-}
-
 func (s *syncer) sync(ctx context.Context) error {
 	// The limit keeps claims short. Without any, the number of workers is limit enough.
 	if !s.Manager.Claimless(s.ref.Kind) {
@@ -78,40 +74,36 @@ func (s *syncer) sync(ctx context.Context) error {
 		}
 		defer done()
 	}
-	t, _ := s.State.Target(s.ref)
-	return s.Manager.With(s.policy()).Sync(ctx, t, ssa.Goal{
-		Latest: s.latest, Desired: s.desired, Allow: s.allow, Ours: s.ours(s.ref),
-		Done: func(step ssa.Step) { s.done(ctx, step) },
-	})
+	for sync := s.Manager.Begin(); ; {
+		t, plan, due := s.decide()
+		if !due {
+			return nil
+		}
+		latest, taken, err := sync.Step(ctx, t, plan)
+		s.State.Replied(latest)
+		if latest == nil || err != nil {
+			return err
+		}
+		if taken {
+			s.done(ctx, t, plan)
+		}
+	}
 }
 
-func (s *syncer) policy() v1alpha1.FieldOwnership {
-	if s.bundle == nil {
-		return v1alpha1.FieldOwnership{}
+// decide starts from the newest target, bundle and winners. A new spec gets a turn of its own.
+func (s *syncer) decide() (t *target.Target, plan ssa.Plan, due bool) {
+	in, view := s.injection, s.State.View(s.ref)
+	s.bundle, s.notBefore = s.State.Bundles.Get(in.Key).For(in), time.Time{}
+	if view.Target == nil || s.bundle == nil || in.Suspended || s.State.Get(in.Key) != in {
+		s.bundle, s.result = nil, state.Write{}
+		return nil, nil, false
 	}
-	return s.result.Hold.Limit(s.bundle.Ownership(s.injection))
-}
-
-// desired starts from the newest bundle and winners. A new spec gets a turn of its own.
-func (s *syncer) desired(t *target.Target) []ssa.Desired {
-	in := s.injection
-	s.bundle = s.State.Bundles.Get(in.Key).For(in)
-	if s.bundle == nil || in.Suspended || s.State.Get(in.Key) != in {
-		s.bundle = nil
-		return nil
-	}
-	_, winners := s.State.Target(s.ref)
-	return s.bundle.Desired(in, in.Assign(t, winners), s.State.Ledger.Get(s.ref))
+	plan = slot.Decide(s.State.Installation, in, s.bundle, in.Assign(view), s.result.Hold)
+	return view.Target, plan, s.allow(view.Target, plan)
 }
 
 // allow takes the target in, and reports whether the plan is due.
 func (s *syncer) allow(t *target.Target, plan ssa.Plan) bool {
-	s.notBefore = time.Time{}
-	if s.bundle == nil {
-		s.result = state.Write{}
-		return false
-	}
-	s.record(plan, false)
 	// A value is replaced only from sources that were read after it was seen, and the slot won.
 	unadopted := slices.ContainsFunc(plan, func(d ssa.Decision) bool { return !d.Write.Empty() && !s.bundle.Adopted(t, d.Slot) })
 	if unadopted || plan.Disagrees() && s.bundle.Predates(s.ref, s.State.Store) {
@@ -135,21 +127,20 @@ func (s *syncer) allow(t *target.Target, plan ssa.Plan) bool {
 	return !s.notBefore.After(now)
 }
 
-func (s *syncer) done(ctx context.Context, step ssa.Step) {
+func (s *syncer) done(ctx context.Context, t *target.Target, plan ssa.Plan) {
 	now := s.Clock.Now()
 	switch {
-	case step.Wrote:
-		s.record(step.Plan, true)
+	case plan.Writes():
 		log.FromContext(ctx).Info("Injected the bundle", "digest", s.bundle.State.Bundle().Digest())
-		s.recordStep(step.Target, step.Plan.Displaced())
+		s.recordStep(t, plan.Displaced())
 		s.result.InSync = now
-	case step.Evicted:
-		log.FromContext(ctx).Info("Removed claims", "managers", step.Plan.Evicted())
-		s.recordStep(step.Target, step.Plan.Evicted())
+	case plan.OnlyEvicts():
+		log.FromContext(ctx).Info("Removed claims", "managers", plan.Evicted())
+		s.recordStep(t, plan.Evicted())
 	default:
-		log.FromContext(ctx).Info("Changed the marks for the guard")
+		log.FromContext(ctx).Info("Changed the marks")
 	}
-	s.result.Failure, s.result.Drift = state.Failure{}, s.result.Drift.Stepped(step, now)
+	s.result.Failure, s.result.Drift = state.Failure{}, s.result.Drift.Stepped(plan, now)
 }
 
 // recordStep tells of a step, which removed the claims of these managers.

@@ -18,7 +18,6 @@ func (r *Reconciler) SetupWithManager(mgr queue.Manager) error {
 		}
 	})
 	r.State.Bundles.Subscribe(r.bundleChanged)
-	r.State.Ledger.Restored.Subscribe(func(ref target.Ref) { r.queues[ref.Kind].Add(ref) })
 
 	r.queues = map[*target.Kind]*queue.Queue[target.Ref]{}
 	var errs []error
@@ -40,13 +39,6 @@ func (r *Reconciler) SetupWithManager(mgr queue.Manager) error {
 // bundleChanged enqueues the targets for which a reading of the sources is news.
 func (r *Reconciler) bundleChanged(change state.Change[state.Key, *state.Bundle]) {
 	in := r.State.Get(change.Key)
-	resumed := in != nil && change.Old.For(in) == nil
-	if in == nil || resumed {
-		// A slot that has strayed from it matches no injection, and so no other change.
-		for _, ref := range r.State.Ledger.TargetsOf(change.Key) {
-			r.queues[ref.Kind].Add(ref)
-		}
-	}
 	if in == nil || in.Suspended || change.Current.For(in) == nil {
 		return
 	}

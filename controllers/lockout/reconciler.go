@@ -15,6 +15,7 @@ import (
 	"cagraft.dev/cagraft/api/v1alpha1"
 	"cagraft.dev/cagraft/controllers/queue"
 	"cagraft.dev/cagraft/internal/kube"
+	"cagraft.dev/cagraft/internal/slot"
 	"cagraft.dev/cagraft/internal/ssa"
 	"cagraft.dev/cagraft/internal/state"
 	"cagraft.dev/cagraft/internal/target"
@@ -49,8 +50,8 @@ func (r *Reconciler) Reconcile(ctx context.Context, webhook string) (reconcile.R
 }
 
 func (r *Reconciler) repair(ctx context.Context, ref target.Ref, webhook string) error {
-	t, winners := r.State.Target(ref)
-	in := winners[webhook]
+	view := r.State.View(ref)
+	t, in := view.Target, view.Winners[webhook]
 	if in == nil || in.Suspended || in.Sourceless {
 		return nil
 	}
@@ -62,21 +63,23 @@ func (r *Reconciler) repair(ctx context.Context, ref target.Ref, webhook string)
 		return fmt.Errorf("there is no bundle for %s: %w", ref, bundle.Err)
 	}
 
-	a := in.Assign(t, winners)
+	a := in.Assign(view)
 	a.Won = slices.DeleteFunc(a.Won, func(s target.Slot) bool { return s.Name != webhook })
-	return r.Manager.With(in.Ownership).Sync(ctx, t, ssa.Goal{
-		// A later version would need a later reading of the sources.
-		Latest:  func(*target.Target) *target.Target { return nil },
-		Desired: func(*target.Target) []ssa.Desired { return bundle.Desired(in, a, nil) },
-		Allow:   func(_ *target.Target, plan ssa.Plan) bool { return plan.Writes() },
-		Done: func(ssa.Step) {
-			event := kube.Event{Type: corev1.EventTypeWarning, Reason: v1alpha1.RepairedReason, Message: fmt.Sprintf(
-				"Injected webhook %q of %s without holding the Lease, which it was refusing; exempt cagraft's namespace from that webhook", webhook, ref)}
-			if in.Key.Kind == state.Annotation {
-				r.Recorder.Record(ctx, t.Kind.GVK(), t, event)
-			} else {
-				r.Recorder.Record(ctx, kube.CAInjection, &metav1.ObjectMeta{Namespace: in.Key.Namespace, Name: in.Key.Name, UID: in.Version.UID}, event)
-			}
-		},
-	})
+	plan := slot.Decide(r.State.Installation, in, bundle, a, state.NoHold)
+	if !plan.Writes() && !t.Claimed() {
+		return nil
+	}
+	// One step is all, since a later version would need a later reading of the sources.
+	_, taken, err := r.Manager.Begin().Step(ctx, t, plan)
+	if !taken {
+		return err
+	}
+	event := kube.Event{Type: corev1.EventTypeWarning, Reason: v1alpha1.RepairedReason, Message: fmt.Sprintf(
+		"Injected webhook %q of %s without holding the Lease, which it was refusing; exempt cagraft's namespace from that webhook", webhook, ref)}
+	if in.Key.Kind == state.Annotation {
+		r.Recorder.Record(ctx, t.Kind.GVK(), t, event)
+	} else {
+		r.Recorder.Record(ctx, kube.CAInjection, &metav1.ObjectMeta{Namespace: in.Key.Namespace, Name: in.Key.Name, UID: in.Version.UID}, event)
+	}
+	return nil
 }

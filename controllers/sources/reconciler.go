@@ -33,9 +33,6 @@ type Reconciler struct {
 	Workers     int
 	// AnnotationOverlap is the overlap of what cainjector's annotations ask for.
 	AnnotationOverlap time.Duration
-	// Guard has the slots marked, under the name Installation.
-	Guard        bool
-	Installation string
 
 	queue    queue.Queue[state.Key]
 	reads    state.Index[kube.Ref]

@@ -36,9 +36,6 @@ func (r *Reconciler) resolve(ctx context.Context, in *state.Injection, obj *v1al
 	b.Interval = max(obj.Spec.Interval.Duration, v1alpha1.MinInterval)
 	loading, failing := r.State.WatchStates().Unseen(in.Selector)
 	slots := r.writableSlots(in, b)
-	if r.Guard && in.Guards() {
-		b.MarkAs = r.Installation
-	}
 	if in.Sourceless && in.Invalid == nil {
 		b.Revision, b.Known = fmt.Sprint(b.Version, b.Request), rotation.SetOf(slots)
 		return b
@@ -84,17 +81,19 @@ func (r *Reconciler) writableSlots(in *state.Injection, b *state.Bundle) (slots 
 	for a := range r.State.Assignments(in) {
 		for _, slot := range a.Won {
 			b.Addresses.Insert(slot.Address)
-			if ssa.PolicyFor(in.Ownership).MayWrite(slot) {
-				last := r.State.Ledger.Get(a.Target.Ref())[slot.Name].Server
-				slots = append(slots, rotation.Slot{
-					Target: a.Target, Slot: slot, Former: r.State.Former(a.Target.Ref(), slot.Name), Moved: last != "" && last != slot.Server(),
-				})
+			if !ssa.PolicyFor(in.Ownership).MayWrite(slot) {
+				continue
 			}
+			writable := rotation.Slot{Target: a.Target, Slot: slot}
+			if former := a.Former[slot.Name]; former.Server() == slot.Server() {
+				writable.Former = former.Value()
+			}
+			slots = append(slots, writable)
 		}
-	}
-	for _, stray := range r.State.Strays(in) {
-		if !stray.Foreign {
-			b.Addresses.Insert(stray.Address)
+		for _, stray := range a.Strays() {
+			if in.Selector.Tenant.MayWrite(a.Target, stray) {
+				b.Addresses.Insert(stray.Address)
+			}
 		}
 	}
 	// Replicas must agree on what gives way to the limits of adoption.

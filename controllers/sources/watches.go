@@ -19,7 +19,6 @@ func (r *Reconciler) SetupWithManager(mgr queue.Manager) error {
 		}
 	})
 	r.State.Objects.Subscribe(r.objectChanged)
-	r.State.Strayed.Subscribe(func(key state.Key) { r.queue.Add(key) })
 	r.State.Versions.Subscribe(r.targetChanged)
 	r.State.Rereads.Subscribe(func(key state.Key) { r.queue.Add(key) })
 	r.State.Probed.Subscribe(r.evidenceChanged)

@@ -1,8 +1,10 @@
 package status
 
 import (
+	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -82,4 +84,18 @@ func setOwnershipReleased(obj *v1alpha1.CAInjection, sum summary) {
 		setCondition(obj, v1alpha1.OwnershipReleasedCondition, metav1.ConditionTrue, v1alpha1.ReleasedReason,
 			"No claim on a slot that it serves would block an upgrade")
 	}
+}
+
+// excuse drops the blockers that the admission policy makes harmless. It returns when to try again, if ever.
+func (r *Reconciler) excuse(ctx context.Context, key state.Key, sum *summary) (again time.Time) {
+	r.blocked.Delete(key)
+	sum.Blockers = slices.DeleteFunc(sum.Blockers, func(b Blocker) bool {
+		r.blocked.Set(key, true)
+		harmless, err := r.Claims.Harmless(ctx, b.Target, b.Slot)
+		if err != nil {
+			again = r.Clock.Now().Add(flux.RiskInterval)
+		}
+		return harmless
+	})
+	return again
 }

@@ -53,7 +53,7 @@ func newWorld(t *testing.T) *world {
 	w.servers = &state.Map[target.Address, *verify.Servers]{}
 	w.obj.Spec.Sources = []v1alpha1.Source{{Inline: ca}}
 	w.obj.Spec.Targets = []v1alpha1.TargetSelector{{Name: "widgets"}}
-	w.now = time.Now()
+	w.self.Name, w.now = "here", time.Now()
 	w.started = w.now
 	w.bundle = &state.Bundle{Revision: "1", State: rotation.State{}.Next(rotation.Input{Current: trusted, Now: w.now})}
 	w.compute(t)
@@ -67,6 +67,10 @@ func (w *world) compute(t *testing.T) (next time.Time) {
 kind: CustomResourceDefinition
 spec: {conversion: {webhook: {clientConfig: {service: {namespace: %s, name: hook}, caBundle: %q}}}}
 metadata: {name: widgets}`, w.namespace, base64.StdEncoding.EncodeToString([]byte(w.value))), u)).To(Succeed())
+	if w.value == ca {
+		mark := target.Mark{InjectedBy: "team/main", Installation: w.self.Name, Server: w.namespace + "/hook", Bundle: target.Digest(ca), State: target.Unguarded}
+		u.SetAnnotations(map[string]string{v1alpha1.InjectedByAnnotation: mark.String()})
+	}
 	if w.claimedBy != "" {
 		u.SetManagedFields([]metav1.ManagedFieldsEntry{{Manager: w.claimedBy,
 			FieldsV1: metav1.NewFieldsV1(`{"f:spec":{"f:conversion":{"f:webhook":{"f:clientConfig":{"f:caBundle":{}}}}}}`)}})
@@ -74,10 +78,10 @@ metadata: {name: widgets}`, w.namespace, base64.StdEncoding.EncodeToString([]byt
 	crd, err := target.BuiltIn.From(u)
 	NewWithT(t).Expect(err).NotTo(HaveOccurred())
 
-	w.injection, w.records = state.Compile(w.obj, nil), new(state.Ledger).Get
+	w.injection = state.Compile(w.obj, nil)
 	w.targets = func(yield func(state.Assignment, state.Write) bool) {
 		if !w.noTarget {
-			yield(w.injection.Assign(crd, w.winners), w.write)
+			yield(w.injection.Assign(state.View{Target: crd, Winners: w.winners}), w.write)
 		}
 	}
 	sum, _ := summarize(w.snapshot, false)

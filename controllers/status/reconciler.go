@@ -5,7 +5,6 @@ package status
 import (
 	"cmp"
 	"context"
-	"sync/atomic"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -15,6 +14,7 @@ import (
 
 	"cagraft.dev/cagraft/controllers/queue"
 	"cagraft.dev/cagraft/internal/flux"
+	"cagraft.dev/cagraft/internal/guard"
 	"cagraft.dev/cagraft/internal/kube"
 	"cagraft.dev/cagraft/internal/metrics"
 	"cagraft.dev/cagraft/internal/ssa"
@@ -33,7 +33,7 @@ type Reconciler struct {
 	Clock    clock.PassiveClock
 	Recorder *kube.Recorder
 	Workers  int
-	Guard    bool
+	Claims   *guard.Claims
 	// LeaderElection is set if no other replica writes statuses.
 	LeaderElection bool
 
@@ -42,9 +42,8 @@ type Reconciler struct {
 	started  time.Time
 	tracked  state.Map[state.Key, tracked]
 	readings state.Map[state.Key, flux.Readings]
-	trials   state.Map[state.Key, map[slotKey]trial]
-	// policiesChanged is when that last made the trials out of date.
-	policiesChanged atomic.Pointer[time.Time]
+	// blocked has the injections whose status a change of the policies may change.
+	blocked state.Map[state.Key, bool]
 	// reported has the problems that were last sent for each annotation.
 	reported state.Map[state.Key, sets.Set[problem]]
 }
@@ -56,7 +55,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, key state.Key) (reconcile.Re
 		r.tracked.Delete(key)
 		r.reported.Delete(key)
 		r.readings.Delete(key)
-		r.trials.Delete(key)
+		r.blocked.Delete(key)
 		r.State.Events.Take(key)
 		metrics.Forget(key.ObjectKey)
 		if key.Kind == state.Annotation {
@@ -100,7 +99,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, key state.Key) (reconcile.Re
 
 func (r *Reconciler) snapshot(in *state.Injection) snapshot {
 	var guards map[*target.Kind]state.Guard
-	if r.Guard {
+	if r.State.Installation.Guard {
 		guards = map[*target.Kind]state.Guard{}
 		for _, kind := range target.BuiltIn {
 			guards[kind] = r.State.Guards.Get(kind)
@@ -125,8 +124,7 @@ func (r *Reconciler) snapshot(in *state.Injection) snapshot {
 			t, _ := r.State.Target(ref)
 			return t
 		}),
-		records:     r.State.Ledger.Get,
-		strays:      r.State.Strays(in),
+		self:        r.State.Installation,
 		stored:      r.storedVersions(in),
 		saved:       r.State.Saved.Get(in.Key),
 		certificate: r.State.Certificates.Get(in.Key),

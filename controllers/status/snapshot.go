@@ -7,6 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"cagraft.dev/cagraft/api/v1alpha1"
+	"cagraft.dev/cagraft/internal/slot"
 	"cagraft.dev/cagraft/internal/source"
 	"cagraft.dev/cagraft/internal/ssa"
 	"cagraft.dev/cagraft/internal/state"
@@ -20,8 +21,7 @@ type snapshot struct {
 	bundle    *state.Bundle
 	// targets is a sequence, so that the search for a pending one can end early.
 	targets iter.Seq2[state.Assignment, state.Write]
-	records func(target.Ref) state.Records
-	strays  []state.StraySlot
+	self    state.Installation
 	stored  storedVersions
 	saved   state.Saved
 	// missing are the exact names that no target has, and the kinds that are unknown.
@@ -64,7 +64,7 @@ func (s snapshot) shares() iter.Seq[share] {
 					continue
 				}
 			}
-			plan := s.bundle.Plan(s.injection, a, s.records(a.Target.Ref()), write.Hold)
+			plan := slot.Decide(s.self, s.injection, s.bundle, a, write.Hold)
 			sh := share{Assignment: a, write: write, plan: plan, contested: write.Drift.Contested(s.bundle.Epoch(a.Target))}
 			switch {
 			case sh.contested && write.Drift.HoldsBack():

@@ -54,6 +54,7 @@ type summary struct {
 	// unmarkable counts those that have no room for marks.
 	unmarkable int
 	written    []written
+	left       left
 	// reassess is when to read the deployers again, if ever.
 	reassess time.Time
 	// cramped has the servers whose slots have no room for a current CA.
@@ -63,16 +64,17 @@ type summary struct {
 // summarize gives up at the first thing that is still to write, if the caller
 // would only wait for it.
 func summarize(s snapshot, wouldWait bool) (sum summary, finished bool) {
-	sum = summary{Bundle: s.bundle, sourceErr: s.sourceError(), markedKinds: sets.New[*target.Kind]()}
+	sum = summary{Bundle: s.bundle, sourceErr: s.sourceError(), markedKinds: sets.New[*target.Kind](), left: left{services: sets.New[string]()}}
 	if loading, _ := s.watches.Unseen(s.injection.Selector); wouldWait && (loading || s.saved.Pending || len(s.stored.unassessed) > 0) {
 		return summary{}, false
 	}
 	crowded := 0
-	var rivals []string
+	var rivals, spoilt []string
 	for sh := range s.shares() {
 		if sh.pending && wouldWait {
 			return summary{}, false
 		}
+		s.addLeft(&sum, sh.Assignment)
 		sum.withheld = sum.withheld || sh.Withheld
 		if sh.Empty() {
 			continue
@@ -108,7 +110,7 @@ func summarize(s snapshot, wouldWait bool) (sum summary, finished bool) {
 			sum.unguardable++
 		case slices.ContainsFunc(sh.plan, func(d ssa.Decision) bool { return d.NoRoomForMark }):
 			sum.unmarkable++
-		case slices.ContainsFunc(sh.plan, func(d ssa.Decision) bool { return d.Mark != "" || len(d.Slot.Marks) == 0 }):
+		case slices.ContainsFunc(sh.plan, func(d ssa.Decision) bool { return !d.Slot.Guarded() || d.Slot.Mark.Installation != s.self.Name }):
 			sum.unmarked++
 		default:
 			sum.markedKinds.Insert(t.Kind)
@@ -117,7 +119,11 @@ func summarize(s snapshot, wouldWait bool) (sum summary, finished bool) {
 			sum.Conflicts = append(sum.Conflicts, sh.write.Drift.Conflict(t))
 		}
 		if !sh.pending {
-			sum.add(t.Kind.Name, t.Namespace, t.Name, s.outcome(sh))
+			outcome := s.outcome(sh)
+			if outcome.State == v1alpha1.TargetFailed && s.isAnothersFault(t) {
+				outcome.State, spoilt = v1alpha1.TargetSkipped, append(spoilt, t.Ref().String()+" is skipped, since "+outcome.Message)
+			}
+			sum.add(t.Kind.Name, t.Namespace, t.Name, outcome)
 			continue
 		}
 		sum.pending++
@@ -130,11 +136,13 @@ func summarize(s snapshot, wouldWait bool) (sum summary, finished bool) {
 		return summary{}, false
 	}
 	sum.Warnings = slices.Clone(s.bundle.Warnings)
-	if len(rivals) > 0 {
-		sum.Warnings = append(sum.Warnings, slices.Min(rivals)+andMore(len(rivals)-1, "target"))
+	for _, alike := range [][]string{rivals, spoilt} {
+		if len(alike) > 0 {
+			sum.Warnings = append(sum.Warnings, slices.Min(alike)+andMore(len(alike)-1, "target"))
+		}
 	}
 	s.addUnseen(&sum)
-	s.addStrays(&sum)
+	sum.Warnings = append(sum.left.warnings(), sum.Warnings...)
 
 	sum.totals.Targets = int32(len(sum.Targets) + sum.pending) //nolint:gosec // no cluster has 2^31 targets
 	slices.SortFunc(sum.Conflicts, func(a, b drift.Conflict) int { return cmp.Compare(a.Message, b.Message) })
@@ -143,10 +151,15 @@ func summarize(s snapshot, wouldWait bool) (sum summary, finished bool) {
 		sum.Warnings = append(sum.Warnings, "the oldest retiring CAs have given way to the size limit in "+text.Count(crowded, "target")+
 			"; lower rotation.overlap, or split the webhooks over several configurations")
 	}
-	if sum.served == 0 && len(s.strays) == 0 {
+	if sum.served == 0 && len(sum.left.strays) == 0 {
 		sum.Warnings = append(sum.Warnings, "it serves no slot; "+sum.whyIdle())
 	}
 	return sum, true
+}
+
+// isAnothersFault reports whether a failed target is a key that another tenant offers, and may spoil, without being named.
+func (s snapshot) isAnothersFault(t *target.Target) bool {
+	return t.Kind.Keyed && t.Namespace != s.injection.Key.Namespace && !s.injection.Selector.Names(t) && s.bundle.Err == nil
 }
 
 func (sum *summary) whyIdle() string {

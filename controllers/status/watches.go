@@ -32,10 +32,7 @@ func (r *Reconciler) SetupWithManager(mgr queue.Manager) error {
 	r.State.Probed.Subscribe(func(key state.Key) { r.report(key) })
 	r.State.Guards.Subscribe(func(state.Change[*target.Kind, state.Guard]) { r.report(r.State.Keys()...) })
 	r.State.Watches.Subscribe(func(state.Change[*target.Kind, state.Watch]) { r.report(r.State.Keys()...) })
-	r.State.PolicyChanges.Subscribe(func(struct{}) {
-		r.policiesChanged.Store(new(r.Clock.Now()))
-		r.report(r.trials.Keys()...)
-	})
+	r.State.PolicyChanges.Subscribe(func(struct{}) { r.report(r.blocked.Keys()...) })
 	r.State.Edits.Subscribe(func(edit state.Change[state.Key, *kube.CachedInjection]) {
 		if delay, unexpected := r.unexpected(edit.Old, edit.Current); unexpected {
 			r.queue.AddAfter(edit.Key, delay)

@@ -1,6 +1,12 @@
 package cli
 
-import "github.com/fluxcd/pkg/runtime/leaderelection"
+import (
+	"strings"
+
+	"github.com/fluxcd/pkg/runtime/leaderelection"
+
+	"cagraft.dev/cagraft/internal/state"
+)
 
 // leaseName must never change: two versions with different locks would both
 // lead during an upgrade.
@@ -12,4 +18,10 @@ func (o *runOptions) perShard(name string) string {
 		return name
 	}
 	return leaderelection.GenerateID(name, o.watch.LabelSelector)
+}
+
+// installation has a name from which the guard can tell the namespace, in which a dot cannot be.
+func (o *runOptions) installation(namespace string) state.Installation {
+	hash := strings.TrimPrefix(o.perShard(namespace), namespace)
+	return state.Installation{Name: namespace + strings.Replace(hash, "-", ".", 1), Guard: o.guard}
 }

@@ -129,8 +129,7 @@ func (o *runOptions) setUp(ctx context.Context, mgr ctrl.Manager, direct client.
 		MigrationDelay:    o.migration.delay,
 		ProbeNetworks:     o.probeNetworks,
 		Controller:        controller,
-		Guard:             o.guard,
-		Installation:      o.perShard(namespace),
+		Installation:      o.installation(namespace),
 		Concurrent:        o.concurrent,
 		RateLimiter:       o.rateLimiter,
 	})

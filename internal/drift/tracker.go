@@ -92,8 +92,10 @@ func (d Tracker) Observe(o Observation) Tracker {
 			settled[slot.Name] = want
 		}
 		returned := slices.IndexFunc(decision.Evict, func(m string) bool { return slices.Contains(d.evicted, eviction{slot.Name, m}) })
-		unmarked := decision.Mark != "" && d.marked.Has(slot.Name)
-		if decision.Mark == "" && len(slot.Marks) > 0 || unmarked {
+		// A mark that changes with its bundle was not taken away.
+		unmarked := decision.Mark.Exists() && !wrong && d.marked.Has(slot.Name)
+		hasMark := !decision.Mark.Exists() && slot.Mark.Exists()
+		if hasMark || unmarked {
 			marked.Insert(slot.Name)
 		}
 		valuesDue = valuesDue || overwritten
@@ -140,36 +142,37 @@ func (d Tracker) causeGone(o Observation) bool {
 	return d.byDeployer && !slices.ContainsFunc(o.Plan, func(decision ssa.Decision) bool { return writerOf(o.Target, decision.Slot).deployer })
 }
 
-// Stepped takes in a change that we made.
-func (d Tracker) Stepped(step ssa.Step, now time.Time) Tracker {
+// Stepped takes in a step that we took for a plan.
+func (d Tracker) Stepped(plan ssa.Plan, now time.Time) Tracker {
+	wrote, evicted := plan.Writes(), plan.OnlyEvicts()
 	d.settled, d.marked, d.evicted = maps.Clone(d.settled), d.marked.Clone(), slices.Clone(d.evicted)
-	for _, decision := range step.Plan {
+	for _, decision := range plan {
 		if !decision.Write.Empty() {
 			d.settled[decision.Slot.Name] = decision.Write.PEM()
 		}
-		if decision.Mark != "" {
+		if decision.Mark.Exists() {
 			d.marked.Insert(decision.Slot.Name)
 		}
 		for _, manager := range decision.Evict {
 			e := eviction{decision.Slot.Name, manager}
 			switch {
-			case step.Evicted && !slices.Contains(d.evicted, e):
+			case evicted && !slices.Contains(d.evicted, e):
 				d.evicted = append(d.evicted, e)
-			case step.Wrote && !d.conflicting.annotated:
+			case wrote && !d.conflicting.annotated:
 				// What remains to evict is the rest of this repair, and no new overwrite.
 				d.evicted = slices.DeleteFunc(d.evicted, func(e eviction) bool { return e.manager == manager })
 			}
 		}
 	}
-	if step.Wrote {
+	if wrote {
 		d.values = d.values.stepped(now)
 	} else {
 		d.metadata = d.metadata.stepped(now)
 	}
-	if step.Wrote || step.Evicted {
+	if wrote || evicted {
 		d.drifted, d.byDeployer, d.lastStep = false, false, now
 	}
-	if step.Evicted && d.conflicting.annotated {
+	if evicted && d.conflicting.annotated {
 		d.retries++
 	}
 	return d
@@ -187,8 +190,7 @@ func (d Tracker) onlyRepairs(plan ssa.Plan) bool {
 
 // onlyEvictsInjector reports whether the plan only removes a claim that is likely to come back.
 func (d Tracker) onlyEvictsInjector(plan ssa.Plan) bool {
-	onlyEvicts := !plan.Writes() && len(plan.Marks()) == 0
-	return d.conflicting.annotated && onlyEvicts && slices.Equal(plan.Evicted(), []string{d.conflicting.name})
+	return d.conflicting.annotated && plan.OnlyEvicts() && slices.Equal(plan.Evicted(), []string{d.conflicting.name})
 }
 
 // NotBefore is the earliest time for a plan. Only repairs ever wait.

@@ -46,7 +46,7 @@ func (d *slot) overwrite(after time.Duration, claims ...ownership.Claim) time.Du
 	wait := max(d.NotBefore(plan).Sub(d.now), 0)
 	d.now = d.now.Add(wait)
 	d.see(decision)
-	d.Tracker = d.Stepped(ssa.Step{Plan: plan, Wrote: true}, d.now)
+	d.Tracker = d.Stepped(plan, d.now)
 	d.see(ssa.Decision{})
 	return wait
 }
@@ -145,7 +145,7 @@ func TestAClaimThatKeepsReturningHoldsBackNoValue(t *testing.T) {
 	claimed := ssa.Decision{Evict: []string{"injector"}}
 	for range 8 {
 		plan := d.see(claimed)
-		d.Tracker = d.Stepped(ssa.Step{Plan: plan, Evicted: true}, d.now)
+		d.Tracker = d.Stepped(plan, d.now)
 	}
 	plan := d.see(claimed)
 	g.Expect(d.NotBefore(plan)).To(BeTemporally(">", d.now))
@@ -173,7 +173,7 @@ func TestAnInjectorThatIsStillAskedForIsEvictedByABackOff(t *testing.T) {
 		wait := max(d.NotBefore(plan).Sub(d.now), 0)
 		d.now = d.now.Add(wait)
 		d.see(claimed)
-		d.Tracker = d.Stepped(ssa.Step{Plan: plan, Evicted: true}, d.now)
+		d.Tracker = d.Stepped(plan, d.now)
 		d.see(ssa.Decision{})
 		return wait
 	}

@@ -59,7 +59,7 @@ func Mapper(kinds target.Kinds) meta.RESTMapper {
 		}
 		mapper.AddSpecific(kind.GVK(), kind.Resource, kind.GVK().GroupVersion().WithResource(strings.ToLower(kind.Name)), meta.RESTScopeRoot)
 	}
-	for _, policies := range admissionPolicies {
+	for _, policies := range AdmissionPolicies {
 		mapper.Add(policies.GroupVersionKind, meta.RESTScopeRoot)
 		mapper.Add(BindingsOf(policies).GroupVersionKind, meta.RESTScopeRoot)
 	}

@@ -2,18 +2,13 @@ package rotation
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"cagraft.dev/cagraft/api/v1alpha1"
 	"cagraft.dev/cagraft/internal/bundle"
 )
-
-// maxPairs bounds the pairs of certificate and slot, and with them the status.
-const maxPairs = 8192
 
 // adoption is what the slots held when they were first won.
 type adoption struct {
@@ -28,35 +23,12 @@ type adopted struct {
 	Retired
 
 	slots sets.Set[string]
-	// servers are the addresses that those have called. Each slot that calls one gets the certificate too.
-	servers sets.Set[string]
-	// deployed is set if their deployer wrote it, for which it may be a chart's published dummy, or moved it here from another server.
-	deployed bool
+	// neededBy has the addresses whose servers are seen to need it. Only a slot that calls one gets it without having held it.
+	neededBy sets.Set[string]
 }
 
 func (a adopted) isFor(slot Slot, hash string) bool {
-	return a.slots.Has(hash) || a.servers.Has(slot.HostPort())
-}
-
-// find is a certificate, and whether a deployer wrote it.
-type find struct {
-	bundle.Certificate
-	deployed bool
-}
-
-// finds returns what a slot trusts, or did until just now.
-func (s Slot) finds() (all []find) {
-	held, _ := bundle.Trusted(s.Value())
-	for _, c := range held.Certificates() {
-		all = append(all, find{c, s.Deployed() || s.Moved || s.OverriddenCAs().Has(c.Fingerprint)})
-	}
-	former, _ := bundle.Trusted(s.Former)
-	for _, c := range former.Certificates() {
-		if !held.Has(c.Fingerprint) {
-			all = append(all, find{c, true})
-		}
-	}
-	return all
+	return a.slots.Has(hash) || a.neededBy.Has(slot.HostPort())
 }
 
 // adopt takes in the certificates of each slot that is new. What was ours until
@@ -67,56 +39,27 @@ func (a adoption) adopt(in Input, ours bundle.Bundle) adoption {
 	if in.Overlap == 0 || in.Known == nil && a.selection == next.selection {
 		return next
 	}
-
 	// New slots get entries of their own, so as not to prolong the earlier ones.
-	entries, pairs := map[string]int{}, next.pairs()
+	entries := map[string]adopted{}
 	for _, slot := range in.Slots {
 		holdsOurs := in.Current.HeldBy(slot.Value()) || ours.HeldBy(slot.Value())
 		if in.Known.Has(slot) || holdsOurs && slot.Former == "" {
 			continue
 		}
 		earlier := a.fingerprints(slot)
-		for _, c := range slot.finds() {
-			key := fmt.Sprint(c.Fingerprint, c.deployed)
-			i, known := entries[key]
-			trusted := in.Current.Has(c.Fingerprint) || ours.Has(c.Fingerprint) || earlier.Has(c.Fingerprint)
-			full := pairs == maxPairs || !known && len(next.adopted) == v1alpha1.MaxAdopted
-			if trusted || full || c.Expired(in.Now) {
+		found, _ := bundle.Trusted(slot.Value() + "\n" + slot.Former)
+		for _, c := range found.Certificates() {
+			if in.Current.Has(c.Fingerprint) || ours.Has(c.Fingerprint) || earlier.Has(c.Fingerprint) || c.Expired(in.Now) {
 				continue
 			}
-			if !known {
-				i = len(next.adopted)
-				entries[key] = i
-				next.adopted = append(next.adopted, adopted{Retired: Retire(c.Certificate, in.Now), slots: sets.New[string](), deployed: c.deployed})
+			if entries[c.Fingerprint].slots == nil {
+				entries[c.Fingerprint] = adopted{Retired: Retire(c, in.Now), slots: sets.New[string]()}
+				next.adopted = append(next.adopted, entries[c.Fingerprint])
 			}
-			next.adopted[i].slots.Insert(slot.hash())
-			pairs++
+			entries[c.Fingerprint].slots.Insert(slot.hash())
 		}
 	}
 	return next
-}
-
-// followServers gives each entry the addresses that its slots call now.
-func (a adoption) followServers(slots []Slot) adoption {
-	a.adopted = slices.Clone(a.adopted)
-	room := v1alpha1.MaxServers
-	for i, entry := range a.adopted {
-		a.adopted[i].servers = entry.servers.Clone()
-		room -= len(entry.servers)
-	}
-	for _, slot := range slots {
-		if len(a.adopted) == 0 || slot.ServerName() == "" || len(slot.HostPort()) > v1alpha1.MaxAddressLength {
-			continue
-		}
-		hash := slot.hash()
-		for _, entry := range a.adopted {
-			if room > 0 && entry.slots.Has(hash) && !entry.servers.Has(slot.HostPort()) {
-				entry.servers.Insert(slot.HostPort())
-				room--
-			}
-		}
-	}
-	return a
 }
 
 // keepBytes gives each entry its PEM while all of those fit the status, and takes it from the others.
@@ -152,30 +95,33 @@ func heldBy(slots []Slot) bundle.Bundle {
 	return bundle.New(all...)
 }
 
-// withdraw drops what has had its time, or is in the bundle anyway.
+// withdraw takes each certificate from the slots whose servers are seen not to need it.
+// It drops what no slot has any more, has had its time, or is in the bundle anyway.
 func (a adoption) withdraw(in Input, use *Use, own bundle.Bundle) adoption {
 	next := adoption{selection: a.selection}
+	if len(a.adopted) == 0 {
+		return next
+	}
+	addresses := map[string]string{}
+	for _, slot := range in.Slots {
+		addresses[slot.hash()] = slot.HostPort()
+	}
 	for _, entry := range a.adopted {
-		if entry.deployed && use.disproves(entry, in.Slots) {
-			continue
+		entry.neededBy, entry.slots = use.needers(entry), entry.slots.Clone()
+		for hash := range entry.slots {
+			if use.disproves(entry, addresses[hash]) {
+				entry.slots.Delete(hash)
+			}
 		}
 		entry.Retired = in.holding(use).Apply(entry.Retired, in.Now)
-		if entry.Lasts(in.Overlap, in.Now) && !own.Has(entry.Fingerprint) {
+		if len(entry.slots)+len(entry.neededBy) > 0 && entry.Lasts(in.Overlap, in.Now) && !own.Has(entry.Fingerprint) {
 			next.adopted = append(next.adopted, entry)
 		}
 	}
 	return next
 }
 
-func (a adoption) pairs() int {
-	n := 0
-	for _, entry := range a.adopted {
-		n += len(entry.slots)
-	}
-	return n
-}
-
-// fingerprints returns what was adopted from a slot, or from another that calls its server.
+// fingerprints returns what was adopted from a slot, or what its server needs.
 func (a adoption) fingerprints(slot Slot) sets.Set[string] {
 	found, hash := sets.New[string](), slot.hash()
 	for _, entry := range a.adopted {
@@ -185,5 +131,3 @@ func (a adoption) fingerprints(slot Slot) sets.Set[string] {
 	}
 	return found
 }
-
-func (a adoption) full() bool { return len(a.adopted) >= v1alpha1.MaxAdopted || a.pairs() >= maxPairs }

@@ -81,11 +81,11 @@ func (s State) retiredFor(slot Slot, held bundle.Bundle, adopted sets.Set[string
 	return inUse, unused
 }
 
-// ByServer returns the bundle of a new slot, for each address whose server may use an adopted CA.
+// ByServer returns the bundle of a new slot, for each address whose server needs an adopted CA.
 func (s State) ByServer() map[string]bundle.Bundle {
 	further := map[string][]bundle.Certificate{}
 	for _, entry := range s.adopted {
-		for address := range entry.servers {
+		for address := range entry.neededBy {
 			if entry.PEM != "" {
 				further[address] = append(further[address], entry.Certificate)
 			}

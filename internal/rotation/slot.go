@@ -14,10 +14,8 @@ import (
 type Slot struct {
 	Target *target.Target
 	target.Slot
-	// Former is a value that its deployer has taken out of it just now.
+	// Former is a value that was taken out of it just now.
 	Former string
-	// Moved is set if its value was meant for another server.
-	Moved bool
 }
 
 // hash stands for the slot in the status, where its full name would not fit.
@@ -26,11 +24,13 @@ func (s Slot) hash() string {
 	return base64.RawURLEncoding.EncodeToString(sum[:9])
 }
 
-// slotID differs for a target that is created again, which may bring a CA of its own.
+// slotID differs for a target that is created again, and for a slot that calls another server. Either may bring a CA of its own.
 type slotID struct {
-	target types.UID
-	name   string
+	target       types.UID
+	name, server string
 }
+
+func (s Slot) id() slotID { return slotID{s.Target.UID, s.Name, s.Server()} }
 
 // SlotSet is a set of slots, without their contents.
 type SlotSet map[slotID]struct{}
@@ -39,14 +39,14 @@ type SlotSet map[slotID]struct{}
 func SetOf(slots []Slot) SlotSet {
 	set := make(SlotSet, len(slots))
 	for _, s := range slots {
-		set[slotID{s.Target.UID, s.Name}] = struct{}{}
+		set[s.id()] = struct{}{}
 	}
 	return set
 }
 
 // Has reports whether the slot is in the set.
 func (set SlotSet) Has(s Slot) bool {
-	_, has := set[slotID{s.Target.UID, s.Name}]
+	_, has := set[s.id()]
 	return has
 }
 
@@ -54,7 +54,7 @@ func (set SlotSet) Has(s Slot) bool {
 func digestOf(slots []Slot) string {
 	var all [8]byte
 	for _, s := range slots {
-		sum := sha256.Sum256([]byte(string(s.Target.UID) + "/" + s.Name))
+		sum := sha256.Sum256(fmt.Append(nil, s.id()))
 		for i := range all {
 			all[i] ^= sum[i]
 		}

@@ -26,6 +26,8 @@ type State struct {
 	overlap time.Duration
 	// changed is when anything but a time last changed.
 	changed time.Time
+	// doubted has the addresses of the slots that have an adopted CA.
+	doubted sets.Set[string]
 	// refused is set while the sources have no room beside a CA that is in use.
 	refused bool
 }
@@ -91,7 +93,7 @@ func (s State) next(in Input) State {
 			next.issued.Insert(c.Fingerprint)
 		}
 	}
-	next.adoption = s.adopt(in, s.bundle).followServers(in.Slots)
+	next.adoption = s.adopt(in, s.bundle)
 	var use *Use
 	anyRetired := s.bundle.PEM() != in.Current.PEM() || len(next.adopted) > 0
 	if anyRetired && in.Use != nil && in.Overlap > 0 {
@@ -99,7 +101,13 @@ func (s State) next(in Input) State {
 	}
 	next.trust = s.trust.Rotate(in.Current, in.Overlap, in.holding(use), in.Now)
 	next.bundle = next.trust.Bundle()
-	next.adoption = next.withdraw(in, use, next.bundle).keepBytes(in.Slots)
+	next.adoption = next.withdraw(in, use, next.bundle).withinBudget(in.Slots).keepBytes(in.Slots)
+	next.doubted = sets.New[string]()
+	for _, slot := range in.Slots {
+		if len(next.adopted) > 0 && len(next.fingerprints(slot)) > 0 {
+			next.doubted.Insert(slot.HostPort())
+		}
+	}
 	if next.Identity() != s.Identity() {
 		next.changed = in.Now.Truncate(time.Microsecond)
 	}
@@ -156,16 +164,8 @@ func (s State) retired() []Retired {
 	return all
 }
 
-// Doubted returns the addresses whose servers decide whether a CA that a deployer wrote may go at once.
-func (s State) Doubted() sets.Set[string] {
-	addresses := sets.New[string]()
-	for _, a := range s.adopted {
-		if a.deployed {
-			addresses = addresses.Union(a.servers)
-		}
-	}
-	return addresses
-}
+// Doubted returns the addresses whose servers decide whether an adopted CA may go at once.
+func (s State) Doubted() sets.Set[string] { return s.doubted }
 
 // HeldBack returns the CAs that stay past their overlap, since they are in use.
 func (s State) HeldBack(now time.Time) []Retired {
@@ -191,7 +191,8 @@ func (s State) Identity() string {
 		parts = append(parts, r.UsedBy...)
 	}
 	for _, a := range s.adopted {
-		parts = append(parts, a.Fingerprint, strconv.Itoa(len(a.slots)), strconv.Itoa(len(a.servers)))
+		parts = append(parts, a.Fingerprint, strconv.Itoa(len(a.slots)))
+		parts = append(parts, sets.List(a.neededBy)...)
 	}
 	return strings.Join(parts, " ")
 }

@@ -35,7 +35,7 @@ func (s State) Status() *v1alpha1.BundleStatus {
 	}
 	for _, a := range s.adopted {
 		status.Adopted = append(status.Adopted, v1alpha1.AdoptedCertificate{
-			CertificateStatus: s.describeRetired(a.Retired), Slots: sets.List(a.slots), Servers: slices.Sorted(maps.Keys(a.servers)), Deployed: a.deployed, PEM: a.PEM,
+			CertificateStatus: s.describeRetired(a.Retired), Slots: sets.List(a.slots), NeededBy: slices.Sorted(maps.Keys(a.neededBy)), PEM: a.PEM,
 		})
 	}
 	return status
@@ -87,7 +87,7 @@ func Load(status *v1alpha1.BundleStatus) State {
 			// Only parsed certificates reach a slot.
 			stored, _ := bundle.Trusted(a.PEM)
 			c = cmp.Or(stored.Get(a.Fingerprint), c)
-			s.adopted = append(s.adopted, adopted{Retired{Certificate: c, At: a.RetiredAt.Time, UsedBy: a.UsedBy}, sets.New(a.Slots...), sets.New(a.Servers...), a.Deployed})
+			s.adopted = append(s.adopted, adopted{Retired{Certificate: c, At: a.RetiredAt.Time, UsedBy: a.UsedBy}, sets.New(a.Slots...), sets.New(a.NeededBy...)})
 		}
 	}
 	return s

@@ -5,6 +5,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"cagraft.dev/cagraft/api/v1alpha1"
 	"cagraft.dev/cagraft/internal/bundle"
 	"cagraft.dev/cagraft/internal/target"
 	"cagraft.dev/cagraft/internal/verify"
@@ -19,6 +20,8 @@ const MaxUsers = 8
 type Use struct {
 	// Users has those of each certificate, by its fingerprint.
 	Users map[string]sets.Set[string]
+	// Needed has, by the same key, the addresses for which those speak.
+	Needed map[string]sets.Set[string]
 	// Answered has the addresses of which each endpoint did, and Silent those that may yet.
 	Answered, Silent sets.Set[string]
 	// Asked has when each of the former was.
@@ -61,22 +64,18 @@ func (u *Use) Apply(r Retired, now time.Time) Retired {
 	return r
 }
 
-// disproves reports whether each endpoint that an adopted certificate is for has answered since its adoption, and none needs it.
-func (u *Use) disproves(entry adopted, slots []Slot) bool {
-	if u == nil || u.Unread || len(u.Users[entry.Fingerprint]) > 0 {
-		return false
+// needers returns the addresses whose servers need an adopted certificate. One that misses a probe has not moved for that.
+func (u *Use) needers(entry adopted) sets.Set[string] {
+	if u == nil {
+		return entry.neededBy
 	}
-	since, seen := entry.At.Add(-time.Second), false // At is rounded up
-	for _, slot := range slots {
-		if !entry.isFor(slot, slot.hash()) {
-			continue
-		}
-		if u.Asked[slot.HostPort()].Before(since) {
-			return false
-		}
-		seen = true
-	}
-	return seen
+	return entry.neededBy.Difference(u.Answered).Union(u.Needed[entry.Fingerprint])
+}
+
+// disproves reports whether each endpoint of an address has answered since a certificate was adopted, and none needs it.
+func (u *Use) disproves(entry adopted, address string) bool {
+	since := entry.At.Add(-time.Second) // At is rounded up
+	return u != nil && !u.Unread && !entry.neededBy.Has(address) && !u.Asked[address].Before(since)
 }
 
 // Evidence is what is known of an injection's servers.
@@ -88,7 +87,7 @@ type Evidence struct {
 
 // Use finds out which CAs, beside the current ones, the servers of the slots still need.
 func (e Evidence) Use(slots []Slot, current, earlier bundle.Bundle) *Use {
-	use := &Use{Users: map[string]sets.Set[string]{}, Answered: sets.New[string](), Silent: sets.New[string](), Asked: map[string]time.Time{}}
+	use := &Use{Users: map[string]sets.Set[string]{}, Needed: map[string]sets.Set[string]{}, Answered: sets.New[string](), Silent: sets.New[string](), Asked: map[string]time.Time{}}
 	seen := sets.New[target.Call]()
 	for _, slot := range slots {
 		if seen.Has(slot.Call()) {
@@ -110,9 +109,12 @@ func (e Evidence) Use(slots []Slot, current, earlier bundle.Bundle) *Use {
 		use.Indirect = use.Indirect || len(probed.Chains) == 0
 		for ca, user := range e.Judge.Needs(slot.Slot, probed, current, earlier) {
 			if use.Users[ca] == nil {
-				use.Users[ca] = sets.New[string]()
+				use.Users[ca], use.Needed[ca] = sets.New[string](), sets.New[string]()
 			}
 			use.Users[ca].Insert(user)
+			if slot.ServerName() != "" && len(slot.HostPort()) <= v1alpha1.MaxAddressLength {
+				use.Needed[ca].Insert(slot.HostPort())
+			}
 		}
 	}
 	return use

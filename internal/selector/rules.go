@@ -25,7 +25,7 @@ func (s Selector) Rules() map[string][]v1alpha1.TableRule {
 		scope = "*"
 	}
 	for _, e := range s.entries {
-		if e.keyed {
+		if e.Kind != "" && target.BuiltIn.Named(e.Kind) == nil {
 			continue
 		}
 		key, rule := "other "+scope, v1alpha1.TableRule{Kind: e.Kind, Webhooks: e.Webhooks, Labels: requirements(e.LabelSelector)}

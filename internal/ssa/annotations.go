@@ -1,13 +1,14 @@
 package ssa
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
 
 	fluxssa "github.com/fluxcd/pkg/ssa"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/sets"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
 	"cagraft.dev/cagraft/api/v1alpha1"
@@ -66,51 +67,33 @@ func annotationsPatch(t *target.Target, c change) []operation {
 	return append(tests, edits...)
 }
 
-// remember has the change note what it overrides, if there is room beside the bundles and marks.
-func (m *Manager) remember(t *target.Target, c change, ours func(target.Slot) bool) change {
-	if t.Kind.Keyed {
-		return c
-	}
-	var overridden []target.Slot
-	for _, d := range c.values {
-		// A write that the guard has undone leaves the deployer a claim on our value.
-		isOurs := len(d.Slot.Marks) > 0
-		if ours != nil {
-			isOurs = ours(d.Slot)
-		}
-		if !isOurs {
-			overridden = append(overridden, d.Slot)
-		}
-	}
-	c.overridden = t.Override(overridden)
-	if t.Size.Annotations+len(c.marks)+len(c.overridden) > marksLimit || m.checkSize(t, c) != nil {
-		c.overridden = ""
-	}
-	return c
-}
-
-// HandOver gives the annotation cagraft.dev/overridden to the deployer, whose next apply then removes
-// it. Nothing else would show that Git has lost a caBundle which the deployer no longer owns.
-func (m *Manager) HandOver(ctx context.Context, t *target.Target) (*target.Target, error) {
-	heirs := sets.New[string]()
-	for _, slot := range t.Slots {
-		guardFollows := slot.Deployed() && len(slot.Marks) > 0
-		if slot.Overrides() && slot.Deployer().Applied() && !guardFollows {
-			heirs.Insert(slot.Deployer().Manager)
-		}
-	}
-	if len(heirs.Delete(t.OverriddenBy...)) == 0 || t.Claimed() {
+// handOver gives the annotation cagraft.dev/overridden, as it was just written, to the deployer. Its next apply
+// then removes it: nothing else would show that Git has lost a caBundle which the deployer no longer owns.
+func (m *Manager) handOver(ctx context.Context, t *target.Target, c change) (*target.Target, error) {
+	written := c.overridden
+	lacksIt := func(slot target.Slot) bool { return slot.Deployer().Manager == written.Deployer() && !slot.Overrides() }
+	// A change of the marks alone leaves the deployer the claims by which the annotation counts.
+	stillCounts := len(c.values) == 0 && slices.ContainsFunc(t.Slots, target.Slot.Overrides)
+	if written == "" || t.Overridden != written || stillCounts || !slices.ContainsFunc(t.Slots, lacksIt) {
 		return t, nil
 	}
-	ctx, cancel := m.withTimeout(ctx)
-	defer cancel()
-	live, latest, err := m.reread(ctx, t)
-	if err != nil {
-		return latest, ignoreRace(err)
+	isDeployer := func(entry metav1.ManagedFieldsEntry) bool {
+		return entry.Manager == written.Deployer() && entry.Subresource == "" && slices.ContainsFunc(t.Slots, func(s target.Slot) bool {
+			return s.Deployer().Manager == entry.Manager && s.Deployer().Operation == entry.Operation
+		})
+	}
+	live := t.Ref().New()
+	if err := m.client.Get(ctx, t.Ref().Object(), live); err != nil {
+		return t, client.IgnoreNotFound(err)
+	}
+	// A deploy that came meanwhile has made the annotation out of date.
+	latest, err := t.Kind.From(live)
+	if err != nil || !latest.SameAs(t) {
+		return cmp.Or(latest, t), err
 	}
 	var operations []operation
 	for i, entry := range live.GetManagedFields() {
-		if !heirs.Has(entry.Manager) || entry.Operation != metav1.ManagedFieldsOperationApply || entry.Subresource != "" {
+		if !isDeployer(entry) {
 			continue
 		}
 		fields, err := fluxssa.SetToFields(*ownership.Owned(entry).Union(fieldpath.NewSet(ownership.OverriddenPath)))
@@ -119,5 +102,10 @@ func (m *Manager) HandOver(ctx context.Context, t *target.Target) (*target.Targe
 		}
 		operations = append(operations, operation{"test", entryPath(i), entry}, operation{"replace", entryPath(i) + "/fieldsV1", &fields})
 	}
-	return m.patchOrRetry(ctx, latest, operations)
+	// A race that is lost here only costs the annotation.
+	patched, err := m.patch(ctx, t, append([]operation{{"test", "/metadata/uid", t.UID}}, operations...))
+	if err != nil {
+		patched, err = m.diagnose(ctx, latest, err)
+	}
+	return patched, ignoreRace(err)
 }

@@ -15,7 +15,8 @@ import (
 
 // change is what one request writes.
 type change struct {
-	values Plan
+	// values are the slots that get a bundle, and removals those that lose theirs.
+	values, removals Plan
 	// marks and overridden are the whole annotations, changed or not.
 	marks      target.Marks
 	overridden target.Overridden
@@ -24,6 +25,28 @@ type change struct {
 	// JSON patch can say that: an apply without a resource version would recreate
 	// a removed slot.
 	pinSlots bool
+}
+
+// changeFor also notes what the plan overrides, if there is room beside the bundles and marks.
+func (m *Manager) changeFor(t *target.Target, plan Plan) change {
+	c, marks := change{values: plan.writes()}, map[string]target.Mark{}
+	var overwritten []target.Slot
+	for _, d := range plan {
+		if d.changesMark() {
+			marks[d.Slot.Name] = d.Mark
+		}
+		if d.Remove {
+			c.removals = append(c.removals, d)
+		}
+		if !d.Write.Empty() && !t.Kind.Keyed {
+			overwritten = append(overwritten, d.Slot)
+		}
+	}
+	c.marks, c.overridden = t.Marks.With(marks), t.Overriding(overwritten)
+	if t.Size.Annotations+len(c.marks)+len(c.overridden) > target.AnnotationsLimit || m.checkSize(t, c) != nil {
+		c.overridden = ""
+	}
+	return c
 }
 
 // written is the reply to a write, with what its release must know of the time before.
@@ -84,7 +107,10 @@ func (m *Manager) inject(ctx context.Context, t *target.Target, c change) (*targ
 		m.noteDeployInWindow(reply.borrowed.Manager)
 		return latest, errStale
 	}
-	return latest, checkKept(reply.Target, c)
+	if err := checkKept(reply.Target, c); err != nil {
+		return latest, err
+	}
+	return m.handOver(ctx, latest, c)
 }
 
 func (m *Manager) write(ctx context.Context, t *target.Target, c change, how method) (reply written, err error) {

@@ -8,6 +8,7 @@ import (
 	"context"
 	"errors"
 
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -45,104 +46,65 @@ type Manager struct {
 func NewManager(c client.Client, mode Mode, clock clock.WithDelayedExecution) *Manager {
 	return &Manager{
 		policy: PolicyFor(v1alpha1.FieldOwnership{}), client: c, applier: oneRequestClient{c},
-		clock: clock, mode: mode, server: &server{claims: map[*target.Kind]claimFate{}, dryRuns: map[*target.Kind]chan struct{}{}, reactive: sets.New[string]()},
+		clock: clock, mode: mode, server: &server{claims: map[*target.Kind]claimFate{}, dryRuns: map[*target.Kind]chan struct{}{}, reactive: sets.New[string](), limits: map[types.UID]int{}},
 	}
 }
 
-// With returns the same manager under the policy of a spec.fieldOwnership.
-func (m *Manager) With(spec v1alpha1.FieldOwnership) *Manager {
-	with := *m
-	with.policy = PolicyFor(spec)
-	return &with
+// Sync is a series of steps on one target. Its caller loops: decide, take a step, and go on with the version that this returns.
+type Sync struct {
+	manager          *Manager
+	steps, lostRaces int
+	lastRace         error
 }
 
-// Goal is what a sync aims for. The zero value asks only that no claim of ours stays.
-type Goal struct {
-	// Latest is given each version of the target that the manager gets, and
-	// returns the one to go on with. nil ends the sync.
-	Latest func(*target.Target) *target.Target
-	// Desired is asked before each step, since the target may have changed.
-	Desired func(*target.Target) []Desired
-	// Allow may hold a plan back, which ends the sync. It sees each plan, also
-	// one that has nothing to do.
-	Allow func(*target.Target, Plan) bool
-	// Ours reports whether a slot's value is cagraft's, whoever has a claim on it. By default that of a marked slot is.
-	Ours func(target.Slot) bool
-	// Unmark returns the marks to remove.
-	Unmark func(*target.Target) []target.Mark
-	// Done is told each step that succeeded.
-	Done func(Step)
-}
+// Begin starts a Sync.
+func (m *Manager) Begin() *Sync { return &Sync{manager: m} }
 
-// Step is one change to a target: a write of values or marks with its release,
-// or else an eviction.
-type Step struct {
-	Target *target.Target
-	Plan   Plan
-	// Wrote is set if it wrote a value.
-	Wrote, Evicted bool
-}
-
-// Sync decides about each desired slot, writes the values and marks, releases the claim
-// that this makes, and evicts the managers that the policy takes over from. It
-// starts again when it loses a race. A target that is deleted meanwhile is no error.
-func (m *Manager) Sync(ctx context.Context, t *target.Target, goal Goal) error {
-	var err error
-	for steps, lostRaces := 0, 0; t != nil; steps++ {
-		step, next := Step{Target: t}, change{marks: t.Marks, overridden: t.Overridden}
-		// A leftover claim goes first: an apply would delete the bundles that it covers.
-		if !t.Claimed() {
-			var stale []target.Mark
-			if goal.Unmark != nil {
-				stale = goal.Unmark(t)
-			}
-			step.Plan = m.plan(t, goal)
-			if step.Plan.Done() && len(stale) == 0 {
-				return nil
-			}
-			stale = append(stale, step.Plan.unmarks()...)
-			next = change{values: step.Plan.writes(), marks: t.Marks.Edit(step.Plan.Marks(), stale), pinSlots: lostRaces >= busyAfter}
-			next = m.remember(t, next, goal.Ours)
-		}
-		if steps == maxSteps {
-			return cmp.Or(err, errors.New("the API server accepts the change but does not keep it"))
-		}
-
-		step.Wrote = len(next.values) > 0
-		switch {
-		case step.Wrote, next.marks != t.Marks:
-			t, err = m.inject(ctx, t, next)
-		case step.Plan.Evicts():
-			step.Evicted = true
-			t, err = m.evict(ctx, t, step.Plan)
-		default:
-			t, err = m.releaseLeftover(ctx, t)
-		}
-		if goal.Latest != nil {
-			t = goal.Latest(t)
-		}
-
-		switch {
-		case errors.Is(err, errGone):
-			return nil
-		case errors.Is(err, errStale):
-			lostRaces++
-		case err != nil:
-			return err
-		case goal.Done != nil && !step.Plan.Done():
-			goal.Done(step)
-		}
+// Step makes one change: it releases a leftover claim, or writes the plan's values and marks, or evicts.
+// It returns the latest version of the target, or nil if that is gone. A lost race is no error, and leaves taken false.
+func (s *Sync) Step(ctx context.Context, t *target.Target, plan Plan) (latest *target.Target, taken bool, err error) {
+	if s.steps == maxSteps {
+		return t, false, cmp.Or(s.lastRace, errors.New("the API server accepts the change but does not keep it"))
 	}
-	return nil
+	s.steps++
+	m, next := s.manager, s.manager.changeFor(t, plan)
+	next.pinSlots = s.lostRaces >= busyAfter
+	switch {
+	// A leftover claim goes first: an apply would delete the bundles that it covers.
+	case t.Claimed():
+		latest, err = m.releaseLeftover(ctx, t)
+	case plan.OnlyEvicts():
+		latest, err = m.evict(ctx, t, plan)
+	default:
+		latest, err = m.inject(ctx, t, next)
+	}
+	s.lastRace = nil
+	switch {
+	case errors.Is(err, errGone):
+		return nil, false, nil
+	case errors.Is(err, errStale):
+		s.lostRaces, s.lastRace = s.lostRaces+1, err
+		return latest, false, nil
+	}
+	return latest, err == nil && !t.Claimed(), err
 }
 
-func (m *Manager) plan(t *target.Target, goal Goal) Plan {
-	if goal.Desired == nil {
-		return nil
+// Settle is the loop for a caller that needs nothing but the target to decide. It returns the last version that it saw.
+func (m *Manager) Settle(ctx context.Context, t *target.Target, decide func(*target.Target) Plan) (*target.Target, error) {
+	for sync := m.Begin(); ; {
+		plan := decide(t)
+		if plan.Done() && !t.Claimed() {
+			return t, nil
+		}
+		latest, _, err := sync.Step(ctx, t, plan)
+		if latest == nil || err != nil {
+			return cmp.Or(latest, t), err
+		}
+		t = latest
 	}
-	plan := m.policy.Plan(goal.Desired(t))
-	if goal.Allow != nil && !goal.Allow(t, plan) {
-		return nil
-	}
-	return plan
+}
+
+// Release removes a claim of ours that a crash has left, if there is one.
+func (m *Manager) Release(ctx context.Context, t *target.Target) (*target.Target, error) {
+	return m.Settle(ctx, t, func(*target.Target) Plan { return nil })
 }

@@ -6,6 +6,7 @@ import (
 	. "github.com/onsi/gomega"
 	"k8s.io/utils/clock"
 
+	"cagraft.dev/cagraft/api/v1alpha1"
 	"cagraft.dev/cagraft/internal/bundle"
 	"cagraft.dev/cagraft/internal/ssa"
 	"cagraft.dev/cagraft/internal/target"
@@ -28,10 +29,9 @@ func TestAWriteWhoseReplyIsMissedIsReleased(t *testing.T) {
 	manager := ssa.NewManager(cluster, ssa.Always, clock.RealClock{})
 	manager.BypassOneRequestClient()
 
-	g.Expect(manager.Sync(t.Context(), live(), ssa.Goal{Desired: func(t *target.Target) []ssa.Desired {
-		return []ssa.Desired{{Slot: t.Slots[0], Bundle: want}}
-	}})).To(Succeed())
-
+	g.Expect(manager.Settle(t.Context(), live(), func(t *target.Target) ssa.Plan {
+		return ssa.Plan{ssa.PolicyFor(v1alpha1.FieldOwnership{}).Decide(t.Slots[0], want)}
+	})).NotTo(BeNil())
 	g.Expect(live().Slots[0].Value()).To(Equal(want.PEM()))
 	g.Expect(live().Managers).To(ConsistOf(kit.Deployer))
 }

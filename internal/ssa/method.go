@@ -64,12 +64,15 @@ func (m *Manager) MayBlock(slot target.Slot) bool {
 
 // choose asks the API server about the admission policy only where that decides.
 func (m *Manager) choose(ctx context.Context, t *target.Target, c change) method {
-	// An apply cannot remove an annotation, which it does not own. That matters only where a patch blocks no upgrade.
-	removes := len(c.annotations(t)) < len(c.edits(t))
-	if len(c.values) == 0 || removes && !jsonPatch.blocks(c.values[0].Slot) {
+	// An apply cannot remove an annotation or a bundle, which it does not own. That matters only where a patch blocks no upgrade.
+	removes := len(c.annotations(t)) < len(c.edits(t)) || len(c.removals) > 0
+	if len(c.values) == 0 {
 		return jsonPatch
 	}
 	first := c.values[0]
+	if removes && !jsonPatch.blocks(first.Slot) {
+		return jsonPatch
+	}
 	now := m.circumstances(first.Slot)
 	now.busy = c.pinSlots
 	without := m.policy.method(first.Slot, now)

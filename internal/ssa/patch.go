@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"slices"
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -49,8 +50,8 @@ func changePatch(t *target.Target, c change) []operation {
 	if t.Kind.Keyed {
 		return append(operations, keyPatch(t, c.values[0])...)
 	}
-	for _, d := range c.values {
-		tests, path := pinSlot(t, d.Slot)
+	for _, d := range slices.Concat(c.values, c.removals) {
+		tests, path := pinSlot(d.Slot)
 		operations = append(operations, tests...)
 		if c.pinSlots {
 			config := maps.Clone(d.Slot.Config)
@@ -59,7 +60,11 @@ func changePatch(t *target.Target, c change) []operation {
 			}
 			operations = append(operations, operation{"test", path, config})
 		}
-		operations = append(operations, operation{"add", path + "/" + target.BundleField, encode(d.Write.PEM())})
+		edit := operation{"add", path + "/" + target.BundleField, encode(d.Write.PEM())}
+		if d.Remove {
+			edit = operation{Op: "remove", Path: edit.Path}
+		}
+		operations = append(operations, edit)
 	}
 	return append(operations, annotationsPatch(t, c)...)
 }
@@ -84,21 +89,11 @@ var absent = json.RawMessage("null")
 func escape(key string) string { return strings.ReplaceAll(key, "/", "~1") }
 
 // pinSlot returns the path of a slot's client config, and the test that it is still there.
-func pinSlot(t *target.Target, slot target.Slot) (tests []operation, path string) {
-	if t.Kind.List != "" {
-		path = fmt.Sprintf("/%s/%d", t.Kind.List, slot.Index)
-		tests = []operation{{"test", path + "/name", slot.Name}}
+func pinSlot(slot target.Slot) (tests []operation, path string) {
+	if slot.Kind.List != "" {
+		tests = []operation{{"test", fmt.Sprintf("/%s/%d/name", slot.Kind.List, slot.Index), slot.Name}}
 	}
-	return tests, path + "/" + strings.Join(t.Kind.Config, "/")
-}
-
-// patchOrRetry is for a patch that a lost race makes needless: the change that won brings another sync.
-func (m *Manager) patchOrRetry(ctx context.Context, t *target.Target, operations []operation) (*target.Target, error) {
-	patched, err := m.patch(ctx, t, append([]operation{{"test", "/metadata/uid", t.UID}}, operations...))
-	if err != nil {
-		patched, err = m.diagnose(ctx, t, err)
-	}
-	return patched, ignoreRace(err)
+	return tests, slot.Path()
 }
 
 func entryPath(index int) string { return fmt.Sprintf("/metadata/managedFields/%d", index) }

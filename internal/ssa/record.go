@@ -16,13 +16,16 @@ import (
 // Without an owner, the annotation would go with the last one of the deployer.
 const recordManager = client.FieldOwner("cagraft-conversion-check")
 
+// TrialManager makes the dry runs that try a policy. It is not the policy's Owner, whom the guard lets pass.
+const TrialManager = client.FieldOwner("cagraft-probe")
+
 // Record writes the annotation cagraft.dev/conversion of a CRD, unless that has changed since it was read.
 func (m *Manager) Record(ctx context.Context, crd *target.Target, record storage.Record) error {
 	value := record.String()
 	if value == crd.Versions.Record.String() {
 		return nil
 	}
-	if size := storedSize(crd) + len(value) + claimSize(crd); size > storageLimit {
+	if size := storedSize(crd) + len(value) + crd.ClaimSize(); size > target.StorageLimit {
 		return fmt.Errorf("the CRD would take %d KiB, which is past the API server's size limit", size>>10)
 	}
 
@@ -44,4 +47,14 @@ func (m *Manager) Record(ctx context.Context, crd *target.Target, record storage
 		return m.Record(ctx, latest, record)
 	}
 	return ignoreRace(err)
+}
+
+// RefusesLossyDrop reports whether the policy conversion-check would refuse a commit that drops a CRD's conversion. In doubt it would not.
+func (m *Manager) RefusesLossyDrop(ctx context.Context, crd *target.Target) bool {
+	commit := []operation{{Op: "remove", Path: "/spec/conversion"}}
+	for i, version := range crd.Versions.All {
+		commit = append(commit, operation{"add", fmt.Sprintf("/spec/versions/%d/storage", i), version.Name == crd.Versions.LossyStorage()})
+	}
+	_, err := m.patch(ctx, crd, commit, TrialManager, client.DryRunAll)
+	return target.IsLossyDrop(err)
 }

@@ -36,7 +36,7 @@ func (m *Manager) revert(ctx context.Context, before, reply *target.Target, c ch
 	if len(earlier.GetManagedFields()) == 0 {
 		return reply, nil // another writer has dropped them
 	}
-	m.server.tooLarge.Store(int64(sizeAfter(before, c)))
+	m.noteTooLarge(before, sizeAfter(before, c))
 
 	// The values go first: without managedFields a patch makes no claim, which would take room.
 	field := cmp.Or(reply.Kind.List, reply.Kind.Config[0])

@@ -1,12 +1,14 @@
 package ssa
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -24,8 +26,6 @@ const dryRunPatience = time.Second
 // server is what the manager has learnt of the API server, under any policy.
 type server struct {
 	refusesApply atomic.Bool
-	// tooLarge is the smallest size that etcd has refused, or 0.
-	tooLarge atomic.Int64
 
 	mu     sync.Mutex
 	claims map[*target.Kind]claimFate
@@ -33,6 +33,8 @@ type server struct {
 	dryRuns map[*target.Kind]chan struct{}
 	// reactive has the deployers that have applied within one of our windows, and may do so at each write.
 	reactive sets.Set[string]
+	// limits has the size limit of each target that etcd has refused. One reply proves nothing of other targets.
+	limits map[types.UID]int
 }
 
 // claimFate is what last became of a claim of ours.
@@ -78,7 +80,7 @@ func (m *Manager) DropsClaims(ctx context.Context, t *target.Target, d Decision)
 	}
 	ctx, cancel := m.withTimeout(ctx)
 	defer cancel()
-	operations, path := pinSlot(t, d.Slot)
+	operations, path := pinSlot(d.Slot)
 	reply, err := m.patch(ctx, t, append(operations, operation{"add", path + "/" + target.BundleField, encode(value)}), client.DryRunAll)
 	if err != nil || len(reply.Managers) == 0 {
 		return false
@@ -127,4 +129,16 @@ func (m *Manager) circumstances(slot target.Slot) circumstances {
 	m.server.mu.Lock()
 	defer m.server.mu.Unlock()
 	return circumstances{mode: m.currentMode(), reactive: m.server.reactive.Has(slot.Deployer().Manager)}
+}
+
+func (m *Manager) noteTooLarge(t *target.Target, size int) {
+	m.server.mu.Lock()
+	defer m.server.mu.Unlock()
+	m.server.limits[t.UID] = size - 1
+}
+
+func (m *Manager) sizeLimit(t *target.Target) int {
+	m.server.mu.Lock()
+	defer m.server.mu.Unlock()
+	return cmp.Or(m.server.limits[t.UID], target.StorageLimit)
 }

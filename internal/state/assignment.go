@@ -2,6 +2,7 @@ package state
 
 import (
 	"cmp"
+	"slices"
 
 	"cagraft.dev/cagraft/internal/selector"
 	"cagraft.dev/cagraft/internal/target"
@@ -67,17 +68,17 @@ func (in *Injection) priority() int {
 type Assignment struct {
 	selector.Selection
 
-	Target *target.Target
+	View
 	// Won and Lost divide the selected slots.
 	Won  []target.Slot
 	Lost []LostSlot
-
-	winners Winners
+	// Left have the injection's mark, and nothing serves them: they were released, or have moved.
+	Left []target.Slot
 }
 
 // Served reports whether any injection writes a bundle into a slot of the target.
 func (a Assignment) Served(slot target.Slot) bool {
-	winner := a.winners[slot.Name]
+	winner := a.Winners[slot.Name]
 	return winner != nil && !winner.Sourceless
 }
 
@@ -89,16 +90,28 @@ type LostSlot struct {
 }
 
 // Assign returns the injection's share of a target.
-func (in *Injection) Assign(t *target.Target, winners Winners) Assignment {
-	a := Assignment{Selection: in.Selector.Select(t), Target: t, winners: winners}
+func (in *Injection) Assign(view View) Assignment {
+	a := Assignment{Selection: in.Selector.Select(view.Target), View: view}
+	for _, slot := range view.Target.Slots {
+		if view.Winners[slot.Name] == nil && in.marked(slot) {
+			a.Left = append(a.Left, slot)
+		}
+	}
 	for _, slot := range a.Slots {
-		if winner := winners[slot.Name]; winner == nil || winner.Key == in.Key {
+		if winner := view.Winners[slot.Name]; winner == nil || winner.Key == in.Key {
 			a.Won = append(a.Won, slot)
 		} else {
 			a.Lost = append(a.Lost, LostSlot{slot, winner.Key})
 		}
 	}
 	return a
+}
+
+// Strays returns the slots that have moved from the injection to a Service which nothing serves.
+func (a Assignment) Strays() []target.Slot {
+	return slices.DeleteFunc(slices.Clone(a.Left), func(slot target.Slot) bool {
+		return !slot.Moved() || slot.Service.Name == "" || slot.Mark.State == target.Released || a.Target.InjectorAnnotation() != ""
+	})
 }
 
 // ServerNames returns the names by which the API server calls the selected URLs,

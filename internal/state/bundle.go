@@ -10,7 +10,6 @@ import (
 	"cagraft.dev/cagraft/internal/drift"
 	"cagraft.dev/cagraft/internal/rotation"
 	"cagraft.dev/cagraft/internal/source"
-	"cagraft.dev/cagraft/internal/ssa"
 	"cagraft.dev/cagraft/internal/target"
 	"cagraft.dev/cagraft/internal/verify"
 )
@@ -37,8 +36,6 @@ type Bundle struct {
 	Stored digest.Digest
 	// Sequence is that of the store before the first read.
 	Sequence Sequence
-	// MarkAs is the installation under whose name the slots are to be marked, if they are.
-	MarkAs string
 	// Known has the slots that have been adopted from. It is nil while there is no bundle.
 	Known rotation.SlotSet
 
@@ -97,9 +94,4 @@ func (b *Bundle) Ownership(in *Injection) v1alpha1.FieldOwnership {
 		return v1alpha1.FieldOwnership{}
 	}
 	return in.Ownership
-}
-
-// Plan is what a sync of the injection's share would decide now.
-func (b *Bundle) Plan(in *Injection, a Assignment, records Records, hold Hold) ssa.Plan {
-	return ssa.PolicyFor(hold.Limit(b.Ownership(in))).Plan(b.Desired(in, a, records))
 }

@@ -1,7 +1,6 @@
 package state
 
 import (
-	"maps"
 	"time"
 
 	"cagraft.dev/cagraft/internal/bundle"
@@ -11,41 +10,63 @@ import (
 // formerFor is how long a CAInjection may come after the deploy that took a CA out of Git.
 const formerFor = 10 * time.Minute
 
-// former is a CA that a deployer had in a slot until a moment ago. Its server may still use it.
+// former is a slot as it was before someone took cagraft's bundle or mark, or the deployer's CA, out of it.
 type former struct {
-	value string
+	target.Slot
 	until time.Time
 }
 
-// formerValues carries those of the known version over to the next.
-func formerValues(known version, next *target.Target, now time.Time) map[string]former {
-	values := maps.Clone(known.former)
-	maps.DeleteFunc(values, func(_ string, f former) bool { return now.After(f.until) })
-	if known.target == nil {
-		return values
+// formerSlots carries those of the known version over to the next.
+func formerSlots(known version, next *target.Target, now time.Time) map[string]former {
+	if known.target == nil || known.target.UID != next.UID {
+		return nil
 	}
-	for _, old := range known.target.Slots {
-		if !old.Deployed() || len(old.Marks) > 0 {
+	old := map[string]target.Slot{}
+	for _, slot := range known.target.Slots {
+		old[slot.Name] = slot
+	}
+	var slots map[string]former
+	for _, slot := range next.Slots {
+		if slot.Intact() {
 			continue
 		}
-		slot, _ := next.Slot(old.Name)
-		if slot.Value() == old.Value() || slot.Address != old.Address || !bundle.Usable(old.Value()) || values[old.Name].value != "" {
-			continue
+		f, was := known.former[slot.Name], old[slot.Name]
+		lostOwnCA := was.Deployed() && was.Value() != slot.Value() && bundle.Usable(was.Value())
+		if was.Intact() || lostOwnCA {
+			f = former{was, now.Add(formerFor)}
 		}
-		if values == nil {
-			values = map[string]former{}
+		if now.Before(f.until) {
+			if slots == nil {
+				slots = map[string]former{}
+			}
+			slots[slot.Name] = f
 		}
-		values[old.Name] = former{old.Value(), now.Add(formerFor)}
 	}
-	return values
+	return slots
 }
 
-// Former returns the CA that a slot's deployer has taken out of it just now, if any.
-func (s *Store) Former(ref target.Ref, slot string) string {
+// View is a target with all that the store knows of it.
+type View struct {
+	// Target is nil if there is none.
+	Target  *target.Target
+	Winners Winners
+	// Former has, by name, each slot as it was before it lost a bundle just now. Its server may still need that.
+	Former map[string]target.Slot
+}
+
+// View returns the zero value if there is no such target.
+func (s *Store) View(ref target.Ref) View {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
-	if f := s.versionOf(ref).former[slot]; s.clock.Now().Before(f.until) {
-		return f.value
+	m := s.targets[ref]
+	if m == nil {
+		return View{}
 	}
-	return ""
+	view := View{Target: m.target, Winners: m.winners, Former: map[string]target.Slot{}}
+	for name, f := range m.former {
+		if s.clock.Now().Before(f.until) {
+			view.Former[name] = f.Slot
+		}
+	}
+	return view
 }

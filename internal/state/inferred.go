@@ -35,7 +35,7 @@ func (in Inferred) For(t *target.Target) *Injection {
 	mayWrite := func(slot target.Slot) bool { return in.Selector.Tenant.MayWrite(t, slot) }
 	servedBeyondTheRule := func(slot target.Slot) bool {
 		probed := slices.ContainsFunc(in.Object.Status.Servers, func(s v1alpha1.ServerStatus) bool { return s.Address == slot.HostPort() })
-		marked := slices.ContainsFunc(slot.Marks, func(m target.Mark) bool { return m.InjectedBy() == in.Key.InjectedBy() })
+		marked := slot.Mark.InjectedBy == in.Key.InjectedBy() && slot.Mark.State != target.Released && !slot.Moved()
 		return !mayWrite(slot) && (probed || marked)
 	}
 	injectedBeyondTheRule := in.Row(t).State == v1alpha1.TargetInjected && !slices.ContainsFunc(t.Slots, mayWrite)

@@ -13,7 +13,7 @@ import (
 // match is a target with the injections that it concerns.
 type match struct {
 	version
-	// concerned also has those that are denied, skip it, or only name it.
+	// concerned also has those that are denied, skip it, only name it, or have left a mark.
 	concerned  sets.Set[*Injection]
 	candidates []Candidate
 	// winners is replaced, never changed.
@@ -26,7 +26,12 @@ func (in *Injection) match(t *target.Target) (c Candidate, concerned bool) {
 	for _, slot := range selection.Slots {
 		c.Slots = append(c.Slots, slot.Name)
 	}
-	return c, !selection.Empty() || selection.Withheld || in.Selector.Names(t)
+	return c, !selection.Empty() || selection.Withheld || in.Selector.Names(t) || slices.ContainsFunc(t.Slots, in.marked)
+}
+
+// marked is false for an annotation, which has no status in which to name the slot.
+func (in *Injection) marked(slot target.Slot) bool {
+	return in.Key.Kind == CAInjection && slot.Mark.Exists() && ParseKey(slot.Mark.InjectedBy) == in.Key
 }
 
 func (m *match) add(c Candidate) {
@@ -67,6 +72,9 @@ func (s *Store) replace(ref target.Ref, next *match) Affected {
 	injections := sets.New[Key]()
 	reassigned := sets.New(old.winners.keys()...).Insert(next.winners.keys()...)
 	for in := range next.concerned {
+		if slices.ContainsFunc(next.target.Slots, in.marked) {
+			reassigned.Insert(in.Key)
+		}
 		if s.injections[in.Key] == nil {
 			s.injections[in.Key], s.matched[in.Key] = in, sets.New[target.Ref]()
 			reassigned.Insert(in.Key)

@@ -3,8 +3,6 @@
 package state
 
 import (
-	"sync/atomic"
-
 	"cagraft.dev/cagraft/api/v1alpha1"
 	"cagraft.dev/cagraft/internal/conversion"
 	"cagraft.dev/cagraft/internal/kube"
@@ -15,7 +13,8 @@ import (
 
 // State is made before any controller. Each field has one writer.
 type State struct {
-	Kinds target.Kinds
+	Kinds        target.Kinds
+	Installation Installation
 
 	// The watches write these.
 
@@ -36,10 +35,6 @@ type State struct {
 
 	// Writes has, for each target, a result for each injection that wins a slot of it.
 	Writes Table[target.Ref, map[Key]Write]
-	// Ledger has the slots whose bundle is cagraft's. The controller table restores it.
-	Ledger Ledger
-	// Strayed has each injection from which a slot has strayed, or had.
-	Strayed Topic[Key]
 	// Events has what was done to targets, until an injection's next status takes it.
 	Events Aggregator[Key]
 	// Freed has each target that has lost a claim which blocked its upgrades.
@@ -62,8 +57,6 @@ type State struct {
 
 	// The controllers policies and status write these.
 
-	// DropsOrphans is set while the admission policy is installed.
-	DropsOrphans atomic.Bool
 	// PolicyChanges tells that the API server may now act on other admission policies.
 	PolicyChanges Topic[struct{}]
 	// Verdicts has those on the servers of each annotation, which has no status.
@@ -89,6 +82,14 @@ type State struct {
 	Reprobes Topic[Caller]
 	// Assessments asks for the finding on a CRD that an injection has just come to select.
 	Assessments Topic[target.Ref]
+}
+
+// Installation is one deployment of cagraft.
+type Installation struct {
+	// Name is that of its table, and is in its marks: its namespace, and for a shard also a dot and a hash.
+	Name string
+	// Guard is set if its marks are to have the guard keep bundles.
+	Guard bool
 }
 
 // Repair is that of the managedFields of a deployer's objects, which named a version that their CRD has lost.

@@ -1,6 +1,7 @@
 package state
 
 import (
+	"cmp"
 	"iter"
 	"maps"
 	"slices"
@@ -120,12 +121,12 @@ func (s *Store) Assignments(in *Injection) iter.Seq[Assignment] {
 		refs := s.matched[in.Key].UnsortedList()
 		s.mu.RUnlock()
 		for _, ref := range refs {
-			t, winners := s.Target(ref)
-			if t == nil {
+			view := s.View(ref)
+			if view.Target == nil {
 				continue
 			}
-			a := in.Assign(t, winners)
-			concerned := !a.Empty() || a.Withheld
+			a := in.Assign(view)
+			concerned := !a.Empty() || a.Withheld || len(a.Left) > 0
 			if concerned && !yield(a) {
 				return
 			}
@@ -166,11 +167,14 @@ func (s *Store) setInjection(key Key, in *Injection) Affected {
 	injections, reassigned, targets := sets.New(key), sets.New(key), []target.Ref(nil)
 	for ref := range touched.Union(s.matched[key]) {
 		m := s.targets[ref]
+		if slices.ContainsFunc(m.target.Slots, cmp.Or(in, old).marked) {
+			targets = append(targets, ref) // what becomes of a slot that it has left depends on it
+		}
 		if winners := ChooseWinners(m.candidates); !maps.Equal(winners, m.winners) {
 			reassigned.Insert(m.winners.keys()...).Insert(winners.keys()...)
 			m.winners, targets = winners, append(targets, ref)
-			for _, c := range m.candidates {
-				injections.Insert(c.Key)
+			for other := range m.concerned {
+				injections.Insert(other.Key)
 			}
 		}
 	}

@@ -106,9 +106,9 @@ func TestAssign(t *testing.T) {
 	g, shared := NewWithT(t), webhooks("shared", "team", "other")
 	team, platform := named("team", "main", 0, "shared"), named("platform", "main", 0, "shared")
 
-	g.Expect(describe(team.Assign(shared, Winners{"team": team}))).To(Equal("shared won=[team] denied=[other]"))
-	g.Expect(describe(team.Assign(shared, Winners{"team": platform}))).To(Equal("shared won=[] denied=[other] team>platform/main"))
-	g.Expect(describe(platform.Assign(shared, Winners{"team": platform, "other": platform}))).To(Equal("shared won=[team other] denied=[]"))
+	g.Expect(describe(team.Assign(View{Target: shared, Winners: Winners{"team": team}}))).To(Equal("shared won=[team] denied=[other]"))
+	g.Expect(describe(team.Assign(View{Target: shared, Winners: Winners{"team": platform}}))).To(Equal("shared won=[] denied=[other] team>platform/main"))
+	g.Expect(describe(platform.Assign(View{Target: shared, Winners: Winners{"team": platform, "other": platform}}))).To(Equal("shared won=[team other] denied=[]"))
 }
 
 func TestADeniedInjectionAndANewBundleDoNotAffectEachOther(t *testing.T) {
@@ -139,7 +139,7 @@ func TestTheIndexFollowsAnyChanges(t *testing.T) {
 				}
 			}
 			for key, in := range injections {
-				if a := in.Assign(t, ChooseWinners(candidates)); !a.Empty() || a.Withheld {
+				if a := in.Assign(View{Target: t, Winners: ChooseWinners(candidates)}); !a.Empty() || a.Withheld {
 					shares[key] = slices.Sorted(slices.Values(append(shares[key], describe(a))))
 				}
 			}

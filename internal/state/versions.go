@@ -53,8 +53,11 @@ func (s *Store) Watched(old, current *target.Target) {
 }
 
 // Replied takes a version from a reply. Only the watch adds targets: a late
-// reply must not bring a deleted one back.
+// reply must not bring a deleted one back. It passes over nil.
 func (s *Store) Replied(t *target.Target) {
+	if t == nil {
+		return
+	}
 	s.put(t.Ref(), version{target: t, replied: s.clock.Now()}, func(known version) bool {
 		return known.target != nil && known.target.UID == t.UID && newer(t, known.target)
 	})
@@ -108,6 +111,13 @@ func (s *Store) putUnmatched(ref target.Ref, next version, replaces func(version
 		return outcome{}, false
 	}
 	m := s.targets[ref]
+	// The mark of a slot without a winner decides whom the target concerns.
+	for i, slot := range next.target.Slots {
+		was := known.target.Slots[i]
+		if m.winners[slot.Name] == nil && (slot.Mark != was.Mark || slot.Intact() != was.Intact()) {
+			return outcome{}, false
+		}
+	}
 	m.version = s.number(next, known)
 	winners := sets.New(m.winners.keys()...).UnsortedList()
 	return outcome{true, known.target, Affected{Injections: winners, Targets: []target.Ref{ref}}}, true
@@ -130,10 +140,14 @@ func (s *Store) putMatched(ref target.Ref, next version, replaces func(version) 
 
 // number gives a version its place in the sequence.
 func (s *Store) number(next, known version) version {
-	next.valuesSeen, next.former = known.valuesSeen, known.former
-	if next.target != nil && (known.target == nil || !known.target.SameValuesAs(next.target)) {
+	next.valuesSeen = known.valuesSeen
+	if next.target == nil {
+		return next
+	}
+	next.former = formerSlots(known, next.target, s.clock.Now())
+	if known.target == nil || !known.target.SameValuesAs(next.target) {
 		s.sequence++
-		next.valuesSeen, next.former = s.sequence, formerValues(known, next.target, s.clock.Now())
+		next.valuesSeen = s.sequence
 	}
 	return next
 }

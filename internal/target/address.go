@@ -58,12 +58,16 @@ func (a Address) HostPort() string {
 	return net.JoinHostPort(a.ServerName(), a.Port)
 }
 
-// Server tells servers apart as the guard does: a Service is one on all its ports.
+// Server is one word that tells servers apart, as the guard does: a Service is one on all its ports.
 func (a Address) Server() string {
-	if a.Service.Name == "" {
-		return a.HostPort()
+	switch {
+	case a.Service.Name != "":
+		// The API server accepts any text as the name of a webhook's Service.
+		return url.PathEscape(a.Service.Namespace) + "/" + url.PathEscape(a.Service.Name)
+	case a.Host != "":
+		return a.Host + ":" + a.Port
 	}
-	return a.Service.String()
+	return ""
 }
 
 // Call is an address with the caBundle that is to verify it. Slots whose calls

@@ -2,81 +2,111 @@ package target
 
 import (
 	"cmp"
-	"net/url"
+	"crypto/sha256"
+	"encoding/base64"
+	"maps"
 	"slices"
 	"strings"
 )
 
-// Mark tells the guard's policy to keep the bundle of one slot. It is one line
-// of words, which CEL can split and a person can read:
+// MarkState says what cagraft does for a marked slot.
+type MarkState string
+
+// The states.
+const (
+	// Guarded has the guard keep the bundle.
+	Guarded MarkState = "guarded"
+	// Unguarded leaves each repair to the controller.
+	Unguarded MarkState = "unguarded"
+	// Released is that of a slot which nothing serves any more, and which still holds cagraft's bundle.
+	Released MarkState = "released"
+)
+
+// Mark is the one record of a slot. The zero value is none. It is stored as a line of words, which CEL can split and a person can read:
 //
-//	<slot> <injection> installation=<name> [deployer=<field manager>]
-type Mark string
-
-// NewMark returns the mark of a slot.
-func NewMark(slot Slot, injectedBy, installation string) Mark {
-	return Mark(slot.markName() + " " + injectedBy + " installation=" + installation)
+//	<slot> <injection> installation=<name> server=<server> bundle=<digest> state=<state> [deployer=<field manager>]
+type Mark struct {
+	// Slot is the webhook's name, and empty for a kind that has one slot.
+	Slot string
+	// InjectedBy is a CAInjection as namespace/name, or an annotation with its value.
+	InjectedBy   string
+	Installation string
+	// Server is the one that the slot called when it got its bundle, and Bundle is the Digest of that.
+	// A stored mark may lack both. It then stands for whatever the slot calls and holds.
+	Server, Bundle string
+	State          MarkState
+	// Deployer is set if the bundle is an operator's. It is then kept against that field manager alone.
+	Deployer string
 }
 
-// OnlyAgainst returns a mark under which others than the deployer may write another certificate.
-func (m Mark) OnlyAgainst(deployer string) Mark {
-	return m + " deployer=" + Mark(url.PathEscape(deployer))
+// Digest stands for a caBundle. The guard pads one with newlines, so those do not count.
+func Digest(value string) string {
+	sum := sha256.Sum256([]byte(strings.TrimRight(value, "\n")))
+	return base64.RawURLEncoding.EncodeToString(sum[:12])
 }
 
-func (s Slot) markName() string { return cmp.Or(s.Name, BundleField) }
+// Exists reports whether it is a mark at all.
+func (m Mark) Exists() bool { return m != Mark{} }
 
-func (m Mark) word(i int) string {
-	if words := strings.Split(string(m), " "); i < len(words) {
-		return words[i]
+func (m Mark) String() string {
+	words := []string{cmp.Or(m.Slot, BundleField), m.InjectedBy}
+	for _, pair := range [][2]string{
+		{"installation", m.Installation}, {"server", m.Server}, {"bundle", m.Bundle}, {"state", string(m.State)}, {"deployer", m.Deployer},
+	} {
+		if pair[1] != "" {
+			words = append(words, pair[0]+"="+pair[1])
+		}
 	}
-	return ""
+	return strings.Join(words, " ")
 }
 
-// Slot returns the webhook's name, which is empty for a kind that has one slot.
-func (m Mark) Slot() string {
-	if name := m.word(0); name != BundleField {
-		return name
+// parseMark passes over words that it does not know.
+func parseMark(line string) (m Mark, valid bool) {
+	words := strings.Split(line, " ")
+	if len(words) < 3 {
+		return Mark{}, false
 	}
-	return ""
+	values := map[string]string{}
+	for _, word := range words[2:] {
+		key, value, _ := strings.Cut(word, "=")
+		values[key] = value
+	}
+	m = Mark{
+		Slot: words[0], InjectedBy: words[1], Installation: values["installation"], Server: values["server"],
+		Bundle: values["bundle"], State: cmp.Or(MarkState(values["state"]), Guarded), Deployer: values["deployer"],
+	}
+	if m.Slot == BundleField {
+		m.Slot = ""
+	}
+	return m, true
 }
-
-// InjectedBy returns a CAInjection as namespace/name, or an annotation with its value.
-func (m Mark) InjectedBy() string { return m.word(1) }
-
-// Installation names the one that may edit the mark.
-func (m Mark) Installation() string { return strings.TrimPrefix(m.word(2), "installation=") }
 
 // Marks is the value of the annotation cagraft.dev/injected-by.
 type Marks string
 
-// List returns each line.
-func (m Marks) List() []Mark {
-	var marks []Mark
+// BySlot returns the first mark of each slot, as the guard takes it.
+func (m Marks) BySlot() map[string]Mark {
+	marks := map[string]Mark{}
 	for line := range strings.SplitSeq(string(m), "\n") {
-		// Stored marks may end in a word that has no meaning any more.
-		line, _, _ = strings.Cut(line, " new=")
-		if line != "" {
-			marks = append(marks, Mark(line))
+		if mark, valid := parseMark(line); valid && !marks[mark.Slot].Exists() {
+			marks[mark.Slot] = mark
 		}
 	}
 	return marks
 }
 
-// Edit returns the marks with some removed and others set. One that is set
-// replaces that of its slot and installation.
-func (m Marks) Edit(set, remove []Mark) Marks {
-	if len(set)+len(remove) == 0 {
+// With returns the annotation with other marks for some slots. A zero mark removes that of its slot.
+func (m Marks) With(changes map[string]Mark) Marks {
+	if len(changes) == 0 {
 		return m
 	}
+	marks := m.BySlot()
+	maps.Copy(marks, changes)
 	var lines []string
-	for _, old := range m.List() {
-		replaced := slices.ContainsFunc(set, func(mark Mark) bool { return mark.Slot() == old.Slot() && mark.Installation() == old.Installation() })
-		if !replaced && !slices.Contains(remove, old) {
-			lines = append(lines, string(old))
+	for _, mark := range marks {
+		if mark.Exists() {
+			lines = append(lines, mark.String())
 		}
-	}
-	for _, mark := range set {
-		lines = append(lines, string(mark))
 	}
 	slices.Sort(lines)
 	return Marks(strings.Join(lines, "\n"))
@@ -84,11 +114,19 @@ func (m Marks) Edit(set, remove []Mark) Marks {
 
 func (t *Target) readMarks(annotation string) {
 	t.Marks = Marks(annotation)
-	bySlot := map[string][]Mark{}
-	for _, mark := range t.Marks.List() {
-		bySlot[mark.Slot()] = append(bySlot[mark.Slot()], mark)
-	}
+	marks := t.Marks.BySlot()
 	for i, slot := range t.Slots {
-		t.Slots[i].Marks = bySlot[slot.Name]
+		t.Slots[i].Mark = marks[slot.Name]
 	}
 }
+
+// Intact reports whether the slot holds the value for which it was marked.
+func (s Slot) Intact() bool {
+	return s.Mark.Exists() && s.Value() != "" && (s.Mark.Bundle == "" || s.Mark.Bundle == Digest(s.Value()))
+}
+
+// Moved reports whether the slot calls another server than it was marked for.
+func (s Slot) Moved() bool { return s.Mark.Server != "" && s.Mark.Server != s.Server() }
+
+// Guarded reports whether the slot's mark asks the guard to keep its bundle.
+func (s Slot) Guarded() bool { return s.Mark.State == Guarded && !s.Moved() }

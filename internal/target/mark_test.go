@@ -8,21 +8,22 @@ import (
 
 func TestEditingMarks(t *testing.T) {
 	const (
-		a, aAgain = "a ns/one installation=here", "a ns/two installation=here deployer=helm"
-		theirs, b = "a ns/far installation=there", "b ns/one installation=here"
+		a      = "a ns/one installation=here server=ns/hook bundle=digest state=released"
+		aAgain = "a ns/two installation=there server=example.com:443 bundle=other state=guarded deployer=helm"
+		b      = "caBundle ns/one installation=here server=ns/hook bundle=digest state=unguarded"
+		stored = "a ns/one installation=here"
 	)
 	for name, tt := range map[string]struct {
 		before, after Marks
-		set, remove   []Mark
+		changes       map[string]Mark
 	}{
 		"no edit keeps the text":      {before: b + "\n\n" + a, after: b + "\n\n" + a},
-		"lines are sorted":            {before: b, set: []Mark{a}, after: a + "\n" + b},
-		"one replaces its like":       {before: a + "\n" + b, set: []Mark{aAgain}, after: aAgain + "\n" + b},
-		"but not another's":           {before: theirs, set: []Mark{a}, after: theirs + "\n" + a},
-		"the last one leaves nothing": {before: a, remove: []Mark{a}},
-		"a word of earlier versions":  {before: a + " new=*", set: []Mark{b}, after: a + "\n" + b},
-		"a line that is no mark":      {before: "oops", set: []Mark{a}, after: a + "\noops"},
+		"lines are sorted":            {before: b, changes: Marks(a).BySlot(), after: a + "\n" + b},
+		"a slot has one":              {before: a + "\n" + b, changes: Marks(aAgain).BySlot(), after: aAgain + "\n" + b},
+		"the last one leaves nothing": {before: a, changes: map[string]Mark{"a": {}}},
+		"a mark without a state":      {before: stored + " new=*", changes: Marks(b).BySlot(), after: stored + " state=guarded\n" + b},
+		"a line that is no mark":      {before: "oops", changes: Marks(a).BySlot(), after: a},
 	} {
-		NewWithT(t).Expect(tt.before.Edit(tt.set, tt.remove)).To(Equal(tt.after), name)
+		NewWithT(t).Expect(tt.before.With(tt.changes)).To(Equal(tt.after), name)
 	}
 }

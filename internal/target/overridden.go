@@ -1,93 +1,136 @@
 package target
 
 import (
+	"cmp"
 	"encoding/base64"
+	"slices"
 	"strings"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"cagraft.dev/cagraft/internal/bundle"
+	"cagraft.dev/cagraft/internal/ownership"
 )
 
-const (
-	// Placeholder stands for an overridden value that has no certificate.
-	Placeholder = "placeholder"
-	// maxOverridden is half of what all annotations may take.
-	maxOverridden = 128 << 10
-)
+// maxOverridden is also the limit of the guard.
+const maxOverridden = 32 << 10
 
-// Overridden is the value of the annotation cagraft.dev/overridden: what the deployer
-// last wrote into each slot that holds cagraft's bundle in its place. The guard writes it too.
+// Overridden is the value of the annotation cagraft.dev/overridden: what a deployer's latest
+// deploy wrote into the slots that hold cagraft's bundle in its place. The guard writes it too.
 //
-//	<caBundle in base64, or Placeholder> <slot>...
+//	deployer=<field manager>
+//	<caBundle in base64>...
 type Overridden string
 
-// overriddenWith returns the annotation with other values, by the names of their slots. An empty value is forgotten.
-func (t *Target) overriddenWith(values map[string]string) Overridden {
-	var lines []string
-	last := ""
-	for _, slot := range t.Slots {
-		value, changed := values[slot.Name]
-		if !changed {
-			value = slot.overridden
-		}
-		switch value {
-		case "":
-			continue
-		case last:
-		default:
-			lines, last = append(lines, value), value
-		}
-		lines[len(lines)-1] += " " + slot.markName()
+func overriddenBy(deployer string, values []string) Overridden {
+	lines := []string{"deployer=" + deployer}
+	for _, value := range values {
+		lines = append(lines, base64.StdEncoding.EncodeToString([]byte(value)))
 	}
 	return Overridden(strings.Join(lines, "\n"))
 }
 
-// Override returns the annotation once the values that others have put into these slots are
-// overwritten. It remembers the deployer's, and forgets that of a slot which a deploy has left empty.
-func (t *Target) Override(slots []Slot) Overridden {
-	values := map[string]string{}
-	for _, slot := range slots {
-		switch {
-		case slot.Deployed() && bundle.Usable(slot.Value()):
-			values[slot.Name] = base64.StdEncoding.EncodeToString([]byte(slot.Value()))
-		case slot.Deployed():
-			values[slot.Name] = Placeholder
-		case slot.Value() == "" && !slot.Deployer().Applied():
-			values[slot.Name] = ""
+// Deployer returns the field manager whose values these are.
+func (o Overridden) Deployer() string {
+	first, _, _ := strings.Cut(string(o), "\n")
+	if deployer, named := strings.CutPrefix(first, "deployer="); named {
+		return deployer
+	}
+	return ""
+}
+
+// values also reads the stored form without a deployer, in which the names of slots follow each value.
+func (o Overridden) values() (values []string) {
+	for line := range strings.SplitSeq(string(o), "\n") {
+		if strings.HasPrefix(line, "deployer=") {
+			continue
+		}
+		word, _, _ := strings.Cut(line, " ")
+		value, err := base64.StdEncoding.DecodeString(word)
+		if err != nil {
+			value = []byte("\n") // what does not decode is a placeholder
+		}
+		values = append(values, string(value))
+	}
+	return values
+}
+
+// readOverridden gives the annotation to each slot for which it is seen to tell of the present deployer's latest deploy.
+// Either that deployer owns the annotation, so that its next apply removes it, or it still claims the value that the guard has undone.
+func (t *Target) readOverridden(annotation string, entries []metav1.ManagedFieldsEntry) {
+	t.Overridden = Overridden(annotation)
+	if annotation == "" {
+		return
+	}
+	var owners []string
+	for _, entry := range entries {
+		if ownership.Owned(entry).Has(ownership.OverriddenPath) {
+			owners = append(owners, entry.Manager)
 		}
 	}
-	if len(values) == 0 {
-		return t.Overridden
+	named := t.Overridden.Deployer()
+	for i, slot := range t.Slots {
+		deployer := slot.Deployer()
+		isPresent := deployer.Manager != "" && cmp.Or(named, deployer.Manager) == deployer.Manager
+		// The stored form without a deployer was given only to one that applies.
+		neverOwned := named == "" && !deployer.Applied()
+		isLatest := slices.Contains(owners, deployer.Manager)
+		if len(owners) == 0 {
+			isLatest = slot.Deployed() || neverOwned
+		}
+		if isPresent && isLatest {
+			t.Slots[i].overridden = t.Overridden
+		}
 	}
-	next := t.overriddenWith(values)
+}
+
+// Overriding returns the annotation once the values of these slots are overwritten. What no longer tells of the latest deploy is dropped.
+func (t *Target) Overriding(overwritten []Slot) Overridden {
+	var deployer ownership.Claim
+	var values []string
+	next := Overridden("")
+	if i := slices.IndexFunc(t.Slots, Slot.Overrides); i >= 0 {
+		deployer, values, next = t.Slots[i].Deployer(), t.Overridden.values(), t.Overridden
+	}
+	var written []string
+	for _, slot := range overwritten {
+		switch {
+		// The guard leaves the deployer a claim on a value of ours.
+		case slot.Intact(), slot.Guarded() && slot.Overrides():
+		case slot.Deployed() && slot.Deployer().Manager != "":
+			// Only an apply removes the annotation, so after any other deploy its values are out of date.
+			if slot.Deployer().Manager != deployer.Manager || !deployer.Applied() {
+				values = nil
+			}
+			deployer, written = slot.Deployer(), append(written, slot.Value())
+		case slot.Value() == "" && !slot.Deployer().Applied():
+			values, next = nil, ""
+		}
+	}
+	unnamed := next != "" && next.Deployer() == ""
+	if len(written) > 0 || unnamed {
+		next = overriddenBy(deployer.Manager, sets.List(sets.New(values...).Insert(written...)))
+	}
 	if len(next) > maxOverridden {
 		return ""
 	}
 	return next
 }
 
-// OverriddenCAs returns the certificates that the deployer last wrote into the slot.
+// Overrides reports whether cagraft's bundle stands in place of a value that the slot's deployer wrote into the target.
+func (s Slot) Overrides() bool { return s.overridden != "" }
+
+// OverriddenCAs returns the certificates among those values.
 func (s Slot) OverriddenCAs() bundle.Bundle {
-	value, _ := base64.StdEncoding.DecodeString(s.overridden) // what does not decode has no certificate
-	cas, _ := bundle.Trusted(string(value))
+	if !s.Overrides() {
+		return bundle.Bundle{}
+	}
+	cas, _ := bundle.Trusted(strings.Join(s.overridden.values(), "\n"))
 	return cas
 }
 
-// Overrides reports whether the slot's value stands in place of one that its deployer wrote.
-func (s Slot) Overrides() bool { return s.overridden != "" }
-
-// OverridesPlaceholder reports whether that one had no certificate.
-func (s Slot) OverridesPlaceholder() bool { return s.Overrides() && s.OverriddenCAs().Empty() }
-
-func (t *Target) readOverridden(annotation string) {
-	t.Overridden = Overridden(annotation)
-	bySlot := map[string]string{}
-	for line := range strings.SplitSeq(annotation, "\n") {
-		words := strings.Split(line, " ")
-		for _, name := range words[1:] {
-			bySlot[name] = words[0]
-		}
-	}
-	for i, slot := range t.Slots {
-		t.Slots[i].overridden = bySlot[slot.markName()]
-	}
+// OverridesPlaceholder reports whether one of those values has no certificate.
+func (s Slot) OverridesPlaceholder() bool {
+	return s.Overrides() && slices.ContainsFunc(s.overridden.values(), func(value string) bool { return !bundle.Usable(value) })
 }

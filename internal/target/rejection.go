@@ -3,6 +3,9 @@ package target
 import (
 	"regexp"
 	"slices"
+	"strings"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 )
 
 // LossyDrop is in the message with which the policy conversion-check refuses a commit.
@@ -42,4 +45,9 @@ func (kinds Kinds) RejectionsIn(message string) []Rejection {
 		}
 	}
 	return rejections
+}
+
+// IsLossyDrop reports whether the policy conversion-check has refused a request.
+func IsLossyDrop(err error) bool {
+	return apierrors.IsForbidden(err) && strings.Contains(err.Error(), LossyDrop)
 }

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	admissionregistrationv1 "k8s.io/api/admissionregistration/v1"
+	apivalidation "k8s.io/apimachinery/pkg/api/validation"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -17,6 +18,11 @@ import (
 )
 
 const (
+	// StorageLimit is etcd's default for a request, less what goes with the object.
+	// Past it, the API server stores a patched object without anyone's managedFields.
+	StorageLimit = 1536<<10 - 8<<10
+	// AnnotationsLimit leaves a sixteenth of the API server's limit for the deployer's next version.
+	AnnotationsLimit = apivalidation.TotalAnnotationSizeLimitB / 16 * 15
 	// sizeStep rounds a size up, so that a small change to a target changes no decision.
 	sizeStep = 4 << 10
 	// bundleOverhead is what the field around a bundle takes, in either encoding.
@@ -48,6 +54,16 @@ func (k *Kind) PEMSize(stored int) int {
 		return stored
 	}
 	return base64.StdEncoding.DecodedLen(stored)
+}
+
+// ClaimSize bounds the managedFields entry that a write has until its release.
+func (t *Target) ClaimSize() int {
+	const entry, perSlot = 512, 80
+	size := entry
+	for _, slot := range t.Slots {
+		size += perSlot + len(slot.Name)
+	}
+	return size
 }
 
 func (t *Target) readSize(u *unstructured.Unstructured, entries []metav1.ManagedFieldsEntry) {

@@ -3,10 +3,12 @@ package target
 import (
 	"cmp"
 	"encoding/base64"
+	"fmt"
 	"maps"
 	"path"
 	"slices"
 	"strconv"
+	"strings"
 	"unique"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -70,8 +72,6 @@ type Target struct {
 	Skip       Skip
 	Marks      Marks
 	Overridden Overridden
-	// OverriddenBy has the managers that own that annotation.
-	OverriddenBy []string
 	// Annotated is set if it has any annotation, kept or not.
 	Annotated bool
 	// HasData is set for a Keyed one that has any key in its data.
@@ -98,14 +98,14 @@ type Slot struct {
 	// Config is the map around the caBundle, without it.
 	Config map[string]any
 	ownership.Owners
-	Marks []Mark
+	Mark Mark
 	// HasField is set if there is a caBundle, even an empty one, as only a manifest can have.
 	HasField bool
 
 	// Many slots hold the same bundle, so they share one copy.
 	value unique.Handle[string]
-	// overridden is its word in the target's Overridden.
-	overridden string
+	// overridden is that of the target, if it holds for this slot.
+	overridden Overridden
 }
 
 // Value returns the slot's caBundle, decoded.
@@ -114,6 +114,14 @@ func (s Slot) Value() string {
 		return ""
 	}
 	return s.value.Value()
+}
+
+// Path is the JSON pointer to the map around the slot's caBundle.
+func (s Slot) Path() string {
+	if s.Kind.List == "" {
+		return "/" + strings.Join(s.Kind.Config, "/")
+	}
+	return fmt.Sprintf("/%s/%d/%s", s.Kind.List, s.Index, strings.Join(s.Kind.Config, "/"))
 }
 
 // Describe names the slot within its target.
@@ -176,7 +184,6 @@ func (k *Kind) From(u *unstructured.Unstructured) (*Target, error) {
 	} else {
 		t.readSlots(u.Object)
 		t.readMarks(annotations[v1alpha1.InjectedByAnnotation])
-		t.readOverridden(annotations[v1alpha1.OverriddenAnnotation])
 	}
 	if k == CRD {
 		t.Versions = storage.Read(u)
@@ -197,6 +204,9 @@ func (k *Kind) From(u *unstructured.Unstructured) (*Target, error) {
 		}
 	}
 	t.readOwners(entries, u.Object)
+	if !k.Keyed {
+		t.readOverridden(annotations[v1alpha1.OverriddenAnnotation], entries)
+	}
 	t.readSize(u, entries)
 	return t, nil
 }
@@ -204,9 +214,6 @@ func (k *Kind) From(u *unstructured.Unstructured) (*Target, error) {
 func (t *Target) readOwners(entries []metav1.ManagedFieldsEntry, content map[string]any) {
 	for _, entry := range entries {
 		t.Managers = append(t.Managers, entry.Manager)
-		if t.Overridden != "" && ownership.Owned(entry).Has(ownership.OverriddenPath) {
-			t.OverriddenBy = append(t.OverriddenBy, entry.Manager)
-		}
 	}
 	t.FirstApplier = ownership.FirstApplier(entries)
 

@@ -36,7 +36,7 @@ func TestTheTableGoesWithAnUninstallAndWorksAgainAfterAReinstall(t *testing.T) {
 		s.Eventually(func(g Gomega) {
 			u := s.Parse(s.Target(target.Validating))[0]
 			g.Expect(s.Cluster.Create(s.Ctx, u, client.DryRunAll)).To(Succeed())
-			g.Expect(target.BuiltIn.From(u)).To(HaveField("Slots", HaveEach(HaveField("Value()", s.CA.PEM()))))
+			g.Expect(target.BuiltIn.From(u)).To(HaveField("Slots", HaveEach(HaveField("Value()", HavePrefix(s.CA.PEM())))))
 		}).Should(Succeed())
 		s.AwaitGuarded()
 

@@ -48,7 +48,7 @@ func TestNoDeployChangesAGuardedBundle(t *testing.T) {
 			s.Expect(controller.Requests(kit.Request.IsInjection)).To(BeEmpty())
 			// kubectl replace is another manager than the one that created the targets, and loses its claims.
 			if command != "replace" {
-				s.Expect(controller.Writes()).To(BeEmpty())
+				s.Expect(controller.Requests(kit.Request.IsStatusWrite)).To(BeEmpty())
 				s.Expect(conditions.Has(s.Get("main"), v1alpha1.ContestedCondition)).To(BeFalse())
 			}
 			controller.Kill()
@@ -104,7 +104,7 @@ func TestANewWebhookStartsWithItsSiblingsBundle(t *testing.T) {
 	}
 
 	s.Expect(traffic.Failures()).To(BeEmpty())
-	s.Expect(marks(s, target.Validating)).To(Equal(kit.Hook("renamed") + " " + s.Namespace + "/main installation=cagraft-system"))
+	s.Expect(marks(s, target.Validating)).To(And(HavePrefix(kit.Hook("renamed")+" "+s.Namespace+"/main installation=cagraft-system "), Not(ContainSubstring("\n"))))
 	s.Consistently(s.Run("--guard").TargetWrites).Should(BeEmpty(), "the controller would have set the same mark")
 }
 
@@ -146,8 +146,12 @@ func TestTheGuardStandsAsideWhenTheAddressChanges(t *testing.T) {
 		moved.Webhooks(target.Validating, "a")+s.Webhook("b", moved.ViaURL("/admit")))
 	s.AwaitBundle(theirs, target.CRD, target.APIService)
 	s.Expect(s.Values(target.Validating)).To(Equal([]string{s.CA.PEM(), theirs}))
-	s.Expect(marks(s, target.CRD) + marks(s, target.APIService)).To(BeEmpty())
-	s.Expect(marks(s, target.Validating)).To(And(HavePrefix(kit.Hook("a")), Not(ContainSubstring("\n"))))
+	s.Expect(slices.Concat(guardedSlots(s, target.CRD)(), guardedSlots(s, target.APIService)(), guardedSlots(s, target.Validating)())).To(ConsistOf(kit.Hook("a")))
+
+	t.Log("nor is the CA that it has brought there kept")
+	moved.CABundle = new(s.CA.PEM())
+	s.Deploy(s.CRD(s.Conversion(moved.ViaURL("/convert"))))
+	s.AwaitBundle(s.CA.PEM(), target.CRD)
 }
 
 func TestASlotThatCallsAURLIsKept(t *testing.T) {
@@ -212,8 +216,10 @@ func TestTheLargestTargetsAreKept(t *testing.T) {
 				cas[i] = testcert.NewCA("one of many")
 			}
 			want := kit.PEM(cas...)
-			guarded(s, kit.Docs(s.Webhooks(target.Validating, names[1:]...), s.Secret("many", want)), "sources: [{secret: {name: many}}]").Kill()
-
+			s.Deploy(s.Webhooks(target.Validating, names...), s.Source(want), s.Injection())
+			controller := s.Run("--guard", "--trusted-namespaces="+s.Namespace)
+			s.AwaitGuarded()
+			controller.Kill()
 			s.Deploy(s.WithBundle("\n").Webhooks(target.Validating, names...))
 
 			s.Expect(s.Values(target.Validating)).To(And(HaveLen(hooks), HaveEach(want)))

@@ -51,6 +51,27 @@ func guarded(s *kit.Scenario, manifests string, injection ...string) *kit.Contro
 	return controller
 }
 
+// guardedAtAnySize is guarded for a bundle that is larger than a tenant's share of the table.
+func guardedAtAnySize(s *kit.Scenario, manifests string) *kit.Controller {
+	s.T.Helper()
+	s.Deploy(manifests, s.Source(s.CA.PEM()), s.Injection())
+	controller := s.Run("--guard", "--trusted-namespaces="+s.Namespace)
+	s.AwaitGuarded()
+	return controller
+}
+
+// guardedSlots names those whose mark has the guard keep them.
+func guardedSlots(s *kit.Scenario, kind *target.Kind) func() []string {
+	return func() (names []string) {
+		for _, slot := range s.Slots(kind) {
+			if slot.Guarded() {
+				names = append(names, slot.Name)
+			}
+		}
+		return names
+	}
+}
+
 func marks(s *kit.Scenario, kind *target.Kind) string {
 	return s.Live(kind).GetAnnotations()[v1alpha1.InjectedByAnnotation]
 }

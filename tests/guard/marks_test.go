@@ -35,7 +35,7 @@ func TestABundleAndItsMarkTakeOneRequestAndLeaveNoClaim(t *testing.T) {
 
 	controller := guarded(s, s.Service())
 	s.Expect(controller.TargetWrites()).To(HaveLen(len(target.BuiltIn)))
-	s.Expect(marks(s, target.CRD)).To(Equal("caBundle " + s.Namespace + "/main installation=cagraft-system"))
+	s.Expect(marks(s, target.CRD)).To(Equal("caBundle " + s.Namespace + "/main installation=cagraft-system server=" + s.Namespace + "/widget-webhook bundle=" + target.Digest(s.CA.PEM()) + " state=guarded"))
 	s.Expect(s.Cagraft(s.Cluster.Kubeconfig, "", "explain", "crd/"+s.Ref(target.CRD).Name, "-o", "yaml").Stdout).To(ContainSubstring(`guarded: "True"`))
 	for range 3 {
 		next := testcert.NewCA("next").PEM()
@@ -50,7 +50,7 @@ func TestABundleAndItsMarkTakeOneRequestAndLeaveNoClaim(t *testing.T) {
 	s.Expect(controller.Metrics()).To(And(ContainSubstring("\ncagraft_claim_duration_seconds_count 0\n"), ContainSubstring(`type="Guarded"} 1`)))
 }
 
-func TestOnlyTheFlagSetsMarks(t *testing.T) {
+func TestOnlyTheFlagGuardsAMark(t *testing.T) {
 	t.Parallel()
 	s := newScenario(t)
 	s.Deploy(s.Targets(), s.Source(s.CA.PEM()), s.Injection())
@@ -60,17 +60,17 @@ func TestOnlyTheFlagSetsMarks(t *testing.T) {
 		defer controller.Shutdown()
 		s.Eventually(func() bool { return conditions.Has(s.Get("main"), v1alpha1.GuardedCondition) }).Should(Equal(len(flags) > 0))
 		for _, kind := range target.BuiltIn {
-			s.Eventually(func() bool { return marks(s, kind) != "" }).Should(Equal(len(flags) > 0))
+			s.Eventually(func() bool { return len(guardedSlots(s, kind)()) > 0 }).Should(Equal(len(flags) > 0))
 		}
 		return controller.TargetWrites()
 	}
 
 	restart()
-	s.Expect(s.Live(target.CRD).GetAnnotations()).To(BeEmpty())
+	s.Expect(marks(s, target.CRD)).To(HaveSuffix("state=unguarded"))
 	s.Expect(restart("--guard")).To(HaveLen(len(target.BuiltIn)), "though the values were right")
 	s.Expect(restart("--guard")).To(BeEmpty())
 	restart()
-	s.Expect(s.Live(target.CRD).GetAnnotations()).To(BeEmpty())
+	s.Expect(marks(s, target.CRD)).To(HaveSuffix("state=unguarded"))
 	s.AwaitBundle(s.CA.PEM(), target.BuiltIn...)
 }
 
@@ -95,7 +95,7 @@ func TestASlotIsNotKeptOnceItsCAInjectionLetsGo(t *testing.T) {
 				}
 
 				for _, kind := range []*target.Kind{target.CRD, target.Validating} {
-					s.Eventually(s.Live).WithArguments(kind).Should(HaveField("GetAnnotations()", BeEmpty()))
+					s.Eventually(guardedSlots(s, kind)).Should(BeEmpty())
 					s.AwaitBundle(s.CA.PEM(), kind)
 					s.Deploy(s.WithBundle(theirs).Target(kind))
 					s.AwaitBundle(theirs, kind)
@@ -164,8 +164,8 @@ func TestAnInstallationEditsOnlyItsOwnMarks(t *testing.T) {
 
 	s.Delete(labelled("left", "a"), labelled("right", "c"))
 
-	s.Eventually(lines).Should(ConsistOf(ContainSubstring("/right ")))
-	s.Consistently(lines).Should(ConsistOf(ContainSubstring("/right ")))
+	s.Eventually(guardedSlots(s, target.Validating)).Should(ConsistOf(kit.Hook("c")))
+	s.Consistently(guardedSlots(s, target.Validating)).Should(ConsistOf(kit.Hook("c")))
 }
 
 func TestAnAnnotatedTargetIsGuarded(t *testing.T) {
@@ -186,7 +186,7 @@ func TestAnAnnotatedTargetIsGuarded(t *testing.T) {
 	s.Consistently(s.Run("--guard", "--cert-manager-annotations").Writes).Should(BeEmpty())
 
 	s.Deploy(s.Target(target.Validating))
-	s.Eventually(marksOf(s, target.Validating)).Should(BeEmpty())
+	s.Eventually(guardedSlots(s, target.Validating)).Should(BeEmpty())
 }
 
 func TestAReleaseMayTradeTheAnnotationForItsOwnCA(t *testing.T) {
@@ -201,8 +201,9 @@ func TestAReleaseMayTradeTheAnnotationForItsOwnCA(t *testing.T) {
 
 	s.Deploy(s.For(s.WithBundle(theirs)).Targets())
 	s.AwaitBundle(theirs, target.BuiltIn...)
+	s.Run("--guard", "--cert-manager-annotations")
 	for _, kind := range target.BuiltIn {
-		s.Expect(marks(s, kind)).To(BeEmpty())
+		s.Eventually(marksOf(s, kind)).Should(BeEmpty())
 	}
 }
 

@@ -60,7 +60,7 @@ func TestEveryUpgradePassesOverGuardedSlots(t *testing.T) {
 		part := s.For(s.Part(i))
 		s.Expect(s.TryDeploy(upgrade.After(part.App))).To(Succeed(), upgrade.Name)
 		s.Expect(part.Values(upgrade.Kind)).NotTo(ContainElement(Not(Equal(s.CA.PEM()))), upgrade.Name)
-		s.Expect(marks(part, upgrade.Kind) == "").To(Equal(upgrade.Kept == 0), upgrade.Name)
+		s.Expect(guardedSlots(part, upgrade.Kind)()).To(HaveLen(len(part.Slots(upgrade.Kind))), upgrade.Name)
 	}
 }
 

@@ -28,7 +28,7 @@ func TestNoDeployIsRefusedForABundle(t *testing.T) {
 	t.Parallel()
 	s := newScenario(t)
 	s.CA = testcert.NewCAOfSize("large", 215<<10)
-	guarded(s, s.Webhooks(target.Validating, numbered(5)...)).Kill()
+	guardedAtAnySize(s, s.Webhooks(target.Validating, numbered(5)...)).Kill()
 	holding := func() int {
 		return len(slices.DeleteFunc(s.Values(target.Validating), func(value string) bool { return value != s.CA.PEM() }))
 	}
@@ -42,9 +42,11 @@ func TestNoDeployIsRefusedForABundle(t *testing.T) {
 	s.Expect(holding()).To(Equal(5))
 	controller.Kill()
 
-	t.Log("and then all")
-	s.Deploy(strings.ReplaceAll(s.WithBundle("\n").Webhooks(target.Validating, numbered(5)...), "[configmaps]", "["+strings.Repeat("x", 100<<10)+"]"))
-	s.Expect(holding()).To(BeZero())
+	t.Log("a deploy that has no room beside the stored bundles is refused, and loses nothing")
+	claims := s.Claims(target.Validating)
+	s.Expect(s.TryDeploy(strings.ReplaceAll(s.WithBundle("\n").Webhooks(target.Validating, numbered(5)...), "[configmaps]", "["+strings.Repeat("x", 100<<10)+"]"))).
+		To(MatchError(ContainSubstring("too large")))
+	s.Expect(s.Claims(target.Validating)).To(Equal(claims))
 }
 
 func TestNoDeployIsRefusedForTheMarks(t *testing.T) {
@@ -82,16 +84,11 @@ func TestMarksThatTheGuardPutsBackMustFitToo(t *testing.T) {
 	}
 }
 
-func TestNoDeployOfACRDIsRefusedForItsBundle(t *testing.T) {
+func TestALargeCRDKeepsItsBundle(t *testing.T) {
 	t.Parallel()
 	s, dummy := newScenario(t), testcert.NewCA("dummy").PEM()
 	s.CA = testcert.NewCAOfSize("large", 200<<10)
-	guarded(s, s.Target(target.CRD)).Kill()
-	deploy := func(versions, description int) {
-		s.Deploy(strings.Replace(s.WithBundle(dummy).Target(target.CRD), "{type: object,", "{description: "+strings.Repeat("x", description)+", type: object,", versions))
-	}
-	deploy(2, 900<<10)
+	guardedAtAnySize(s, s.Target(target.CRD)).Kill()
+	s.Deploy(strings.ReplaceAll(s.WithBundle(dummy).Target(target.CRD), "{type: object,", "{description: "+strings.Repeat("x", 900<<10)+", type: object,"))
 	s.Expect(s.Values(target.CRD)).To(ConsistOf(s.CA.PEM()))
-	deploy(1, 1400<<10)
-	s.Expect(s.Values(target.CRD)).To(ConsistOf(dummy))
 }

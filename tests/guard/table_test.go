@@ -35,7 +35,7 @@ func TestTheTableGivesWhatTheControllerWould(t *testing.T) {
 		"by a label":                         {own: label, want: s.CA.PEM()},
 		"by a label that it lacks":           {own: "labelSelector: {matchExpressions: [{key: app, operator: DoesNotExist}]}"},
 		"as another kind":                    {own: "service: widget-webhook, kind: APIService"},
-		"by one that yields":                 {own: "service: widget-webhook", policy: "suspend: true"},
+		"by one that is suspended":           {own: "service: widget-webhook", policy: "suspend: true"},
 		"a tenant names it":                  {tenant: "name: " + s.Name},
 		"a tenant selects it":                {tenant: label},
 		"a tenant has a Service of its name": {tenant: "service: widget-webhook"},
@@ -70,7 +70,7 @@ func firstVersion(s *kit.Scenario, manifest string) (values []string) {
 	stored, err := target.BuiltIn.From(u)
 	s.Expect(err).NotTo(HaveOccurred())
 	for _, slot := range stored.Slots {
-		values = append(values, slot.Value())
+		values = append(values, kit.Unpadded(slot.Value()))
 	}
 	return values
 }
@@ -78,12 +78,10 @@ func firstVersion(s *kit.Scenario, manifest string) (values []string) {
 func TestHundredsOfRenamedWebhooksAreFilled(t *testing.T) {
 	t.Parallel()
 	s := newScenario(t)
-	guarded(s, s.Webhooks(target.Validating, "a")).Kill()
 	names := numbered(1200)
-	for _, hooks := range [][]string{names[:600], names[600:]} {
-		s.Deploy(s.WithBundle("\n").Webhooks(target.Validating, hooks...))
-		s.Expect(s.Values(target.Validating)).To(And(HaveLen(600), HaveEach(s.CA.PEM())))
-	}
+	guarded(s, s.Webhooks(target.Validating, names[:600]...)).Kill()
+	s.Deploy(s.WithBundle("\n").Webhooks(target.Validating, names[600:]...))
+	s.Expect(s.Values(target.Validating)).To(And(HaveLen(600), HaveEach(s.CA.PEM())))
 }
 
 func TestGuardedTriesThePolicyThatFills(t *testing.T) {

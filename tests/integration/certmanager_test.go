@@ -113,11 +113,12 @@ func TestAnnotationsInTheirOrderOfPrecedence(t *testing.T) {
 	s.DeployAs(kit.Cainjector, s.Injected(target.Validating, old.PEM()))
 	controller := s.Install("cert-manager-annotations").Run()
 
-	s.AwaitBundle(kit.PEM(s.CA, old), target.BuiltIn...)
+	s.AwaitBundle(kit.PEM(s.CA, old), target.Validating)
+	s.AwaitBundle(s.CA.PEM(), target.CRD, target.Mutating, target.APIService)
 	s.Eventually(s.Managers).WithArguments(target.Validating).ShouldNot(ContainElement(kit.Cainjector))
 
 	s.Deploy(annotated(s, certificate+apiServer))
-	s.AwaitBundle(kit.PEM(s.CA, old, issued), target.CRD)
+	s.AwaitBundle(kit.PEM(s.CA, issued), target.CRD)
 	s.Deploy(annotated(s, apiServer))
 	s.Eventually(s.Values).WithArguments(target.CRD).Should(HaveEach(ContainSubstring(string(controller.Config.CAData))))
 	s.Eventually(controller.Metrics).Should(And(

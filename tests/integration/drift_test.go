@@ -155,7 +155,7 @@ func TestAnInjectorThatTakesItsClaimBack(t *testing.T) {
 		s.Await("main", contested, v1alpha1.InjectorRunningReason, kit.Cainjector, kit.Quoted("takes its claim back"), "kubectl annotate", target.InjectFromSecret+"-")
 		s.Await("main", v1alpha1.OwnershipReleasedCondition, v1alpha1.ClaimHeldReason)
 		s.AwaitReady()
-		s.Consistently(controller.TargetWrites).Should(HaveLen(1), "the next try waits")
+		s.Consistently(controller.TargetWrites).Should(HaveLen(3), "after the mark, its release and one eviction, the next try waits")
 
 		s.Kubectl("", "annotate", strings.ToLower(kind.Name), s.Ref(kind).Name, target.InjectFromSecret+"-")
 

@@ -125,3 +125,42 @@ func TestAKeyInAnotherNamespaceNeedsAccess(t *testing.T) {
 	s.Kubectl("", kit.Command(conditions.GetMessage(s.AwaitFailure(v1alpha1.AccessDeniedReason), meta.ReadyCondition))...)
 	other.AwaitKey(kind, "key", kit.PEM(s.CA, own))
 }
+
+func TestATenantsKeyCannotSpoilThePlatformsCAInjection(t *testing.T) {
+	t.Parallel()
+	s, tenant := suite.New(t), suite.New(t)
+	kind, live := target.ConfigMap, testcert.NewCA("live")
+	var many strings.Builder
+	for range v1alpha1.MaxAdopted {
+		many.WriteString(testcert.NewCA("one of many").PEM())
+	}
+	s.Deploy(tenant.KeyTarget(kind, "todo")+withData(kind, "ca.crt", "TODO"), tenant.KeyTarget(kind, "many")+withData(kind, "ca.crt", many.String()),
+		tenant.KeyTarget(kind, "full")+withData(kind, "large", strings.Repeat("x", 1<<20-100)))
+	s.Deploy(s.Source(s.CA.PEM()), s.Injection(anHour, "targets: [{service: widget-webhook}, {kind: ConfigMap, namespace: '*', labelSelector: {matchLabels: {app: "+tenant.Name+"}}}]"))
+	s.Install(kind.Component(), "no-leader-election").Run("--trusted-namespaces=" + s.Namespace)
+	obj := s.AwaitReady("into 1 target, skipped 2", "ConfigMap/"+tenant.Namespace+"/full is skipped")
+	s.Expect(obj.Status.Bundle.Adopted).To(HaveLen(v1alpha1.MaxAdopted))
+	s.Expect(tenant.Data(kind, "todo")).To(HaveKeyWithValue("ca.crt", "TODO"))
+
+	s.Deploy(s.WithBundle(live.PEM()).Target(target.Validating))
+	s.AwaitReady("into 2 targets")
+	s.AwaitBundle(kit.PEM(s.CA, live), target.Validating)
+}
+
+func TestAPastedCAIsHandedOverInTwoCommits(t *testing.T) {
+	t.Parallel()
+	for name, pasted := range map[string]testcert.Cert{"the source's": {}, "another": testcert.NewCA("pasted")} {
+		t.Run(name, func(t *testing.T) {
+			s, kind := suite.New(t), target.ConfigMap
+			if pasted.Certificate == nil {
+				pasted = s.CA
+			}
+			s.Deploy(s.KeyTarget(kind, "key")+withData(kind, "ca.crt", pasted.PEM()), s.Source(s.CA.PEM()), s.Injection(anHour, "targets: [{kind: ConfigMap, name: key}]"))
+			controller := s.Install(kind.Component(), "no-leader-election").Run()
+			s.AwaitReady("into 1 target")
+			controller.Kill()
+			s.Deploy(s.KeyTarget(kind, "key"))
+			s.Expect(s.Data(kind, "key")).To(HaveKeyWithValue("ca.crt", kit.PEM(s.CA, pasted)))
+		})
+	}
+}

@@ -200,6 +200,9 @@ func TestBundlesStayWhenTheCAInjectionLetsGo(t *testing.T) {
 	s.AwaitReady("into 1 target")
 	s.Delete(s.Injection())
 
-	s.Consistently(controller.TargetWrites).Should(BeEmpty())
+	for _, kind := range target.BuiltIn {
+		s.Eventually(s.Slots).WithArguments(kind).Should(HaveEach(HaveField("Mark.State", target.Released)))
+	}
+	s.Expect(controller.Requests(kit.Request.IsInjection)).To(BeEmpty())
 	s.AwaitBundle(s.CA.PEM(), target.BuiltIn...)
 }

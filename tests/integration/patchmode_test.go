@@ -12,7 +12,7 @@ import (
 func TestInPatchMode(t *testing.T) {
 	t.Parallel()
 	kit.InPatchMode(t,
-		TestOnlyTheBundleChanges,
+		TestOnlyTheBundleAndItsMarkChange,
 		TestChangesArriveByWatch,
 		TestANewWebhookEntryIsInjected,
 		TestATargetDeletedBeforeOurWriteIsNotRecreated,

@@ -90,8 +90,8 @@ func TestAdoption(t *testing.T) {
 
 	t.Log("new targets are adopted from")
 	s.Deploy(s.Injection("rotation: {overlap: 1h}"))
-	s.AwaitBundle(kit.PEM(s.CA, later), target.CRD, target.Mutating)
-	s.AwaitBundle(kit.PEM(s.CA, old), target.APIService)
+	s.AwaitBundle(kit.PEM(s.CA, later), target.CRD)
+	s.AwaitBundle(s.CA.PEM(), target.Mutating, target.APIService)
 
 	s.Deploy(s.Injection("rotation: {overlap: 2s}"))
 	s.AwaitBundle(s.CA.PEM(), target.BuiltIn...)

@@ -13,6 +13,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"cagraft.dev/cagraft/internal/cli/check"
 	"cagraft.dev/cagraft/internal/target"
 	"cagraft.dev/cagraft/tests/kit"
 	"cagraft.dev/cagraft/tests/testcert"
@@ -141,8 +142,25 @@ func TestAWriteAsTheDeployerLeavesNoTrace(t *testing.T) {
 			s.Expect(undated(s.Claims(target.CRD))).To(ConsistOf(undated(claims)))
 			s.Deploy(unusualCRDs(s)[name])
 			s.Expect(s.Values(target.CRD)).To(ConsistOf(next))
+			s.Expect(s.Slots(target.CRD)).To(ConsistOf(HaveField("Intact()", true)), "a deploy leaves the mark")
 		})
 	}
+}
+
+func TestCheckReleasesWhatACrashHasLeftInTheDeployersEntry(t *testing.T) {
+	t.Parallel()
+	s := suite.New(t)
+	s.Deploy(s.Target(target.CRD), s.Source(s.CA.PEM()), s.Injection())
+	controller, _ := inWindow(s, "--server-side-apply=auto")
+	s.AwaitWindow(target.CRD)
+	controller.Kill()
+	leftover := func(state check.State) OmegaMatcher {
+		return ContainElement(And(HaveField("Problem", check.LeftoverClaim), HaveField("State", state), HaveField("Manager", kit.Deployer)))
+	}
+	s.Expect(findings(s, 1, "--strict")).To(leftover(check.Warning))
+	s.Expect(findings(s, 0, "--fix")).To(leftover(check.Fixed))
+	s.Deploy(s.Target(target.CRD))
+	s.AwaitBundle(s.CA.PEM(), target.CRD)
 }
 
 func TestTheDeployersOwnClaimOnTheRightBundleStays(t *testing.T) {
@@ -151,7 +169,7 @@ func TestTheDeployersOwnClaimOnTheRightBundleStays(t *testing.T) {
 	s.Deploy(s.WithBundle(s.CA.PEM()).Target(target.CRD), s.Source(s.CA.PEM()), s.Injection())
 	controller := s.Run()
 	s.AwaitReady()
-	s.Expect(controller.TargetWrites()).To(BeEmpty())
+	s.Expect(controller.Requests(kit.Request.IsInjection)).To(BeEmpty())
 	s.Expect(fieldsOf(s, target.CRD, kit.Deployer)).To(ContainSubstring("caBundle"))
 }
 
@@ -165,5 +183,5 @@ func TestKubectlsLastAppliedConfigurationStays(t *testing.T) {
 	s.Deploy(s.Source(s.CA.PEM()), s.Injection())
 	s.Run()
 	s.AwaitBundle(s.CA.PEM(), target.CRD)
-	s.Expect(s.Live(target.CRD).GetAnnotations()).To(Equal(before))
+	s.Expect(s.Live(target.CRD).GetAnnotations()).To(HaveKeyWithValue(corev1.LastAppliedConfigAnnotation, before[corev1.LastAppliedConfigAnnotation]))
 }

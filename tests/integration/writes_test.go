@@ -43,6 +43,12 @@ func withoutBundles(u *unstructured.Unstructured) map[string]any {
 		}
 	}
 	strip(u.Object)
+	annotations := u.GetAnnotations()
+	delete(annotations, v1alpha1.InjectedByAnnotation)
+	u.SetAnnotations(annotations)
+	if len(annotations) == 0 {
+		u.SetAnnotations(nil)
+	}
 	u.SetResourceVersion("")
 	u.SetGeneration(0)
 	delete(u.Object, "status")
@@ -50,7 +56,7 @@ func withoutBundles(u *unstructured.Unstructured) map[string]any {
 	return u.Object
 }
 
-func TestOnlyTheBundleChanges(t *testing.T) {
+func TestOnlyTheBundleAndItsMarkChange(t *testing.T) {
 	t.Parallel()
 	s := suite.New(t)
 	s.Deploy(s.Target(target.CRD), s.Target(target.APIService), s.Target(target.Validating), s.Webhooks(target.Mutating, "z", "c", "m", "a"))
@@ -83,10 +89,13 @@ func TestNothingToDoWritesNothing(t *testing.T) {
 	s.AwaitReady("into 4 targets")
 	first.AwaitQuiet()
 	first.Shutdown()
-	// The same set in another layout is no reason to write.
+	// The same set in another layout changes only the marks.
 	s.Overwrite(target.Validating, "someone", "# ours\n"+second.PEM()+s.CA.PEM()+second.PEM())
 
 	controller := s.Run()
+	s.Eventually(s.Slots).WithArguments(target.Validating).Should(HaveEach(HaveField("Intact()", true)))
+	controller.AwaitQuiet()
+	s.Expect(s.Values(target.Validating)).To(HaveEach(HavePrefix("# ours")))
 	s.Deploy(s.Secret("unrelated", "x"))
 	s.Annotate(target.CRD, "unrelated", "x")
 

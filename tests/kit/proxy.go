@@ -61,7 +61,9 @@ func (r Request) IsRelease() bool {
 }
 
 // IsInjection reports whether the request writes a bundle.
-func (r Request) IsInjection() bool { return r.IsTargetWrite() && !r.IsRelease() }
+func (r Request) IsInjection() bool {
+	return r.IsTargetWrite() && (r.IsApply() || strings.Contains(r.Body, `/caBundle"`))
+}
 
 // Interceptor handles a request in place of the proxy. forward sends it on to the
 // API server, and writes the reply to its argument.

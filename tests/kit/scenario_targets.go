@@ -4,6 +4,7 @@ import (
 	"encoding/base64"
 	"encoding/json"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -61,10 +62,15 @@ func (s *Scenario) Values(kind *target.Kind) []string {
 	s.T.Helper()
 	var values []string
 	for _, slot := range s.Slots(kind) {
-		values = append(values, slot.Value())
+		values = append(values, Unpadded(slot.Value()))
 	}
 	return values
 }
+
+// Unpadded returns a bundle without the newlines that the guard's table adds.
+func Unpadded(value string) string { return padding.ReplaceAllString(value, "-----\n") }
+
+var padding = regexp.MustCompile(`-----\n{2,3}`)
 
 // Managers returns the field managers of the app's target of a kind.
 func (s *Scenario) Managers(kind *target.Kind) []string {

@@ -46,7 +46,7 @@ func TestThreeReplicasWithoutALeader(t *testing.T) {
 	s := suite.New(t)
 	deployAll(s)
 	installation := s.Install("no-leader-election")
-	s.Expect(s.Kubectl("", "get", "role,rolebinding")).To(BeEmpty())
+	s.Expect(s.Kubectl("", "get", "role,rolebinding")).NotTo(ContainSubstring("leader-election"))
 	replicas := []*kit.Controller{installation.Run(), installation.Run(), installation.Run()}
 	s.AwaitReady()
 	states := watchConditions(s)

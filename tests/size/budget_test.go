@@ -11,7 +11,9 @@ import (
 	. "github.com/onsi/gomega"
 	"k8s.io/utils/clock"
 
+	"cagraft.dev/cagraft/api/v1alpha1"
 	"cagraft.dev/cagraft/internal/bundle"
+	"cagraft.dev/cagraft/internal/slot"
 	"cagraft.dev/cagraft/internal/ssa"
 	"cagraft.dev/cagraft/internal/target"
 	"cagraft.dev/cagraft/tests/kit"
@@ -37,17 +39,16 @@ func TestTheBudgetHolds(t *testing.T) {
 			}
 			s.Expect(deploy(annotation)).To(Succeed())
 			live, claims := s.Reduced(kind), s.Claims(kind)
-			room := ssa.Share{Target: live, Slots: live.Slots}.Room() / len(live.Slots)
+			room := slot.Share{Target: live, Slots: live.Slots}.Room() / len(live.Slots)
 			want, _ := bundle.Trusted(testcert.NewCAOfSize("all that fits", room-64).PEM())
 			s.Expect(len(want.PEM())).To(BeNumerically("~", room-48, 48))
 
-			s.Expect(ssa.NewManager(s.Cluster, mode, clock.RealClock{}).Sync(s.Ctx, live, ssa.Goal{Desired: func(t *target.Target) (desired []ssa.Desired) {
+			s.Expect(ssa.NewManager(s.Cluster, mode, clock.RealClock{}).Settle(s.Ctx, live, func(t *target.Target) (plan ssa.Plan) {
 				for _, slot := range t.Slots {
-					desired = append(desired, ssa.Desired{Slot: slot, Bundle: want})
+					plan = append(plan, ssa.PolicyFor(v1alpha1.FieldOwnership{}).Decide(slot, want))
 				}
-				return desired
-			}})).To(Succeed())
-
+				return plan
+			})).NotTo(BeNil())
 			s.Expect(s.Values(kind)).To(HaveEach(want.PEM()))
 			s.Expect(s.Claims(kind)).To(Equal(claims))
 			s.Expect(deploy(annotation+16<<10)).To(Succeed(), "there is room for the next version")

@@ -125,6 +125,7 @@ rules:
   - injectiontables
   verbs:
   - create
+  - delete
   - get
   - list
   - update

@@ -50,6 +50,9 @@ rules: {{- include "cagraft.rules" (list . "flux") | nindent 2 }}
 ---
 {{ include "cagraft.binding" (list . "ClusterRoleBinding" "ClusterRole" "flux") }}
 {{- end }}
+---
+{{ .Files.Get "files/installed.yaml" | replace "name: cagraft-installed" (print "name: " .Release.Name "-installed")
+  | replace "metadata:" (print "metadata:\n  namespace: " (quote .Release.Namespace)) }}
 {{- if .Values.leaderElection.enabled }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1

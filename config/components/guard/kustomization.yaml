@@ -9,7 +9,6 @@ components:
 resources:
   - keep.yaml
   - fill.yaml
-  - marks.yaml
 patches:
   - target: {kind: Deployment, name: cagraft}
     patch: |

@@ -6,6 +6,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"cagraft.dev/cagraft/internal/bundle"
+	"cagraft.dev/cagraft/internal/guard"
 	"cagraft.dev/cagraft/internal/target"
 )
 
@@ -25,8 +26,8 @@ func (r *run) argoCDFindings(ctx context.Context, t *target.Target) []Finding {
 	if !slot.OverridesPlaceholder() && !refusedOverABundle(r.lastAppliedBundle(ctx, t)) {
 		return nil
 	}
-	if len(slot.Marks) > 0 {
-		if kept, _ := r.Manager.KeepsBundle(ctx, t, slot); kept { // in doubt it is not
+	if slot.Guarded() {
+		if kept, _ := guard.Keeps(ctx, r.Client, t, slot); kept { // in doubt it is not
 			return nil
 		}
 	}

@@ -101,10 +101,7 @@ func (r *run) bundleBlocks(ctx context.Context, t *target.Target) bool {
 	if t.Kind != target.APIService || len(t.Slots) == 0 || t.Slots[0].Value() == "" {
 		return false
 	}
-	if !r.hasPolicy {
-		return true
-	}
-	drops, _ := r.Manager.DropsOrphan(ctx, t, t.Slots[0]) // in doubt it blocks
+	drops, _ := r.claims.Harmless(ctx, t, t.Slots[0]) // in doubt it blocks
 	return !drops
 }
 

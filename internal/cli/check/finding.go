@@ -18,6 +18,7 @@ type Problem string
 // reason for which the Verified condition is False.
 const (
 	BlockingClaim    Problem = "BlockingClaim"
+	LeftoverClaim    Problem = "LeftoverClaim"
 	Rejected         Problem = "Rejected"
 	LeftInPlace      Problem = "LeftInPlace"
 	InvalidBundle    Problem = "InvalidBundle"

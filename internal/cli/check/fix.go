@@ -10,6 +10,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"cagraft.dev/cagraft/api/v1alpha1"
+	"cagraft.dev/cagraft/internal/bundle"
 	"cagraft.dev/cagraft/internal/ssa"
 	"cagraft.dev/cagraft/internal/target"
 )
@@ -55,23 +56,34 @@ func (r *run) fixAll(ctx context.Context) map[*target.Target]*target.Target {
 // With no bundle, it changes no value.
 func (r *run) fix(ctx context.Context, t *target.Target) (*target.Target, error) {
 	for _, manager := range managersOf(r.blockers(t)) {
-		err := r.Manager.With(v1alpha1.FieldOwnership{TakeOverFrom: []string{manager}}).Sync(ctx, t, ssa.Goal{
-			Latest: func(latest *target.Target) *target.Target {
-				t = latest
-				return t
-			},
-			Desired: func(t *target.Target) (desired []ssa.Desired) {
-				for _, b := range r.blockers(t) {
-					if b.Manager == manager && b.fixable() {
-						desired = append(desired, ssa.Desired{Slot: b.slot})
-					}
+		policy := ssa.PolicyFor(v1alpha1.FieldOwnership{TakeOverFrom: []string{manager}})
+		var err error
+		t, err = r.Manager.Settle(ctx, t, func(t *target.Target) (plan ssa.Plan) {
+			for _, b := range r.blockers(t) {
+				if b.Manager == manager && b.fixable() {
+					plan = append(plan, policy.Decide(b.slot, bundle.Bundle{}))
 				}
-				return desired
-			},
+			}
+			return plan
 		})
 		if err != nil {
 			return nil, err
 		}
 	}
 	return t, nil
+}
+
+// mend makes a change to a target if --fix asks for that. It returns the state of the finding, and the end of its message.
+func (r *run) mend(t *target.Target, action, done string, change func() error) (State, string) {
+	switch {
+	case r.DryRun:
+		return Warning, "would " + action
+	case r.Fix:
+		err := change()
+		if err == nil {
+			return Fixed, done
+		}
+		r.fail("cannot %s of %s: %v", action, t.Ref(), err)
+	}
+	return Warning, action + " with --fix"
 }

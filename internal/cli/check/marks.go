@@ -2,7 +2,6 @@ package check
 
 import (
 	"context"
-	"slices"
 	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -21,41 +20,38 @@ import (
 func (r *run) settleMarks(ctx context.Context) {
 	for _, t := range r.marked {
 		causes := map[target.Mark]string{}
-		for _, mark := range t.Marks.List() {
-			if cause := r.whyStale(ctx, t, mark); cause != "" {
-				causes[mark] = cause
+		for _, slot := range t.Slots {
+			if cause := r.whyStale(ctx, t, slot); cause != "" {
+				causes[slot.Mark] = cause
 			}
 		}
 		if len(causes) == 0 {
 			continue
 		}
-
-		result, remedy := Warning, "remove the mark with --fix"
-		switch {
-		case r.DryRun:
-			remedy = "would remove the mark"
-		case r.Fix:
-			err := r.Manager.Sync(ctx, t, ssa.Goal{Unmark: func(t *target.Target) []target.Mark {
-				return slices.DeleteFunc(t.Marks.List(), func(mark target.Mark) bool { return causes[mark] == "" })
-			}})
-			if err != nil {
-				r.fail("cannot remove the marks of %s: %v", t.Ref(), err)
-			} else {
-				result, remedy = Fixed, "removed the mark"
-			}
-		}
-		for _, mark := range t.Marks.List() {
-			if causes[mark] != "" {
-				r.report.Findings = append(r.report.Findings, finding(t, target.Slot{Name: mark.Slot()}, result, StaleMark,
-					remark{text: "it is marked for the guard, but " + causes[mark] + "; " + remedy}))
+		result, remedy := r.mend(t, "remove the mark", "removed the mark", func() error {
+			_, err := r.Manager.Settle(ctx, t, func(t *target.Target) (plan ssa.Plan) {
+				for _, slot := range t.Slots {
+					plan = append(plan, ssa.Decision{Slot: slot, Unmark: causes[slot.Mark] != ""})
+				}
+				return plan
+			})
+			return err
+		})
+		for _, slot := range t.Slots {
+			if causes[slot.Mark] != "" {
+				r.report.Findings = append(r.report.Findings, finding(t, slot, result, StaleMark,
+					remark{text: "it is marked for the guard, but " + causes[slot.Mark] + "; " + remedy}))
 			}
 		}
 	}
 }
 
 // whyStale is empty for a mark that is backed, or may be.
-func (r *run) whyStale(ctx context.Context, t *target.Target, mark target.Mark) string {
-	by := mark.InjectedBy()
+func (r *run) whyStale(ctx context.Context, t *target.Target, slot target.Slot) string {
+	if !slot.Guarded() {
+		return ""
+	}
+	by := slot.Mark.InjectedBy
 	in := state.InferAnnotation(target.ParseReference(by))
 	if !strings.Contains(by, "=") {
 		namespace, name, _ := strings.Cut(by, "/")
@@ -74,7 +70,7 @@ func (r *run) whyStale(ctx context.Context, t *target.Target, mark target.Mark) 
 	switch {
 	case !in.Guards():
 		return by + " is suspended, or yields"
-	case !slices.ContainsFunc(in.For(t).Selector.Select(t).Slots, func(s target.Slot) bool { return s.Name == mark.Slot() }):
+	case !in.For(t).Selector.Selects(t, slot):
 		return text.Line(by, 400) + " does not select it"
 	}
 	return ""

@@ -8,23 +8,18 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
-	"cagraft.dev/cagraft/internal/kube"
+	"cagraft.dev/cagraft/internal/guard"
 	"cagraft.dev/cagraft/internal/target"
 	"cagraft.dev/cagraft/internal/text"
 )
 
-// findPolicy reports whether the admission policy may be installed, and tells a
-// cluster that could have it and does not.
-func (r *run) findPolicy(ctx context.Context) bool {
-	served, installed, err := kube.FindPolicies(ctx, r.Client)
-	if err != nil {
-		return true // a dry run can still tell
-	}
-	if served != nil && !installed {
+// suggestPolicy tells a cluster that could have the admission policy and does not.
+func (r *run) suggestPolicy(ctx context.Context) {
+	served, installed, err := guard.FindPolicies(ctx, r.Client)
+	if err == nil && served != nil && !installed {
 		r.note("this cluster can run cagraft's admission policy, under which no claim on a caBundle blocks an upgrade; "+
 			"install it with 'kubectl apply -k config/components/%s'", strings.TrimSuffix("admission-policy-"+served.Version, "-v1"))
 	}
-	return installed
 }
 
 // excuse takes the slots off the list that the API server would drop in spite
@@ -38,7 +33,7 @@ func (r *run) excuse(ctx context.Context) {
 			key := slotKey{t.Ref(), b.slot.Name}
 			if _, tried := r.harmless[key]; !tried && !apierrors.IsForbidden(firstErr) {
 				var err error
-				r.harmless[key], err = r.Manager.DropsOrphan(ctx, t, b.slot)
+				r.harmless[key], err = r.claims.Harmless(ctx, t, b.slot)
 				if firstErr == nil {
 					firstErr = err
 				}

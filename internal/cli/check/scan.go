@@ -13,11 +13,13 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"cagraft.dev/cagraft/internal/cli/installation"
 	"cagraft.dev/cagraft/internal/cli/manifest"
 	"cagraft.dev/cagraft/internal/flux"
+	"cagraft.dev/cagraft/internal/guard"
 	"cagraft.dev/cagraft/internal/kube"
 	"cagraft.dev/cagraft/internal/migration"
 	"cagraft.dev/cagraft/internal/ownership"
@@ -63,15 +65,14 @@ type run struct {
 
 	report Report
 	// These are the only targets that are kept. allCRDs is read when it is first needed.
-	blocked, marked, crds, allCRDs []*target.Target
+	blocked, borrowed, marked, crds, allCRDs []*target.Target
 	// keptClaims has the CRDs whose blocking claims protect their objects.
 	keptClaims sets.Set[target.Ref]
 	// migrated and stuckOnVersions have the names of CRDs.
 	migrated, stuckOnVersions sets.Set[string]
 	// deployed has the targets of each of Flux's deployers.
-	deployed map[ownership.Origin][]target.Ref
-	// hasPolicy is set if the admission policy may be installed.
-	hasPolicy     bool
+	deployed      map[ownership.Origin][]target.Ref
+	claims        *guard.Claims
 	harmless      map[slotKey]bool
 	injections    map[client.ObjectKey]readInjection
 	risks         flux.Risks
@@ -90,6 +91,7 @@ type run struct {
 func (c Checker) newRun() *run {
 	return &run{
 		Checker: c, report: Report{Findings: []Finding{}},
+		claims:    &guard.Claims{Client: c.Client, Clock: clock.RealClock{}},
 		keepers:   keepers{kinds: sets.New[string]()},
 		inventory: manifest.Inventory{Client: c.Client}, absences: map[target.Address]string{}, uninjected: sets.New[types.NamespacedName](),
 		keptClaims: sets.New[target.Ref](), migrated: sets.New[string](), stuckOnVersions: sets.New[string](),
@@ -123,10 +125,11 @@ func (c Checker) Run(ctx context.Context) Report {
 		}
 	}
 	r.migrateAll(ctx)
-	r.hasPolicy = r.report.Checked > 0 && r.findPolicy(ctx)
-	if r.hasPolicy {
+	if r.report.Checked > 0 {
+		r.suggestPolicy(ctx)
 		r.excuse(ctx)
 	}
+	r.settleBorrowed(ctx)
 	r.settle(ctx)
 	r.settleVersions(ctx)
 	r.settleFailedApplies(ctx)
@@ -179,7 +182,10 @@ func (r *run) scan(ctx context.Context, kind *target.Kind) error {
 		if origin := t.Origin(); flux.Kinds[origin.Kind] != nil && (len(t.Slots) > 0 || len(t.Versions.All) > 0) {
 			r.deployed[origin] = append(r.deployed[origin], t.Ref())
 		}
-		if t.Marks != "" {
+		if t.Borrowed != nil {
+			r.borrowed = append(r.borrowed, t)
+		}
+		if slices.ContainsFunc(t.Slots, target.Slot.Guarded) {
 			r.marked = append(r.marked, t)
 		}
 	})

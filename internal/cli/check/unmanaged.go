@@ -65,7 +65,7 @@ func (k *keepers) unmanagedFindings(t *target.Target) (findings []Finding) {
 func (k *keepers) whyUnmanaged(t *target.Target, slot target.Slot) string {
 	// Without managedFields, the deployer's own value would look unowned too.
 	unowned := len(slot.Claimants()) == 0 && len(t.Managers) > 0
-	leftByUs := unowned || len(slot.Marks) > 0 || slot.Overrides() && slot.OverriddenCAs().PEM() != slot.Value()
+	leftByUs := unowned || slot.Intact()
 	if !k.known || !leftByUs || !bundle.Usable(slot.Value()) {
 		return ""
 	}
@@ -77,7 +77,7 @@ func (k *keepers) whyUnmanaged(t *target.Target, slot target.Slot) string {
 		return ""
 	case t.InjectorAnnotation() == "":
 		return "no manager owns it, and no CAInjection selects it; add one, or put the CA into the manifest"
-	case k.uninstalled && len(slot.Marks) > 0:
+	case k.uninstalled && slot.Mark.Exists():
 		return "cagraft served its annotation, and is not installed; install that or cainjector"
 	}
 	return ""

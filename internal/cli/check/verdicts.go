@@ -43,7 +43,7 @@ func (r *run) readInjections(ctx context.Context) {
 	}
 	err := kube.EachCAInjection(ctx, r.Client, "", func(obj *v1alpha1.CAInjection) {
 		r.keepers.add(obj)
-		if absence := r.installations.Absence(state.KeyOf(obj)); absence != "" {
+		if absence := r.installations.Absence(""); absence != "" {
 			absences.Insert(absence)
 		} else if conditions.IsFalse(obj, v1alpha1.VerifiedCondition) {
 			r.failing = append(r.failing, state.Infer(obj))

@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"sync"
 
 	"github.com/fluxcd/pkg/runtime/conditions"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -18,9 +17,9 @@ import (
 	"cagraft.dev/cagraft/internal/bundle"
 	"cagraft.dev/cagraft/internal/cli/installation"
 	"cagraft.dev/cagraft/internal/endpoints"
+	"cagraft.dev/cagraft/internal/guard"
 	"cagraft.dev/cagraft/internal/kube"
 	"cagraft.dev/cagraft/internal/ownership"
-	"cagraft.dev/cagraft/internal/ssa"
 	"cagraft.dev/cagraft/internal/state"
 	"cagraft.dev/cagraft/internal/target"
 	"cagraft.dev/cagraft/internal/text"
@@ -29,15 +28,13 @@ import (
 
 type explainer struct {
 	client    client.Client
-	manager   *ssa.Manager
+	claims    *guard.Claims
 	kinds     target.Kinds
 	namespace string
 	injectors map[state.Key]*injector
 	// complete is set if all CAInjections could be read.
 	complete      bool
 	installations installation.All
-	// policyInstalled is false also if that cannot be read.
-	policyInstalled func() bool
 	// found has what stands behind each address that could be looked up.
 	found  map[target.Address]endpoints.Found
 	report Report
@@ -46,13 +43,9 @@ type explainer struct {
 // Explain reads the cluster, and dials nothing else. namespace is that of a CAInjection given without one.
 func Explain(ctx context.Context, c client.Client, kinds target.Kinds, namespace, subject string) (*Report, error) {
 	e := &explainer{
-		client: c, manager: ssa.NewManager(c, ssa.Auto, clock.RealClock{}), kinds: kinds, namespace: namespace,
+		client: c, claims: &guard.Claims{Client: c, Clock: clock.RealClock{}}, kinds: kinds, namespace: namespace,
 		injectors: map[state.Key]*injector{}, found: map[target.Address]endpoints.Found{}, report: Report{Slots: []Slot{}},
 	}
-	e.policyInstalled = sync.OnceValue(func() bool {
-		_, installed, _ := kube.FindPolicies(ctx, c)
-		return installed
-	})
 	slots, err := e.find(ctx, subject)
 	if err != nil {
 		return &e.report, err
@@ -106,8 +99,8 @@ func (e *explainer) explain(ctx context.Context, l located) Slot {
 
 	in, denied := e.injectorOf(l)
 	verdict := verify.Verdict{Reason: v1alpha1.NoEvidenceReason, Message: "no CAInjection probes it"}
-	if len(l.Marks) > 0 {
-		s.ServedBy, s.Guarded = l.Marks[0].InjectedBy(), metav1.ConditionUnknown
+	if l.Slot.Guarded() {
+		s.ServedBy, s.Guarded = l.Mark.InjectedBy, metav1.ConditionUnknown
 	}
 	var absence string
 	if in != nil && !denied {
@@ -115,7 +108,7 @@ func (e *explainer) explain(ctx context.Context, l located) Slot {
 		absence = e.controllerAbsence(in, l)
 		s.ServedBy, verdict = in.Key.InjectedBy(), in.verdict(l, trusted, absence == "")
 		guarded := conditions.Get(in.Object, v1alpha1.GuardedCondition)
-		if guarded != nil && absence == "" && len(l.Marks) > 0 && guarded.Reason != v1alpha1.NotMarkedReason {
+		if guarded != nil && absence == "" && l.Slot.Guarded() && guarded.Reason != v1alpha1.NotMarkedReason {
 			s.Guarded = guarded.Status
 		}
 	}
@@ -134,10 +127,10 @@ func (e *explainer) explain(ctx context.Context, l located) Slot {
 
 // excuse returns the claims on a slot, of which none blocks if the admission policy is seen to drop them.
 func (e *explainer) excuse(ctx context.Context, l located) []ownership.Claim {
-	if !slices.ContainsFunc(l.Claims, func(c ownership.Claim) bool { return c.Blocks }) || !e.policyInstalled() {
+	if !slices.ContainsFunc(l.Claims, func(c ownership.Claim) bool { return c.Blocks }) {
 		return l.Claims
 	}
-	harmless, err := e.manager.DropsOrphan(ctx, l.target, l.Slot)
+	harmless, err := e.claims.Harmless(ctx, l.target, l.Slot)
 	if err != nil {
 		e.note("cannot tell whether an admission policy makes the claims on %s harmless, since a dry run failed: %v", l.target.Ref(), err)
 	}

@@ -13,19 +13,20 @@ import (
 	"cagraft.dev/cagraft/internal/endpoints"
 	"cagraft.dev/cagraft/internal/rotation"
 	"cagraft.dev/cagraft/internal/state"
+	"cagraft.dev/cagraft/internal/target"
 	"cagraft.dev/cagraft/internal/verify"
 )
 
 // controllerAbsence says that no controller runs for an injector, if so. An annotation may be cainjector's to serve.
 func (e *explainer) controllerAbsence(in *injector, l located) string {
-	ours := in.Key.Kind == state.CAInjection || len(l.Marks) > 0 || e.installations.Serve(in.Key)
+	ours := in.Key.Kind == state.CAInjection || l.Mark.InjectedBy == in.Key.InjectedBy() && l.Mark.State != target.Released
 	if !ours {
 		return ""
 	}
-	if e.installations.Unseen(in.Key) {
+	if e.installations.Unseen(l.Mark.Installation) {
 		e.note("cannot tell whether the controller runs, so its last verdict may be out of date")
 	}
-	return e.installations.Absence(in.Key)
+	return e.installations.Absence(l.Mark.Installation)
 }
 
 // withEndpoints corrects a verdict by whether there is a server now.

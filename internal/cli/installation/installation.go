@@ -5,13 +5,11 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	coordinationv1 "k8s.io/api/coordination/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -29,7 +27,6 @@ type Installation struct {
 	// Unseen is set if that cannot be told.
 	Unseen bool
 
-	serves   sets.Set[string]
 	verdicts map[string][]v1alpha1.ServerStatus
 }
 
@@ -43,16 +40,10 @@ type All struct {
 // Read takes a cluster without the CRD for one without an installation.
 func Read(ctx context.Context, c client.Reader) (all All) {
 	all.Err = client.IgnoreNotFound(kube.Each(ctx, c, &v1alpha1.InjectionTableList{}, func(table *v1alpha1.InjectionTable) error {
-		name, isLedger := strings.CutSuffix(table.Name, v1alpha1.LedgerSuffix)
-		if !isLedger {
-			return nil
+		if table.Spec.Controller.Namespace == "" {
+			return nil // its ledger has that, until the controller has migrated it
 		}
-		in := Installation{Name: name, serves: sets.New[string](), verdicts: table.Spec.Verdicts}
-		for _, served := range table.Spec.Served {
-			if !served.Parted {
-				in.serves.Insert(served.Injection)
-			}
-		}
+		in := Installation{Name: table.Name, verdicts: table.Spec.Verdicts}
 		in.Stopped, in.Unseen = lookAt(ctx, c, table.Spec.Controller)
 		all.List = append(all.List, in)
 		return nil
@@ -88,23 +79,17 @@ func lookAt(ctx context.Context, c client.Reader, controller v1alpha1.TableContr
 // Uninstalled reports whether the cluster is seen to have none.
 func (all All) Uninstalled() bool { return all.Err == nil && len(all.List) == 0 }
 
-// Serve reports whether any has injected for an injection.
-func (all All) Serve(key state.Key) bool {
-	return slices.ContainsFunc(all.List, func(in Installation) bool { return in.serves.Has(key.InjectedBy()) })
-}
-
-// serving returns those that serve an injection, or else all.
-func (all All) serving(key state.Key) []Installation {
-	found := slices.DeleteFunc(slices.Clone(all.List), func(in Installation) bool { return !in.serves.Has(key.InjectedBy()) })
-	if len(found) == 0 {
-		return all.List
+// named returns the installation of that name, as a mark has it, or else all.
+func (all All) named(name string) []Installation {
+	if i := slices.IndexFunc(all.List, func(in Installation) bool { return in.Name == name }); i >= 0 {
+		return all.List[i : i+1]
 	}
-	return found
+	return all.List
 }
 
-// Absence says that no controller runs for an injection, and what to do. It is empty if one does, or may.
-func (all All) Absence(key state.Key) string {
-	serving := all.serving(key)
+// Absence says that no controller runs for an installation, and what to do. It is empty if one does, or may.
+func (all All) Absence(name string) string {
+	serving := all.named(name)
 	switch {
 	case all.Uninstalled():
 		return "cagraft is not installed, or has never started; see to its pods, or install it, or put the CAs into the manifests"
@@ -116,13 +101,12 @@ func (all All) Absence(key state.Key) string {
 
 // Problem is for one that is Stopped.
 func (in Installation) Problem() string {
-	return fmt.Sprintf("cagraft does not run, since %s; see to its pods, or if it was removed run 'kubectl delete injectiontable %s %s'",
-		in.Stopped, in.Name, in.Name+v1alpha1.LedgerSuffix)
+	return fmt.Sprintf("cagraft does not run, since %s; see to its pods, or if it was removed run 'kubectl delete injectiontable %s'", in.Stopped, in.Name)
 }
 
-// Unseen reports whether it cannot be told if a controller runs for an injection.
-func (all All) Unseen(key state.Key) bool {
-	return all.Err != nil || slices.ContainsFunc(all.serving(key), func(in Installation) bool { return in.Unseen })
+// Unseen reports whether it cannot be told if a controller runs for an installation.
+func (all All) Unseen(name string) bool {
+	return all.Err != nil || slices.ContainsFunc(all.named(name), func(in Installation) bool { return in.Unseen })
 }
 
 // Annotation returns the injection of an annotation, with the verdicts of the controller that serves it.

@@ -1,0 +1,77 @@
+package guard
+
+import (
+	"cmp"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"cagraft.dev/cagraft/api/v1alpha1"
+	"cagraft.dev/cagraft/controllers/queue"
+	"cagraft.dev/cagraft/internal/kube"
+	"cagraft.dev/cagraft/internal/state"
+	"cagraft.dev/cagraft/internal/target"
+)
+
+var crd = target.Ref{Kind: target.CRD, Name: "injectiontables." + v1alpha1.GroupVersion.Group}
+
+// SetupWithManager subscribes to all that is in the table, and to its deletion.
+func (r *Table) SetupWithManager(mgr queue.Manager) error {
+	r.unsaved = sets.New[state.Key]()
+	name := r.State.Installation.Name
+	r.State.Verdicts.Subscribe(func(state.Change[state.Key, []v1alpha1.ServerStatus]) { r.queue.Add(r.State.Installation.Name) })
+	if r.State.Installation.Guard {
+		r.State.Changes.Subscribe(func(affected state.Affected) {
+			if len(affected.Reassigned) > 0 {
+				r.queue.Add(r.State.Installation.Name)
+			}
+		})
+		r.State.Bundles.Subscribe(func(change state.Change[state.Key, *state.Bundle]) {
+			if change.Old == nil || change.Current == nil || change.Old.Revision != change.Current.Revision {
+				r.changed(change.Key)
+			}
+		})
+	}
+	r.State.Versions.Subscribe(func(change state.Change[target.Ref, *target.Target]) {
+		if change.Key == crd && (change.Old == nil || change.Current == nil) {
+			r.watch.Stop()
+			r.lose()
+		}
+	})
+	r.watch.Example, r.watch.NewCache = kube.InjectionTable.Metadata(), r.NewCache
+	r.watch.Handler = kube.OnChange(func(old, current *metav1.PartialObjectMetadata) {
+		if cmp.Or(current, old).Name != name {
+			return
+		}
+		// Without a leader, another version may be that of a replica which knows better.
+		replaced := current != nil && r.Controller.Lease != "" && current.ResourceVersion != ptr.Deref(r.version.Load(), "")
+		if current == nil || replaced {
+			r.lose()
+		}
+	})
+	return r.queue.Register(mgr, queue.Controller[string]{
+		Name: "table", Reconciler: r, Workers: 1,
+		Object:  func(string) client.ObjectKey { return client.ObjectKey{Name: name} },
+		Initial: func() []string { return []string{r.State.Installation.Name} },
+	})
+}
+
+// changed has the status of these injections wait for the table.
+func (r *Table) changed(keys ...state.Key) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, key := range keys {
+		r.unsaved.Insert(key)
+		if saved := r.State.Saved.Get(key); !saved.Pending && saved.Problem == "" {
+			r.State.Saved.Set(key, state.Saved{Pending: true, Omitted: saved.Omitted})
+		}
+	}
+	r.queue.Add(r.State.Installation.Name)
+}
+
+func (r *Table) lose() {
+	r.lost.Store(true)
+	r.queue.Add(r.State.Installation.Name)
+}

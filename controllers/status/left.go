@@ -1,0 +1,62 @@
+package status
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"cagraft.dev/cagraft/internal/bundle"
+	"cagraft.dev/cagraft/internal/state"
+	"cagraft.dev/cagraft/internal/text"
+)
+
+// left names the slots that have an injection's mark, and that nothing serves.
+type left struct {
+	// strays have moved to the services.
+	strays   []string
+	services sets.Set[string]
+	// waiting have moved to a URL whose server has not answered.
+	waiting []string
+	// withdrawn hold a CA that the injection has withdrawn from the slots that it serves.
+	withdrawn []string
+}
+
+// addLeft also has the calls of the strays judged, unless their server is another tenant's.
+func (s snapshot) addLeft(sum *summary, a state.Assignment) {
+	for _, stray := range a.Strays() {
+		sum.left.strays = append(sum.left.strays, a.Target.NameOf(stray))
+		sum.left.services.Insert(stray.Service.String())
+		if s.injection.Selector.Tenant.MayWrite(a.Target, stray) {
+			sum.Calls = append(sum.Calls, Call{Target: a.Target, Slot: stray})
+		}
+	}
+	current := s.bundle.State.Bundle()
+	for _, slot := range a.Left {
+		if !slot.Intact() {
+			continue
+		}
+		if slot.Moved() && slot.Host != "" && len(slot.Claimants()) == 0 {
+			sum.left.waiting = append(sum.left.waiting, a.Target.NameOf(slot))
+		}
+		held, _ := bundle.Trusted(slot.Value())
+		if s.bundle.State.WithdrawsAtOnce() && !current.Empty() && !current.Includes(held) {
+			sum.left.withdrawn = append(sum.left.withdrawn, a.Target.NameOf(slot))
+		}
+	}
+}
+
+func (l left) warnings() (warnings []string) {
+	add := func(names []string, format string) {
+		if len(names) > 0 {
+			slices.Sort(names)
+			warnings = append(warnings, fmt.Sprintf(format, text.Count(len(names), "slot"))+": "+text.List(names))
+		}
+	}
+	add(l.withdrawn, "a withdrawn CA is still trusted by %s that it no longer serves; select that again, or replace the caBundle")
+	services := strings.ReplaceAll(text.List(sets.List(l.services)), "%", "%%")
+	add(l.strays, "nothing keeps up the bundle of %s that moved to Service "+services+"; select that in spec.targets, or in a CAInjection of its namespace")
+	add(l.waiting, "the bundle stays in %s that moved to a url, until that server answers a probe; if cagraft cannot reach it, remove the caBundle by hand")
+	return warnings
+}

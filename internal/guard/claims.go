@@ -1,0 +1,79 @@
+package guard
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"k8s.io/utils/clock"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"cagraft.dev/cagraft/internal/state"
+	"cagraft.dev/cagraft/internal/target"
+)
+
+// memory is how long a dry run counts if no policy changes.
+const memory = time.Hour
+
+// Claims tells whether the admission policy makes the claims on a slot harmless. It is safe for concurrent use.
+type Claims struct {
+	Client client.Client
+	Clock  clock.PassiveClock
+
+	mu sync.Mutex
+	// found is nil until it is first needed.
+	found *findings
+}
+
+// findings are what is known of one set of policies.
+type findings struct {
+	since     time.Time
+	installed func() bool
+	trials    state.Map[slotKey, trial]
+}
+
+type slotKey struct {
+	target target.Ref
+	name   string
+}
+
+type trial struct {
+	target   *target.Target
+	harmless bool
+}
+
+// Harmless reports whether an upgrade that removes the slot would pass, whoever has a claim on it.
+// After an error it gives the last answer, and without one the claims block.
+func (c *Claims) Harmless(ctx context.Context, t *target.Target, slot target.Slot) (bool, error) {
+	found, key := c.current(ctx), slotKey{t.Ref(), slot.Name}
+	last := found.trials.Get(key)
+	isCurrent := last.target != nil && last.target.SameAs(t)
+	if isCurrent || !found.installed() {
+		return last.harmless, nil
+	}
+	harmless, err := dropsOrphan(ctx, c.Client, t, slot)
+	if err != nil {
+		return last.harmless, err
+	}
+	found.trials.Set(key, trial{t, harmless})
+	return harmless, nil
+}
+
+// Forget is for when the policies have changed.
+func (c *Claims) Forget() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.found = nil
+}
+
+func (c *Claims) current(ctx context.Context) *findings {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.found == nil || c.Clock.Since(c.found.since) > memory {
+		c.found = &findings{since: c.Clock.Now(), installed: sync.OnceValue(func() bool {
+			_, installed, err := FindPolicies(ctx, c.Client)
+			return installed || err != nil // a dry run can still tell
+		})}
+	}
+	return c.found
+}

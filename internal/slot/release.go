@@ -1,0 +1,153 @@
+package slot
+
+import (
+	"cmp"
+	"slices"
+
+	"cagraft.dev/cagraft/internal/bundle"
+	"cagraft.dev/cagraft/internal/ssa"
+	"cagraft.dev/cagraft/internal/state"
+	"cagraft.dev/cagraft/internal/target"
+)
+
+// Leftovers is all that decides about the marks which Decide does not write.
+type Leftovers struct {
+	Self state.Installation
+	state.View
+	// Injection returns the one that a mark names, or nil.
+	Injection func(state.Key) *state.Injection
+	// HasRead reports whether an injection has read its sources.
+	HasRead func(*state.Injection) bool
+	// Verdicts has what a probe has found for each of the slots AtURLs, by the slot's Call.
+	Verdicts map[target.Call]Verdict
+}
+
+// Verdict is what a probe says of a bundle that cagraft has left in a slot which calls a URL.
+type Verdict int
+
+// The verdicts.
+const (
+	// Silent is that of a server which has yet to answer.
+	Silent Verdict = iota
+	// Needed is that of one whose certificate the bundle verifies.
+	Needed
+	// Unneeded is that of one which the API server's own roots must verify.
+	Unneeded
+)
+
+// Decide returns the plan that releases the slots which nothing serves any more, and ends the guard where nothing wants it.
+func (l Leftovers) Decide() (plan ssa.Plan) {
+	orphans := l.Target.Marks.BySlot()
+	for _, slot := range l.Target.Slots {
+		delete(orphans, slot.Name)
+		mark, d := l.decide(l.withLostMark(slot))
+		d.Slot = slot
+		if mark != slot.Mark {
+			d.Mark, d.Unmark = mark, !mark.Exists()
+		}
+		plan = append(plan, d)
+	}
+	for name, mark := range orphans {
+		if mark.Installation == l.Self.Name {
+			plan = append(plan, ssa.Decision{Slot: target.Slot{Name: name}, Unmark: true})
+		}
+	}
+	// Another installation may be about to hand the annotation to the deployer.
+	others := slices.ContainsFunc(l.Target.Slots, func(s target.Slot) bool { return s.Mark.Exists() && s.Mark.Installation != l.Self.Name })
+	return append(plan, ssa.Decision{Tidy: !others && l.Target.Overriding(nil) != l.Target.Overridden})
+}
+
+// withLostMark gives an unserved slot back the mark that the commit which released it has just pruned.
+func (l Leftovers) withLostMark(slot target.Slot) target.Slot {
+	lost := l.Former[slot.Name].Mark
+	if !slot.Mark.Exists() && l.Winners[slot.Name] == nil && lost.Installation == l.Self.Name && lost.State != target.Released {
+		slot.Mark = lost
+	}
+	return slot
+}
+
+// decide returns the mark that a slot is to have, and what is to become of its value.
+func (l Leftovers) decide(slot target.Slot) (target.Mark, ssa.Decision) {
+	mark, winner := slot.Mark, l.Winners[slot.Name]
+	switch {
+	case mark.Installation != l.Self.Name:
+		return mark, ssa.Decision{}
+	case winner != nil:
+		// A new winner first gets to read its sources, so that it can replace the mark.
+		replaced := mark.InjectedBy != winner.Key.InjectedBy() && l.HasRead(winner)
+		if mark.State == target.Guarded && (!l.Self.Guard || !winner.Guards() || replaced) {
+			mark.State = target.Unguarded
+		}
+		return mark, ssa.Decision{}
+	case mark.Deployer != "":
+		return target.Mark{}, ssa.Decision{} // the bundle is an operator's
+	case l.awaitsVerdict(slot) && l.Verdicts[slot.Call()] == Unneeded:
+		return target.Mark{}, ssa.Decision{Remove: true}
+	case slot.Moved():
+		return l.afterMove(slot), ssa.Decision{}
+	case mark.State != target.Released:
+		return l.release(slot)
+	case slot.Intact():
+		return mark, ssa.Decision{}
+	}
+	return target.Mark{}, ssa.Decision{}
+}
+
+// release leaves a slot with cagraft's bundle and its deployer's CA. Calls then pass with either certificate until the next deploy.
+func (l Leftovers) release(slot target.Slot) (target.Mark, ssa.Decision) {
+	missing, former := slot.OverriddenCAs(), l.Former[slot.Name]
+	switch {
+	case slot.Intact():
+	// The commit has overwritten the bundle, and the repair has not come first.
+	case slot.Deployed() && former.Intact() && former.Server() == slot.Server():
+		missing = held(former)
+	default:
+		return target.Mark{}, ssa.Decision{}
+	}
+	var d ssa.Decision
+	if !held(slot).Includes(missing) {
+		d.Write = held(slot).With(missing.Certificates(), bundle.MaxSize)
+	}
+	mark := slot.Mark
+	mark.Server, mark.Bundle, mark.State = slot.Server(), target.Digest(cmp.Or(d.Write.PEM(), slot.Value())), target.Released
+	return mark, d
+}
+
+// afterMove keeps the mark of a slot that has moved, so that a status can name it, until someone gives it a CA for its new server.
+func (l Leftovers) afterMove(slot target.Slot) target.Mark {
+	mark := slot.Mark
+	// The placeholder or dummy CA that the manifest had before is no CA for the new server.
+	lacksCA := slot.Service.Name != "" && slot.OverriddenCAs().Includes(held(slot))
+	switch {
+	case l.awaitsVerdict(slot) && l.Verdicts[slot.Call()] == Needed:
+		mark.Server, mark.State = slot.Server(), target.Released
+	case !slot.Intact() && !lacksCA:
+		return target.Mark{}
+	case mark.State == target.Guarded:
+		mark.State = target.Unguarded
+	}
+	return mark
+}
+
+// AtURLs returns the slots whose new server must be probed. Git asks for the API server's own roots there, which any bundle replaces.
+func (l Leftovers) AtURLs() (slots []target.Slot) {
+	for _, slot := range l.Target.Slots {
+		if slot := l.withLostMark(slot); l.awaitsVerdict(slot) {
+			slots = append(slots, slot)
+		}
+	}
+	return slots
+}
+
+func (l Leftovers) awaitsVerdict(slot target.Slot) bool {
+	mark := slot.Mark
+	if slot.Host == "" || l.Winners[slot.Name] != nil || mark.Installation != l.Self.Name || mark.Deployer != "" {
+		return false
+	}
+	if in := l.Injection(state.ParseKey(mark.InjectedBy)); in != nil && in.Suspended {
+		return false
+	}
+	// The same commit may have moved a slot while it was still selected.
+	justLeft := mark.State != target.Released && !slot.Overrides()
+	return slot.Intact() && len(slot.Claimants()) == 0 && (slot.Moved() || justLeft)
+}
