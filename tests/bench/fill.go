@@ -37,7 +37,7 @@ func fill(ctx context.Context, r results, ours subject) {
 	var labs []*lab
 	for i, services := range []int{1, 1, 1000} {
 		progress("%s", fillColumns[i])
-		l, s := newLab(ctx), ours.with("--probe-networks=", "--guard="+strconv.FormatBool(i > 0))
+		l, s := newLab(ctx), ours.with("--probe-networks=", "--trusted-namespaces="+namespace, "--guard="+strconv.FormatBool(i > 0))
 		defer l.close()
 		l.prepare()
 		if i > 0 {
