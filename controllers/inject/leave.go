@@ -66,7 +66,7 @@ func (r *Reconciler) verdict(ctx context.Context, s target.Slot) slot.Verdict {
 	switch {
 	case verify.Judge{}.Verdict(s, servers).Reason == v1alpha1.UnknownAuthorityReason, neverAnswers && s.Moved():
 		return slot.Unneeded
-	case len(servers.Chains) > 0:
+	case len(servers.Chains) > 0, neverAnswers:
 		return slot.Needed
 	}
 	return slot.Silent

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"slices"
 	"strings"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -46,6 +47,11 @@ func (r *Reconciler) Reconcile(ctx context.Context, installation string) (reconc
 	if err := r.Client.Get(ctx, client.ObjectKey{Name: installation + ".ledger"}, ledger); err != nil {
 		return reconcile.Result{}, client.IgnoreNotFound(err)
 	}
+	for _, watch := range r.State.WatchStates() {
+		if !watch.Synced && watch.Problem == "" {
+			return reconcile.Result{RequeueAfter: time.Second}, nil // the targets of an extra kind are still to come
+		}
+	}
 	for annotation, servers := range ledger.Spec.Verdicts {
 		if key := state.ParseKey(annotation); r.State.Get(key) != nil && r.State.Verdicts.Get(key) == nil {
 			r.State.Verdicts.Set(key, servers)
@@ -75,7 +81,7 @@ func (r *Reconciler) mark(ctx context.Context, served v1alpha1.ServedSlots, kept
 	}
 	_, err := r.Manager.Settle(ctx, t, func(t *target.Target) (plan ssa.Plan) {
 		for _, slot := range t.Slots {
-			if slot.Mark.Bundle == "" && slices.Contains(served.Webhooks, slot.Name) {
+			if slices.Contains(served.Webhooks, slot.Name) {
 				plan = append(plan, r.decide(slot, winners[slot.Name], served, kept))
 			}
 		}
@@ -87,11 +93,12 @@ func (r *Reconciler) mark(ctx context.Context, served v1alpha1.ServedSlots, kept
 func (r *Reconciler) decide(slot target.Slot, winner *state.Injection, served v1alpha1.ServedSlots, kept string) ssa.Decision {
 	d := ssa.Decision{Slot: slot}
 	server := strings.NewReplacer("[", "", "]", "").Replace(served.Server)
-	isOurs := len(slot.Claimants()) == 0 || slot.Mark.Exists()
+	isOurs := len(slot.Claimants()) == 0 || slot.Intact()
 	switch {
 	case winner != nil && winner.Sourceless && !winner.Suspended && !bundle.Usable(slot.Value()) && server == slot.Server():
 		d.Write, _ = bundle.Trusted(kept)
 	case winner != nil && !winner.Suspended: // its own sync marks the slot
+	case slot.Mark.Server == server: // it is migrated already
 	case kept == "" && isOurs && slot.Value() != "":
 		d.Mark = target.Mark{
 			Slot: slot.Name, InjectedBy: served.Injection, Installation: r.State.Installation.Name,

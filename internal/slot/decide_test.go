@@ -193,7 +193,7 @@ func TestASlotThatNoInjectionWrites(t *testing.T) {
 		"is no longer selected":          {hook: served, want: "mark released"},
 		"has a mark without a digest":    {hook: hook{holds: "next", state: target.Guarded, words: "server= bundle="}, want: "mark released"},
 		"is released":                    {hook: hook{holds: "ours", state: target.Released}},
-		"is released, and deployed over": {hook: hook{holds: "own", state: target.Released, claimant: "git"}, former: &hook{holds: "ours", state: target.Released}, want: "unmark"},
+		"is released, and deployed over": {hook: hook{holds: "own", state: target.Released, claimant: "git"}, want: "unmark"},
 		"was an operator's":              {hook: hook{holds: "ours", state: target.Guarded, words: "deployer=git"}, want: "unmark"},
 		"was edited by hand":             {hook: hook{holds: "own", state: target.Unguarded, claimant: "other"}, former: &served, want: "unmark"},
 
@@ -211,6 +211,7 @@ func TestASlotThatNoInjectionWrites(t *testing.T) {
 		"has moved to a public URL":    {hook: hook{holds: "ours", calls: url, state: target.Guarded}, verdict: Unneeded, want: "remove, unmark"},
 		"after its release":            {hook: hook{holds: "ours", calls: url, state: target.Released}, verdict: Unneeded, want: "remove, unmark"},
 		"while it was still selected":  {hook: hook{holds: "ours", calls: url, state: target.Guarded, words: "server=example.com:443"}, verdict: Unneeded, want: "remove, unmark"},
+		"and that one is not up yet":   {hook: hook{holds: "ours", calls: url, state: target.Guarded, words: "server=example.com:443"}, verdict: Silent, want: "mark unguarded"},
 		"with our bundle in Git":       {hook: hook{holds: "ours", calls: url, state: target.Unguarded, claimant: "git"}, verdict: Unneeded},
 		"to one that is not up yet":    {hook: hook{holds: "ours", calls: url, state: target.Unguarded}, verdict: Silent},
 		"to one that needs the bundle": {hook: hook{holds: "ours", calls: url, state: target.Unguarded}, verdict: Needed, want: "mark released"},

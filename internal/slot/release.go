@@ -29,7 +29,7 @@ type Verdict int
 const (
 	// Silent is that of a server which has yet to answer.
 	Silent Verdict = iota
-	// Needed is that of one whose certificate the bundle verifies.
+	// Needed is that of one whose certificate the bundle verifies, or for which it was meant.
 	Needed
 	// Unneeded is that of one which the API server's own roots must verify.
 	Unneeded
@@ -60,7 +60,7 @@ func (l Leftovers) Decide() (plan ssa.Plan) {
 // withLostMark gives an unserved slot back the mark that the commit which released it has just pruned.
 func (l Leftovers) withLostMark(slot target.Slot) target.Slot {
 	lost := l.Former[slot.Name].Mark
-	if !slot.Mark.Exists() && l.Winners[slot.Name] == nil && lost.Installation == l.Self.Name && lost.State != target.Released {
+	if !slot.Mark.Exists() && l.Winners[slot.Name] == nil && lost.Installation == l.Self.Name {
 		slot.Mark = lost
 	}
 	return slot
@@ -85,6 +85,9 @@ func (l Leftovers) decide(slot target.Slot) (target.Mark, ssa.Decision) {
 		return target.Mark{}, ssa.Decision{Remove: true}
 	case slot.Moved():
 		return l.afterMove(slot), ssa.Decision{}
+	case l.awaitsVerdict(slot) && l.Verdicts[slot.Call()] == Silent:
+		mark.State = target.Unguarded
+		return mark, ssa.Decision{}
 	case mark.State != target.Released:
 		return l.release(slot)
 	case slot.Intact():

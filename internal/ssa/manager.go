@@ -29,7 +29,7 @@ const (
 	busyAfter = 2
 )
 
-// Manager brings the slots of targets in line, under a policy. It is safe for
+// Manager carries out the plans that a FieldOwnerPolicy has decided. It is safe for
 // concurrent use, and meant to live as long as the process.
 type Manager struct {
 	policy FieldOwnerPolicy
@@ -41,8 +41,7 @@ type Manager struct {
 	server  *server
 }
 
-// NewManager returns a manager that takes over from nobody. The client must not
-// read from a cache.
+// NewManager takes a client that does not read from a cache.
 func NewManager(c client.Client, mode Mode, clock clock.WithDelayedExecution) *Manager {
 	return &Manager{
 		policy: PolicyFor(v1alpha1.FieldOwnership{}), client: c, applier: oneRequestClient{c},

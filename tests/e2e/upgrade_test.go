@@ -140,7 +140,7 @@ func TestTheLedgerBecomesMarksUnderTraffic(t *testing.T) {
 			setOperators("")
 
 			upgradeInPlace(s, components)
-			s.Eventually(s.Cluster.Kubectl).WithArguments(s.Ctx, "", "get", "injectiontables", "-o", "name").Should(Equal("injectiontable.cagraft.dev/" + kit.Namespace + "\n"))
+			s.Eventually(s.Cluster.Kubectl).WithArguments(s.Ctx, "", "get", "injectiontables", "-o", "name").Should(Equal("injectiontable.cagraft.dev/" + kit.Namespace))
 			s.AwaitReady("1 slot that moved to Service", kit.Hook("stray"))
 			s.Eventually(s.For(idle).Values).WithArguments(target.Validating).Should(Equal([]string{s.CA.PEM(), s.CA.PEM(), "", operators}))
 			s.Expect(s.For(idle).Slots(target.Validating)[0].Mark.State).To(Equal(target.Released))

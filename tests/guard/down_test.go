@@ -1,11 +1,13 @@
 package guard
 
 import (
+	"strings"
 	"testing"
 
 	. "github.com/onsi/gomega"
 
 	"cagraft.dev/cagraft/internal/target"
+	"cagraft.dev/cagraft/tests/kit"
 	"cagraft.dev/cagraft/tests/testcert"
 	"cagraft.dev/cagraft/tests/testtarget"
 )
@@ -71,5 +73,27 @@ func TestTheGuardAndTheControllerAgreeOnTheSameServer(t *testing.T) {
 			s.Expect(slot.Intact()).To(BeTrue(), address)
 			last = slot.Server()
 		}
+	}
+}
+
+func TestACAThatHasLeftTheManifestDoesNotComeBack(t *testing.T) {
+	t.Parallel()
+	for name, command := range map[string]string{"server-side": "apply --server-side", "client-side": "apply"} {
+		t.Run(name, func(t *testing.T) {
+			s, own := newScenario(t), testcert.NewCA("own")
+			deploy := func(app kit.App) {
+				s.Kubectl(app.Target(target.Validating), append(strings.Fields(command), "-f", "-")...)
+			}
+			deploy(s.WithBundle(own.PEM()))
+			controller := guarded(s, s.Service())
+			controller.AwaitQuiet()
+			controller.Kill()
+			s.Expect(s.Slots(target.Validating)[0].OverriddenCAs().PEM()).To(Equal(own.PEM()))
+			deploy(s.App)
+			s.Delete(s.Injection())
+			s.Run("--guard")
+			s.Eventually(guardedSlots(s, target.Validating)).Should(BeEmpty())
+			s.AwaitBundle(s.CA.PEM(), target.Validating)
+		})
 	}
 }

@@ -48,7 +48,7 @@ func TestNoDeployChangesAGuardedBundle(t *testing.T) {
 			s.Expect(controller.Requests(kit.Request.IsInjection)).To(BeEmpty())
 			// kubectl replace is another manager than the one that created the targets, and loses its claims.
 			if command != "replace" {
-				s.Expect(controller.Requests(kit.Request.IsStatusWrite)).To(BeEmpty())
+				s.Expect(controller.Writes()).To(BeEmpty())
 				s.Expect(conditions.Has(s.Get("main"), v1alpha1.ContestedCondition)).To(BeFalse())
 			}
 			controller.Kill()

@@ -92,3 +92,16 @@ func TestALargeCRDKeepsItsBundle(t *testing.T) {
 	s.Deploy(strings.ReplaceAll(s.WithBundle(dummy).Target(target.CRD), "{type: object,", "{description: "+strings.Repeat("x", 900<<10)+", type: object,"))
 	s.Expect(s.Values(target.CRD)).To(ConsistOf(s.CA.PEM()))
 }
+
+func TestNoUpdateLosesItsManagedFieldsForABundle(t *testing.T) {
+	t.Parallel()
+	s := newScenario(t)
+	s.CA = testcert.NewCAOfSize("large", 200<<10)
+	guardedAtAnySize(s, s.Target(target.CRD)).Kill()
+	dummy := testcert.NewCA("dummy").PEM()
+	u := s.Parse(strings.Replace(s.WithBundle(dummy).Target(target.CRD), "{type: object,", "{description: "+strings.Repeat("x", 1400<<10)+", type: object,", 1))[0]
+	u.SetResourceVersion(s.Live(target.CRD).GetResourceVersion())
+	s.Expect(s.Cluster.Update(s.Ctx, u, client.FieldOwner("helm"))).To(Succeed())
+	s.Expect(s.Managers(target.CRD)).To(ContainElements("helm", kit.Deployer))
+	s.Expect(s.Values(target.CRD)).To(ConsistOf(dummy))
+}

@@ -137,7 +137,7 @@ func TestAWriteAsTheDeployerLeavesNoTrace(t *testing.T) {
 			s.Expect(s.Managers(target.CRD)).NotTo(ContainElement("cagraft"))
 			controller.Kill()
 			s.Delete(s.Injection())
-			s.Run()
+			s.Run().AwaitQuiet()
 			s.AwaitBundle(next, target.CRD)
 			s.Expect(undated(s.Claims(target.CRD))).To(ConsistOf(undated(claims)))
 			s.Deploy(unusualCRDs(s)[name])

@@ -85,26 +85,35 @@ spec:
         variables.arriving.transformList(i, s, has(variables.winners[i].bundle), {'slot': dyn(s), 'injection': variables.winners[i].name,
           'key': variables.winners[i].?servers[?(s.namespace == '' ? s.server : s.server.split('/')[1] + '.' + s.namespace + '.svc:' + s.port)]
             .orValue(variables.winners[i].bundle)})
-    # No certificate is as short as 200 characters. One that the slot brings stays behind the bundle, for the controller to adopt.
+    # No certificate is as short as 200 characters. One that the slot brings stays behind the bundle, for the controller
+    # to adopt. Its mark then has no digest. Base64 that is joined after padding would fail the request.
     - name: filled
       expression: >-
         variables.chosen.map(c, [string(params.spec.bundles[c.key])].map(bundle, {
           'name': string(c.slot.name), 'path': string(c.slot.path), 'requested': string(c.slot.value),
-          'mark': '%s %s installation=%s server=%s bundle=%s state=guarded'.format([c.slot.name, c.injection, params.metadata.name, c.slot.server, c.key]),
-          'value': size(c.slot.value) < 200 ? bundle :
+          'mark': '%s %s installation=%s server=%s%s state=guarded'.format(
+            [c.slot.name, c.injection, params.metadata.name, c.slot.server, size(c.slot.value) < 200 ? ' bundle=' + c.key : '']),
+          'value': size(c.slot.value) < 200 || bundle.endsWith('=') ? bundle :
             c.slot.value.startsWith(bundle.substring(0, size(bundle) - 4)) ? string(c.slot.value) : bundle + string(c.slot.value)})[0])
-    # A target grows by no more than the room that the controller leaves in it. A webhook that is renamed frees its own.
+    # A target grows by no more than the room that the controller leaves in any but the largest. A webhook that is renamed frees its own.
     - name: present
       expression: "variables.slots.transformMapEntry(i, s, {s.name: true})"
     - name: growth
       expression: >-
         variables.filled.map(f, size(f.value) - size(f.requested)).sum() - variables.versions[1].map(s, !(s.name in variables.present), size(s.value)).sum()
     # The table of an installation that has been removed fills nothing.
-    - name: changes
+    - name: wanted
       expression: >-
         size(variables.filled) > 0 && variables.growth <= (oldObject == null ? 512 : 128) * 1024 && [params.metadata.name.split('.')[0]].all(ns,
         authorizer.serviceAccount(ns, 'injection-guard').group('cagraft.dev').resource('guard').namespace(ns).check('use').allowed()
         ) ? variables.filled : []
+    # The API server refuses an apply that is too large, but stores any other request without its managedFields.
+    - name: applies
+      expression: object.metadata.?managedFields.orValue([]).exists(m, m.operation == 'Apply' && m.manager == variables.manager)
+    - name: changes
+      expression: >-
+        size(variables.wanted) == 0 || variables.applies ||
+        size(bytes('%s'.format([object]))) + variables.wanted.map(c, size(c.value) - size(c.requested)).sum() <= 1500 * 1024 ? variables.wanted : []
     - name: isChanged
       expression: "variables.changes.transformMapEntry(i, c, {c.name: true})"
     - name: marks
@@ -121,11 +130,18 @@ spec:
     # The other policy may have noted values in this request.
     - name: noted
       expression: string(variables.annotations[?'cagraft.dev/overridden'].orValue(''))
+    - name: isOld
+      expression: variables.noted in ['', variables.oldAnnotations[?'cagraft.dev/overridden'].orValue('')]
+    - name: notes
+      expression: >-
+        (variables.isOld ? ['deployer=' + variables.manager] : variables.noted.split('\n')) +
+        variables.written.transformList(i, value, i == 0 || variables.written[i - 1] != value, value)
+    # Only a change is noted, or the deployer would see drift. A deploy that only empties a slot has dropped what was noted.
     - name: overridden
       expression: >-
-        size(variables.written) == 0 || !variables.deploys ? variables.noted :
-        (variables.noted in ['', variables.oldAnnotations[?'cagraft.dev/overridden'].orValue('')] ? 'deployer=' + variables.manager : variables.noted) +
-        variables.written.transformList(i, value, i == 0 || variables.written[i - 1] != value, '\n' + value).join('')
+        size(variables.changes) == 0 || !variables.deploys || sets.equivalent(variables.notes, variables.noted.split('\n')) ? variables.noted :
+        size(variables.written) > 0 ? variables.notes.join('\n') :
+        variables.changes.exists(c, c.value == variables.stored[?c.name].?value.orValue('')) ? '' : variables.noted
     - name: ours
       expression: "{'cagraft.dev/injected-by': string(variables.marks), 'cagraft.dev/overridden': size(variables.overridden) <= 32 * 1024 ? string(variables.overridden) : ''}"
     # No deploy is refused for cagraft's annotations.

@@ -59,26 +59,29 @@ spec:
         variables.arriving.transformList(i, s, has(variables.winners[i].bundle), {'slot': dyn(s), 'injection': variables.winners[i].name,
           'key': variables.winners[i].?servers[?(s.namespace == '' ? s.server : s.server.split('/')[1] + '.' + s.namespace + '.svc:' + s.port)]
             .orValue(variables.winners[i].bundle)})
-    # No certificate is as short as 200 characters. One that the slot brings stays behind the bundle, for the controller to adopt.
+    # No certificate is as short as 200 characters. One that the slot brings stays behind the bundle, for the controller
+    # to adopt. Its mark then has no digest. Base64 that is joined after padding would fail the request.
     - name: filled
       expression: >-
         variables.chosen.map(c, [string(params.spec.bundles[c.key])].map(bundle, {
           'name': string(c.slot.name), 'path': string(c.slot.path), 'requested': string(c.slot.value),
-          'mark': '%s %s installation=%s server=%s bundle=%s state=guarded'.format([c.slot.name, c.injection, params.metadata.name, c.slot.server, c.key]),
-          'value': size(c.slot.value) < 200 ? bundle :
+          'mark': '%s %s installation=%s server=%s%s state=guarded'.format(
+            [c.slot.name, c.injection, params.metadata.name, c.slot.server, size(c.slot.value) < 200 ? ' bundle=' + c.key : '']),
+          'value': size(c.slot.value) < 200 || bundle.endsWith('=') ? bundle :
             c.slot.value.startsWith(bundle.substring(0, size(bundle) - 4)) ? string(c.slot.value) : bundle + string(c.slot.value)})[0])
-    # A target grows by no more than the room that the controller leaves in it. A webhook that is renamed frees its own.
+    # A target grows by no more than the room that the controller leaves in any but the largest. A webhook that is renamed frees its own.
     - name: present
       expression: "variables.slots.transformMapEntry(i, s, {s.name: true})"
     - name: growth
       expression: >-
         variables.filled.map(f, size(f.value) - size(f.requested)).sum() - variables.versions[1].map(s, !(s.name in variables.present), size(s.value)).sum()
     # The table of an installation that has been removed fills nothing.
-    - name: changes
+    - name: wanted
       expression: >-
         size(variables.filled) > 0 && variables.growth <= (oldObject == null ? 512 : 128) * 1024 && [params.metadata.name.split('.')[0]].all(ns,
         include is-installed.cel
         ) ? variables.filled : []
+    include changes.yaml
     - name: isChanged
       expression: "variables.changes.transformMapEntry(i, c, {c.name: true})"
     - name: marks

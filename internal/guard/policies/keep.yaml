@@ -1,5 +1,5 @@
-# Keeps the caBundle of each guarded slot. It only puts back what is stored, so it needs no parameter and
-# no size limit. Each step is linear in the number of webhooks, since the API server limits the cost of a policy.
+# Keeps the caBundle of each guarded slot. It only puts back what is stored, so it needs no parameter.
+# Each step is linear in the number of webhooks, since the API server limits the cost of a policy.
 apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingAdmissionPolicy
 metadata:
@@ -55,16 +55,16 @@ spec:
         variables.asked.filter(ns, !
         include is-installed.cel
         )
-    - name: changes
+    - name: wanted
       expression: >-
         variables.undone.transformList(i, g, !(variables.homes[i] in variables.removed),
           {'name': string(g.slot.name), 'path': string(g.slot.path), 'requested': string(g.slot.value), 'value': string(g.old.value)})
+    include changes.yaml
     # An apply that drops its last annotation takes along those that nobody owns. Any other request may remove the marks.
     - name: marks
       expression: >-
-        variables.annotations[?'cagraft.dev/injected-by'].orValue(size(variables.changes) > 0 ||
-          object.metadata.?managedFields.orValue([]).exists(m, m.operation == 'Apply' && m.manager == variables.manager) && size(variables.annotations) == 0 ?
-          variables.oldAnnotations['cagraft.dev/injected-by'] : '')
+        variables.annotations[?'cagraft.dev/injected-by'].orValue(
+          size(variables.changes) > 0 || variables.applies && size(variables.annotations) == 0 ? variables.oldAnnotations['cagraft.dev/injected-by'] : '')
     include annotations.yaml
   mutations:
     include mutation.yaml
