@@ -145,7 +145,7 @@ lint: ## Run go vet, golangci-lint and actionlint. Needs micromamba.
 generate: ## Write the CRD, the roles, the deep-copy code, the guard's policies and the chart's copies.
 	go tool controller-gen object crd paths=./api/... output:crd:dir=config/crd
 	go tool controller-gen rbac:roleName=cagraft paths='{./controllers/...,./internal/...}' output:rbac:dir=config/rbac
-	cp config/crd/cagraft.dev_*.yaml config/components/self-signed/secrets.yaml \
+	cp config/crd/cagraft.dev_*.yaml config/components/self-signed/secrets.yaml config/monitoring/alerts.yaml \
 		config/rbac/role.yaml config/rbac/installed.yaml config/rbac/leader_election.yaml config/rbac/users.yaml config/chart/files/
 	for component in conversion-check least-privilege; do cp config/components/$$component/policy.yaml config/chart/files/$$component.yaml || exit; done
 	for policy in keep fill; do hack/expand-policy.sh internal/guard/policies/$$policy.yaml >config/components/guard/$$policy.yaml || exit; done

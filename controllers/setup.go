@@ -108,7 +108,7 @@ func Setup(ctx context.Context, mgr ctrl.Manager, o Options) (Hooks, error) {
 	all := []controller{
 		resolver,
 		&inject.Reconciler{
-			State: shared, Client: o.Client, Manager: o.Manager, Clock: o.Clock, Backoff: backoff, Workers: spareWorkers * o.Concurrent,
+			State: shared, Client: o.Client, Manager: o.Manager, Claims: claims, Clock: o.Clock, Backoff: backoff, Workers: spareWorkers * o.Concurrent,
 			Semaphore: inject.NewSemaphore(o.Concurrent), Probe: prober.Probe,
 		},
 		&status.Reconciler{

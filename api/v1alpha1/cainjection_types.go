@@ -17,7 +17,7 @@ import (
 // +kubebuilder:printcolumn:name="Verified",type=string,JSONPath=`.status.conditions[?(@.type=="Verified")].status`
 // +kubebuilder:printcolumn:name="Targets",type=integer,JSONPath=`.status.totals.targets`
 // +kubebuilder:printcolumn:name="Expires",type=string,JSONPath=`.status.bundle.nearestExpiry`
-// +kubebuilder:printcolumn:name="Status",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].message`
+// +kubebuilder:printcolumn:name="Status",type=string,JSONPath=`.status.summary`
 // +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
 type CAInjection struct {
 	metav1.TypeMeta   `json:",inline"`

@@ -63,6 +63,8 @@ const (
 	NameMismatchReason       = "NameMismatch"
 	NoServerReason           = "NoServer"
 	HandshakeFailedReason    = "HandshakeFailed"
+	EndpointRefusesReason    = "EndpointRefuses"
+	UnavailableReason        = "Unavailable"
 	NoEvidenceReason         = "NoEvidence"
 )
 

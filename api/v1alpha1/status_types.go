@@ -29,6 +29,11 @@ type CAInjectionStatus struct {
 	// +optional
 	LastMatchedGeneration int64 `json:"lastMatchedGeneration,omitempty"`
 
+	// Summary is the message of Ready, or of Verified if only that is False.
+	// +kubebuilder:validation:MaxLength=4096
+	// +optional
+	Summary string `json:"summary,omitempty"`
+
 	// Conditions follow Flux's conventions.
 	// +kubebuilder:validation:MaxItems=16
 	// +listType=map
@@ -95,6 +100,10 @@ type ServerStatus struct {
 	// Message gives the evidence, and any remedy.
 	// +kubebuilder:validation:MaxLength=1024
 	Message string `json:"message"`
+
+	// Since is from when each probe has given this verdict.
+	// +optional
+	Since metav1.Time `json:"since,omitzero"`
 
 	// NotAfter is when the first of its serving certificates expires.
 	// +optional

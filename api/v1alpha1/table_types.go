@@ -66,6 +66,10 @@ type TableController struct {
 	// Lease is the name of its lock, if it runs with leader election.
 	// +optional
 	Lease string `json:"lease,omitempty"`
+
+	// ServesAnnotations is set if it runs with --cert-manager-annotations.
+	// +optional
+	ServesAnnotations bool `json:"servesAnnotations,omitempty"`
 }
 
 // TableInjection is what the guard gives the new slots of one injection.

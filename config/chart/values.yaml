@@ -87,7 +87,7 @@ securityContext:
   allowPrivilegeEscalation: false
   readOnlyRootFilesystem: true
   capabilities: {drop: [ALL]}
-# Of the Deployment. The labels also go on the PodDisruptionBudget and the PodMonitor.
+# Of the Deployment. The labels also go on the PodDisruptionBudget, the PodMonitor and the PrometheusRule.
 labels: {}
 annotations: {}
 podLabels: {}
@@ -103,4 +103,8 @@ podDisruptionBudget:
 podMonitor:
   enabled: false
   interval: ""
+  labels: {}
+# The alerts of config/monitoring, for the same operator.
+prometheusRule:
+  enabled: false
   labels: {}

@@ -29,7 +29,7 @@ spec:
     - jsonPath: .status.bundle.nearestExpiry
       name: Expires
       type: string
-    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+    - jsonPath: .status.summary
       name: Status
       type: string
     - jsonPath: .metadata.creationTimestamp
@@ -763,6 +763,10 @@ spec:
                       description: Reason is one of the Verified condition.
                       maxLength: 63
                       type: string
+                    since:
+                      description: Since is from when each probe has given this verdict.
+                      format: date-time
+                      type: string
                   required:
                   - address
                   - message
@@ -804,6 +808,11 @@ spec:
                 - name
                 - type
                 type: object
+              summary:
+                description: Summary is the message of Ready, or of Verified if only
+                  that is False.
+                maxLength: 4096
+                type: string
               targets:
                 description: Targets lists up to 100 targets, problems first.
                 items:

@@ -1,4 +1,4 @@
-# Example Prometheus rules. For the Prometheus operator, make this the spec of a PrometheusRule.
+# Prometheus rules. The chart has them as a PrometheusRule.
 # For one of cainjector's annotations, name is that annotation with its value, and there is no namespace.
 groups:
   - name: cagraft

@@ -45,12 +45,12 @@ type Policies struct {
 
 // Reconcile watches the newest version in which the cluster serves policies, if any.
 func (r *Policies) Reconcile(ctx context.Context, _ string) (reconcile.Result, error) {
-	served, _, err := guard.FindPolicies(ctx, r.Client)
+	found, err := guard.FindPolicies(ctx, r.Client)
 	if err != nil {
 		return reconcile.Result{}, err
 	}
-	if served != r.watched {
-		r.watch(ctx, served)
+	if found.Served != r.watched {
+		r.watch(ctx, found.Served)
 	}
 	for _, watch := range r.watches {
 		err = errors.Join(err, watch.Ensure(ctx))

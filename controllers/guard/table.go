@@ -158,7 +158,7 @@ func (r *Table) publish(unsaved, omitted sets.Set[state.Key], err error) {
 	var problem string
 	switch {
 	case apierrors.IsNotFound(err):
-		problem = "the CRD " + crd.Name + " is not installed; apply config/crd"
+		problem = "the CRD " + guard.TableCRD.Name + " is not installed; apply config/crd"
 	case err != nil:
 		problem = text.Line(err.Error(), 300)
 	}

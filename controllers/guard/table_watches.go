@@ -10,12 +10,11 @@ import (
 
 	"cagraft.dev/cagraft/api/v1alpha1"
 	"cagraft.dev/cagraft/controllers/queue"
+	"cagraft.dev/cagraft/internal/guard"
 	"cagraft.dev/cagraft/internal/kube"
 	"cagraft.dev/cagraft/internal/state"
 	"cagraft.dev/cagraft/internal/target"
 )
-
-var crd = target.Ref{Kind: target.CRD, Name: "injectiontables." + v1alpha1.GroupVersion.Group}
 
 // SetupWithManager subscribes to all that is in the table, and to its deletion.
 func (r *Table) SetupWithManager(mgr queue.Manager) error {
@@ -35,7 +34,7 @@ func (r *Table) SetupWithManager(mgr queue.Manager) error {
 		})
 	}
 	r.State.Versions.Subscribe(func(change state.Change[target.Ref, *target.Target]) {
-		if change.Key == crd && (change.Old == nil || change.Current == nil) {
+		if change.Key == guard.TableCRD && (change.Old == nil || change.Current == nil) {
 			r.watch.Stop()
 			r.lose()
 		}

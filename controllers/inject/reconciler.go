@@ -11,6 +11,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"cagraft.dev/cagraft/controllers/queue"
+	"cagraft.dev/cagraft/internal/guard"
 	"cagraft.dev/cagraft/internal/ownership"
 	"cagraft.dev/cagraft/internal/ssa"
 	"cagraft.dev/cagraft/internal/state"
@@ -23,6 +24,7 @@ type Reconciler struct {
 	State     *state.State
 	Client    client.Reader
 	Manager   *ssa.Manager
+	Claims    *guard.Claims
 	Clock     clock.WithDelayedExecution
 	Backoff   Backoff
 	Semaphore Semaphore

@@ -10,6 +10,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"cagraft.dev/cagraft/api/v1alpha1"
+	"cagraft.dev/cagraft/controllers/queue"
 	"cagraft.dev/cagraft/internal/drift"
 	"cagraft.dev/cagraft/internal/flux"
 	"cagraft.dev/cagraft/internal/kube"
@@ -46,7 +47,7 @@ func (s *syncer) run(ctx context.Context, releaseErr error) time.Time {
 	err := releaseErr
 	s.result.Hold = s.hold(ctx, t)
 	// A target that needs nothing does not wait for the semaphore.
-	if _, _, due := s.decide(); due && err == nil {
+	if _, _, due := s.decide(ctx); due && err == nil {
 		err = s.sync(ctx)
 	}
 	if err != nil && ctx.Err() == nil && s.bundle != nil {
@@ -75,7 +76,7 @@ func (s *syncer) sync(ctx context.Context) error {
 		defer done()
 	}
 	for sync := s.Manager.Begin(); ; {
-		t, plan, due := s.decide()
+		t, plan, due := s.decide(ctx)
 		if !due {
 			return nil
 		}
@@ -91,7 +92,7 @@ func (s *syncer) sync(ctx context.Context) error {
 }
 
 // decide starts from the newest target, bundle and winners. A new spec gets a turn of its own.
-func (s *syncer) decide() (t *target.Target, plan ssa.Plan, due bool) {
+func (s *syncer) decide(ctx context.Context) (t *target.Target, plan ssa.Plan, due bool) {
 	in, view := s.injection, s.State.View(s.ref)
 	s.bundle, s.notBefore = s.State.Bundles.Get(in.Key).For(in), time.Time{}
 	if view.Target == nil || s.bundle == nil || in.Suspended || s.State.Get(in.Key) != in {
@@ -99,11 +100,11 @@ func (s *syncer) decide() (t *target.Target, plan ssa.Plan, due bool) {
 		return nil, nil, false
 	}
 	plan = slot.Decide(s.State.Installation, in, s.bundle, in.Assign(view), s.result.Hold)
-	return view.Target, plan, s.allow(view.Target, plan)
+	return view.Target, plan, s.allow(ctx, view.Target, plan)
 }
 
 // allow takes the target in, and reports whether the plan is due.
-func (s *syncer) allow(t *target.Target, plan ssa.Plan) bool {
+func (s *syncer) allow(ctx context.Context, t *target.Target, plan ssa.Plan) bool {
 	// A value is replaced only from sources that were read after it was seen, and the slot won.
 	unadopted := slices.ContainsFunc(plan, func(d ssa.Decision) bool { return !d.Write.Empty() && !s.bundle.Adopted(t, d.Slot) })
 	if unadopted || plan.Disagrees() && s.bundle.Predates(s.ref, s.State.Store) {
@@ -113,7 +114,7 @@ func (s *syncer) allow(t *target.Target, plan ssa.Plan) bool {
 
 	now, failure := s.Clock.Now(), s.result.Failure
 	s.result.Drift = s.result.Drift.Observe(drift.Observation{
-		Epoch: s.bundle.Epoch(t), Target: t, Plan: plan, RecentlyChanged: s.bundle.RecentlyChanged(now), Now: now,
+		Epoch: s.bundle.Epoch(t), Target: t, Plan: plan, RecentlyChanged: s.bundle.RecentlyChanged(now), Harmless: s.harmless(ctx, t, plan), Now: now,
 	})
 	switch {
 	case plan.Done():
@@ -125,6 +126,19 @@ func (s *syncer) allow(t *target.Target, plan ssa.Plan) bool {
 		s.notBefore = s.result.Drift.NotBefore(plan)
 	}
 	return !s.notBefore.After(now)
+}
+
+// harmless reports whether a plan only evicts claims of a running injector that block no upgrade. In doubt they do.
+func (s *syncer) harmless(ctx context.Context, t *target.Target, plan ssa.Plan) bool {
+	if !plan.OnlyEvicts() || !s.result.Drift.Contested(s.bundle.Epoch(t)) {
+		return false
+	}
+	ctx, cancel := context.WithTimeout(ctx, queue.Timeout)
+	defer cancel()
+	return !slices.ContainsFunc(plan, func(d ssa.Decision) bool {
+		harmless, _ := s.Claims.Harmless(ctx, t, d.Slot)
+		return !harmless
+	})
 }
 
 func (s *syncer) done(ctx context.Context, t *target.Target, plan ssa.Plan) {

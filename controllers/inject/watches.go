@@ -18,6 +18,11 @@ func (r *Reconciler) SetupWithManager(mgr queue.Manager) error {
 		}
 	})
 	r.State.Bundles.Subscribe(r.bundleChanged)
+	r.State.PolicyChanges.Subscribe(func(struct{}) {
+		for _, ref := range r.State.Writes.Keys() {
+			r.queues[ref.Kind].Add(ref) // a claim may no longer be harmless
+		}
+	})
 
 	r.queues = map[*target.Kind]*queue.Queue[target.Ref]{}
 	var errs []error

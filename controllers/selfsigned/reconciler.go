@@ -38,6 +38,7 @@ type Reconciler struct {
 	queue    queue.Queue[state.Key]
 	rollouts state.Map[state.Key, rollout]
 	names    state.Map[state.Key, issuer.SlotNames]
+	written  state.Map[state.Key, written]
 	secrets  state.Index[kube.Ref]
 }
 
@@ -47,6 +48,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, key state.Key) (reconcile.Re
 	if in == nil || !in.Issues() {
 		r.rollouts.Delete(key)
 		r.names.Delete(key)
+		r.written.Delete(key)
 		r.secrets.Set(key)
 		if r.State.Certificates.Get(key).Version == (state.Version{}) {
 			return reconcile.Result{}, nil
@@ -64,7 +66,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, key state.Key) (reconcile.Re
 	if apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) {
 		return queue.RequeueAt(r.Clock, r.Clock.Now()), nil // another replica was first
 	}
-	certificate := state.Certificate{Version: in.Version, Names: names, Err: explain(in, err), Shipped: r.remembered(in)}
+	certificate := state.Certificate{Version: in.Version, Names: names, Err: explain(in, err), Shipped: r.remembered(in), TakenBy: r.written.Get(key).takenBy}
 	if secret.UID != "" && err == nil {
 		certificate.Shipped = issuer.Describe(secret)
 	}
@@ -92,6 +94,9 @@ func (r *Reconciler) issue(ctx context.Context, in *state.Injection, secret *cor
 		return nil, time.Time{}, err
 	}
 	names = contents.Names()
+	if until := r.yieldsUntil(in, secret, contents, now); !until.IsZero() {
+		return names, until, nil
+	}
 	if err := r.release(ctx, secret); err != nil {
 		return names, time.Time{}, err
 	}
@@ -122,6 +127,7 @@ func (r *Reconciler) issue(ctx context.Context, in *state.Injection, secret *cor
 	if err := r.save(ctx, secret); err != nil {
 		return names, time.Time{}, err
 	}
+	r.wrote(in, contents)
 	event := kube.Event{Type: corev1.EventTypeNormal, Reason: v1alpha1.IssuedReason, Message: string(step)}
 	if step == issuer.Forced {
 		event.Type = corev1.EventTypeWarning

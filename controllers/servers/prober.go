@@ -10,6 +10,7 @@ import (
 	"net/netip"
 	"slices"
 	"sync"
+	"syscall"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -71,7 +72,11 @@ func (p *Prober) Probe(ctx context.Context, a target.Address, now time.Time) (se
 		found = p.ask(ctx, listed.HostPorts, a.ServerName())
 	}
 	servers.Answers, servers.Mute = found.Answers, found.mute
-	servers.Absence, servers.Unready, servers.Headless = listed.Absence, listed.Unready, listed.Headless
+	servers.Absence, servers.Unready, servers.Caveat = listed.Absence, listed.Unready, listed.Caveat
+	servers.Closed = map[string]time.Time{}
+	for _, from := range found.closed {
+		servers.Closed[from] = now
+	}
 	for _, err := range slices.Backward(found.errs) {
 		if err != nil {
 			_, settled := errors.AsType[settledError](err)
@@ -83,8 +88,9 @@ func (p *Prober) Probe(ctx context.Context, a target.Address, now time.Time) (se
 
 type answers struct {
 	verify.Answers
-	mute []string
-	errs []error
+	// mute has the endpoints that gave no answer, and closed those of them that refused the connection.
+	mute, closed []string
+	errs         []error
 }
 
 // askHost asks each address of a name, since any may be the stale one. A server
@@ -131,6 +137,9 @@ func (p *Prober) ask(ctx context.Context, hostPorts []string, name string) (foun
 		default:
 			found.mute = append(found.mute, from)
 		}
+		if errors.Is(err, syscall.ECONNREFUSED) {
+			found.closed = append(found.closed, from)
+		}
 		found.errs = append(found.errs, err)
 	}
 	if len(hostPorts) > len(asked) {
@@ -158,7 +167,8 @@ func (p *Prober) handshake(ctx context.Context, endpoint, name string) (verify.C
 	conn, err := p.dial(ctx, endpoint)
 	if err == nil {
 		secured := tls.Client(conn, &tls.Config{
-			ServerName: name, NextProtos: []string{"h2", "http/1.1"},
+			// The API server offers a webhook's Service nothing else.
+			ServerName: name, NextProtos: []string{"http/1.1"},
 			InsecureSkipVerify: true, //nolint:gosec // the chain is judged later, against each slot's bundle
 			// This comes before a server can refuse us for lack of a client certificate.
 			VerifyConnection: func(state tls.ConnectionState) error {

@@ -21,6 +21,9 @@ const (
 	// firstRetry and maxRetry bound the back-off while calls fail or a CA is held back.
 	firstRetry = 2 * time.Second
 	maxRetry   = 30 * time.Second
+	// reloadTime is ample for the kubelet to bring a new certificate to the pods. Until they serve it, probes follow each other by reloadPause.
+	reloadTime  = 10 * time.Minute
+	reloadPause = 3 * time.Second
 )
 
 // Reconciler owns the results of probes.
@@ -74,6 +77,9 @@ func (r *Reconciler) Reconcile(ctx context.Context, a target.Address) (reconcile
 	for _, key := range callers {
 		if b := r.State.Bundles.Get(key); b != nil {
 			next = deadline.Earliest(next, r.Clock.Now().Add(b.Interval))
+			if now.Sub(b.Changed) < reloadTime && servers.Lag(b.Serving) {
+				next = deadline.Earliest(next, r.Clock.Now().Add(reloadPause))
+			}
 		}
 		if changed || waiting[key] {
 			r.State.Probed.Publish(key)

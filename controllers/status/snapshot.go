@@ -94,7 +94,7 @@ func (s snapshot) issuerError() *source.Error {
 
 // issuing reports whether the Secret of a selfSigned source is still to write.
 func (s snapshot) issuing() bool {
-	if !s.injection.Issues() || s.issuerError() != nil {
+	if !s.injection.Issues() || s.issuerError() != nil || s.certificate.TakenBy != "" {
 		return false
 	}
 	if s.certificate.Version != s.injection.Version || s.bundle.Err != nil && s.bundle.Err.Unissued {

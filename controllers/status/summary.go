@@ -131,6 +131,11 @@ func summarize(s snapshot, wouldWait bool) (sum summary, finished bool) {
 			sum.stuck++
 		}
 	}
+	if s.injection.Issues() && s.certificate.TakenBy != "" {
+		sum.Conflicts = append(sum.Conflicts, drift.Conflict{Reason: v1alpha1.OverwrittenReason, Message: fmt.Sprintf(
+			"Secret %s: %q has put its own certificate back, so cagraft issues none for an hour; turn that rotator off, and then ask for a reconcile",
+			s.injection.SelfSigned.SecretName, s.certificate.TakenBy)})
+	}
 	sum.issuing = s.issuing()
 	if wouldWait && (sum.issuing || s.awaitsDryRun(sum)) {
 		return summary{}, false

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/fluxcd/pkg/apis/meta"
 	"github.com/fluxcd/pkg/runtime/conditions"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -45,6 +46,7 @@ func (r *Reconciler) update(ctx context.Context, s snapshot, sum summary) (recon
 		next = compute(after, s, sum)
 		sum.export(key, s.now)
 	}
+	after.Status.Summary = summaryOf(after)
 	metrics.Status(after)
 
 	err = r.patch(ctx, s, before, after)
@@ -100,4 +102,12 @@ func (r *Reconciler) patch(ctx context.Context, s snapshot, before, after *v1alp
 		r.tracked.Set(key, earlier)
 	}
 	return err
+}
+
+// summaryOf is for the column STATUS, which can show only one field.
+func summaryOf(obj *v1alpha1.CAInjection) string {
+	if conditions.IsReady(obj) && conditions.IsFalse(obj, v1alpha1.VerifiedCondition) {
+		return "Calls fail: " + conditions.GetMessage(obj, v1alpha1.VerifiedCondition)
+	}
+	return conditions.GetMessage(obj, meta.ReadyCondition)
 }

@@ -53,6 +53,9 @@ func (s snapshot) judge(calls []Call) {
 		names.Insert(c.Slot.ServerName())
 	}
 	judge := verify.Judge{Stored: s.bundle.Serving, Names: len(names), Called: s.called, Now: s.now}
+	if s.injection.Issues() {
+		judge.Listed = s.injection.Request(nil).Names
+	}
 	verdicts := map[target.Call]verify.Verdict{}
 	for i, c := range calls {
 		v, known := verdicts[c.Slot.Call()]
@@ -81,6 +84,9 @@ func standIn(calls []Call, obj *v1alpha1.CAInjection, digest string) {
 	stored := map[string]verify.Verdict{}
 	if obj.Status.ObservedGeneration == obj.Generation && digestOf(obj.Status.Bundle) == digest {
 		for _, server := range obj.Status.Servers {
+			if server.Reason == v1alpha1.UnavailableReason {
+				continue // that is for one target, which still tells it
+			}
 			stored[server.Address] = verify.Verdict{Reason: server.Reason, Message: server.Message, NotAfter: server.NotAfter.Time, Overdue: server.OverdueAt.Time}
 		}
 	}
@@ -93,7 +99,7 @@ func standIn(calls []Call, obj *v1alpha1.CAInjection, digest string) {
 }
 
 // setVerified fills in the condition, status.servers and the summary's rows. It
-// returns when a stored certificate expires, if one is evidence.
+// returns when time alone changes a verdict, if ever.
 func setVerified(obj *v1alpha1.CAInjection, s snapshot, sum summary) (next time.Time) {
 	if sum.servesOnlyKeys() {
 		obj.Status.Servers = nil
@@ -102,6 +108,12 @@ func setVerified(obj *v1alpha1.CAInjection, s snapshot, sum summary) (next time.
 	}
 	calls := sum.Calls
 	standIn(calls, obj, digestOf(s.bundle.State.Status()))
+	var warning string
+	for i, c := range calls {
+		var due time.Time
+		calls[i].Verdict, due = c.For(c.Target, s.now)
+		next, warning = deadline.Earliest(next, due), max(warning, c.Warning)
+	}
 	slices.SortFunc(calls, func(a, b Call) int {
 		return cmp.Or(verify.Compare(a.Reason, b.Reason), a.Target.Ref().Compare(b.Target.Ref()), cmp.Compare(a.Slot.Index, b.Slot.Index))
 	})
@@ -123,7 +135,7 @@ func setVerified(obj *v1alpha1.CAInjection, s snapshot, sum summary) (next time.
 	listed := slices.SortedFunc(maps.Values(servers), func(a, b v1alpha1.ServerStatus) int {
 		return cmp.Or(verify.Compare(a.Reason, b.Reason), cmp.Compare(a.Address, b.Address))
 	})
-	obj.Status.Servers = listed[:min(len(listed), v1alpha1.MaxListedTargets)]
+	obj.Status.Servers = dated(listed[:min(len(listed), v1alpha1.MaxListedTargets)], obj.Status.Servers, s.now)
 	for i, row := range sum.Targets {
 		c := rows[s.kinds.RefOf(row)]
 		sum.Targets[i].Verified = c.Reason
@@ -138,6 +150,9 @@ func setVerified(obj *v1alpha1.CAInjection, s snapshot, sum summary) (next time.
 		switch reason {
 		case v1alpha1.ServersTrustedReason:
 			message = fmt.Sprintf("The certificate of each server that answered is trusted, for %s", text.Count(len(calls), "slot"))
+			if warning != "" {
+				message += ". " + warning
+			}
 		case v1alpha1.CertificateTrustedReason:
 			message = calls[0].Slot.HostPort() + ": " + calls[0].Message
 		default:
@@ -146,6 +161,19 @@ func setVerified(obj *v1alpha1.CAInjection, s snapshot, sum summary) (next time.
 	}
 	setCondition(obj, v1alpha1.VerifiedCondition, verify.Status(reason), reason, message)
 	return next
+}
+
+// dated keeps the time of each verdict that stands, so that a probe which finds nothing new writes nothing.
+func dated(servers, stored []v1alpha1.ServerStatus, now time.Time) []v1alpha1.ServerStatus {
+	for i, server := range servers {
+		servers[i].Since = metav1.NewTime(now)
+		for _, old := range stored {
+			if old.Address == server.Address && old.Reason == server.Reason && old.NotAfter.Equal(&server.NotAfter) && !old.Since.IsZero() {
+				servers[i].Since = old.Since
+			}
+		}
+	}
+	return servers
 }
 
 // servesOnlyKeys reports whether it has slots, and none of them has a server.

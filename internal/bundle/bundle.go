@@ -3,6 +3,7 @@
 package bundle
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"crypto/x509"
 	"encoding/hex"
@@ -14,6 +15,8 @@ import (
 	"strings"
 	"time"
 	"unique"
+
+	"cagraft.dev/cagraft/internal/text"
 )
 
 const (
@@ -44,12 +47,17 @@ func parseCertificate(der []byte) (Certificate, error) {
 func newCertificate(c *x509.Certificate) Certificate {
 	return Certificate{
 		Fingerprint: Fingerprint(c),
-		Subject:     c.Subject.String(),
+		Subject:     NameOf(c),
 		NotBefore:   c.NotBefore,
 		NotAfter:    c.NotAfter,
 		identity:    sha256.Sum256(slices.Concat(c.RawSubject, c.RawSubjectPublicKeyInfo)),
 		PEM:         string(pem.EncodeToMemory(&pem.Block{Type: certificateLabel, Bytes: c.Raw})),
 	}
+}
+
+// NameOf returns the subject of a certificate, or what else tells it apart if it has none.
+func NameOf(c *x509.Certificate) string {
+	return cmp.Or(c.Subject.String(), text.List(c.DNSNames), "serial number "+c.SerialNumber.String())
 }
 
 // Fingerprint returns the SHA-256 of a certificate, in hexadecimal.
@@ -111,6 +119,11 @@ func (b Bundle) Get(fingerprint string) Certificate {
 
 // Has reports whether the certificate with that fingerprint is in the bundle.
 func (b Bundle) Has(fingerprint string) bool { return b.Get(fingerprint).PEM != "" }
+
+// HasKeyOf reports whether the bundle has that certificate, or a renewal of it with the same subject and key.
+func (b Bundle) HasKeyOf(c Certificate) bool {
+	return slices.ContainsFunc(b.certs, func(own Certificate) bool { return own.identity == c.identity })
+}
 
 // Includes reports whether the bundle has each certificate of another.
 func (b Bundle) Includes(other Bundle) bool {

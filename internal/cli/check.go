@@ -2,13 +2,10 @@ package cli
 
 import (
 	"errors"
-	"fmt"
 	"os"
-	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/utils/clock"
 
 	"cagraft.dev/cagraft/internal/cli/check"
@@ -16,7 +13,6 @@ import (
 	"cagraft.dev/cagraft/internal/cli/output"
 	"cagraft.dev/cagraft/internal/migration"
 	"cagraft.dev/cagraft/internal/ssa"
-	"cagraft.dev/cagraft/internal/target"
 )
 
 type checkOptions struct {
@@ -25,8 +21,7 @@ type checkOptions struct {
 	cluster   clusterFlags
 	files     []string
 	live      bool
-	kinds     []string
-	selector  string
+	filter    filterFlags
 	format    formatFlag
 	strict    bool
 	mode      ssa.Mode
@@ -53,9 +48,7 @@ It exits with 0 if nothing blocks, 1 if something does, and 2 on an error.`,
 	flags.BoolVar(&o.live, "live", false, "With -f, also try each manifest on the cluster, in a dry run as its deployer.")
 	flags.StringSliceVar(&o.TrustedNamespaces, "trusted-namespaces", nil, "With -f, the value that the controller has for this flag.")
 	flags.BoolVar(&o.strict, "strict", false, "Exit with 1 on warnings too.")
-	flags.StringSliceVar(&o.kinds, "kind", nil, "Check only these kinds: crd, validating, mutating, apiservice, configmap, secret, or their full names.")
-	flags.StringVar(&o.Name, "name", "", "Check only targets of this name, in which * is a wildcard.")
-	flags.StringVarP(&o.selector, "selector", "l", "", "Check only targets with these labels.")
+	o.filter.bind(flags)
 	flags.DurationVar(&o.ExpiryNotice, "expiry-notice", 30*24*time.Hour, "Warn of certificates that expire within this time, once five sixths of their life are over.")
 	o.migration.bind(flags, "With --fix, also migrate stored objects to their CRD's storage version: in each API group, or with =GROUP in that one.")
 	flags.Lookup(migrateStorageFlag).NoOptDefVal = check.AllGroups
@@ -79,30 +72,8 @@ func (o *checkOptions) complete() (err error) {
 		return err
 	}
 	o.MigratedGroups, o.MigrationDelay = o.migration.groups, o.migration.delay
-	o.Selector, err = labels.Parse(o.selector)
-	if err != nil {
-		return fmt.Errorf("correct --selector: %w", err)
-	}
-	o.Kinds, err = parseKinds(slices.Concat(o.cluster.kinds.Kinds, target.Keyed), o.kinds)
+	o.Filter, err = o.filter.parse(o.cluster.kinds.Kinds)
 	return err
-}
-
-// parseKinds returns those of the table that --kind names, or else all.
-func parseKinds(table target.Kinds, names []string) (target.Kinds, error) {
-	if len(names) == 0 {
-		return table, nil
-	}
-	var kinds target.Kinds
-	for _, name := range names {
-		kind := table.Meant(name)
-		if kind == nil {
-			return nil, fmt.Errorf("--kind is %q; use crd, validating, mutating, apiservice, configmap, secret, or one that --extra-kind adds", name)
-		}
-		if !slices.Contains(kinds, kind) {
-			kinds = append(kinds, kind)
-		}
-	}
-	return kinds, nil
 }
 
 func (o *checkOptions) check(cmd *cobra.Command) (check.Report, error) {

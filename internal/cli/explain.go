@@ -20,6 +20,8 @@ func newExplainCommand() *cobra.Command {
 		Long: `Show why calls to a webhook or APIService pass or fail, and what to do next.
 It needs only a kubeconfig, and says what it may not read.`,
 		Example: `  cagraft explain validate.widgets.example.com    # from 'failed calling webhook "..."'
+  cagraft explain example.com/v1                  # from 'conversion webhook for ...'; or Widget.example.com
+  cagraft explain widget-webhook.widget-system.svc
   cagraft explain crd/widgets.example.com
   cagraft explain cainjection/widgets -n widget-system`,
 		Args: func(_ *cobra.Command, args []string) error {

@@ -67,6 +67,10 @@ func (o *migrateOptions) run(cmd *cobra.Command) error {
 		return err
 	}
 	if o.postRenderer {
+		if o.isUnrendered(targets) {
+			printLines(cmd, "Nothing was read:", o.notes)
+			return exitCode(exitFindings)
+		}
 		return printPostRenderers(cmd, targets)
 	}
 	result := migrate.Convert(cmd.Context(), targets, o.Options)
@@ -88,12 +92,16 @@ func (o *migrateOptions) run(cmd *cobra.Command) error {
 	switch {
 	case len(result.Unconverted)+len(result.Denied) > 0:
 		return exitCode(exitFindings)
-	case len(targets) == 0 && o.inventory.Manifests != nil && o.inventory.Manifests.Unrendered() != "":
+	case o.isUnrendered(targets):
 		return exitCode(exitFindings)
 	case len(result.Injections) == 0:
 		cmd.PrintErrln("No target has one of cainjector's annotations.")
 	}
 	return nil
+}
+
+func (o *migrateOptions) isUnrendered(targets []*target.Target) bool {
+	return len(targets) == 0 && o.inventory.Manifests != nil && o.inventory.Manifests.Unrendered() != ""
 }
 
 func (o *migrateOptions) write(cmd *cobra.Command, injections []v1alpha1.CAInjection) error {

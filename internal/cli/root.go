@@ -79,7 +79,7 @@ func newRoot(env Environment) *cobra.Command {
 		}
 		return fmt.Errorf("%w; see '%s --help'", err, cmd.CommandPath())
 	})
-	root.AddCommand(newRunCommand(env), newCheckCommand(), newExplainCommand(), newMigrateCommand(), newVersionCommand())
+	root.AddCommand(newRunCommand(env), newCheckCommand(), newExplainCommand(), newListCommand(), newMigrateCommand(), newVersionCommand())
 	for _, cmd := range root.Commands() {
 		cmd.ValidArgsFunction = cobra.NoFileCompletions
 		if cmd.Args == nil {

@@ -100,7 +100,7 @@ func (o *runOptions) setUp(ctx context.Context, mgr ctrl.Manager, direct client.
 	}
 	config := mgr.GetConfig()
 	o.annotations.Namespace = o.watchedNamespace(namespace)
-	controller := v1alpha1.TableController{Namespace: namespace}
+	controller := v1alpha1.TableController{Namespace: namespace, ServesAnnotations: o.annotations.Enabled}
 	if o.election.Enable {
 		controller.Lease = o.perShard(leaseName)
 	}

@@ -39,6 +39,8 @@ type Tracker struct {
 	// byDeployer is set while that overwrite is a placeholder.
 	byDeployer bool
 
+	// harmless is that of the last Observation.
+	harmless    bool
 	overwrites  []time.Time
 	conflicting conflictingManager
 	// A conflict over claims or marks must not hold back the repair of a value.
@@ -66,7 +68,9 @@ type Observation struct {
 	Plan   ssa.Plan
 	// RecentlyChanged is set while another replica may want another bundle.
 	RecentlyChanged bool
-	Now             time.Time
+	// Harmless is set if the admission policy makes the claims that the plan evicts so.
+	Harmless bool
+	Now      time.Time
 }
 
 // Observe takes in the target.
@@ -115,7 +119,7 @@ func (d Tracker) Observe(o Observation) Tracker {
 			d = d.count(who, o.Now)
 		}
 	}
-	d.settled, d.marked = settled, marked
+	d.settled, d.marked, d.harmless = settled, marked, o.Harmless
 	d.values, d.metadata = d.values.observe(valuesDue, o.Now), d.metadata.observe(metadataDue, o.Now)
 	return d
 }
@@ -196,6 +200,9 @@ func (d Tracker) onlyEvictsInjector(plan ssa.Plan) bool {
 // NotBefore is the earliest time for a plan. Only repairs ever wait.
 func (d Tracker) NotBefore(plan ssa.Plan) time.Time {
 	switch {
+	// Only a further eviction could show that the injector has stopped, and that can wait.
+	case d.onlyEvictsInjector(plan) && d.harmless:
+		return d.expiry()
 	// However slowly the injector comes back, it does so until it is stopped.
 	case d.onlyEvictsInjector(plan):
 		return d.lastStep.Add(pause(firstRetry, d.retries))

@@ -27,8 +27,8 @@ type Found struct {
 	Absence string
 	// Unready is set if a further one may come back.
 	Unready bool
-	// Headless is set for a Service without a cluster IP.
-	Headless bool
+	// Caveat says why only some API servers can call these, if so.
+	Caveat string
 }
 
 // Find reads the Service and its EndpointSlices. An error tells nothing of the servers.
@@ -63,9 +63,13 @@ func Find(ctx context.Context, c client.Reader, a target.Address) (Found, error)
 		return len(service.Spec.IPFamilies) > 1 && string(slice.AddressType) != string(service.Spec.IPFamilies[0])
 	})
 	port := service.Spec.Ports[i].Name
-	found := Found{HostPorts: choose(all, port, ready), Unready: len(choose(all, port, unready)) > 0, Headless: service.Spec.ClusterIP == corev1.ClusterIPNone}
+	found := Found{HostPorts: choose(all, port, ready), Unready: len(choose(all, port, unready)) > 0}
 	if len(found.HostPorts) == 0 {
 		found.HostPorts = choose(all, port, draining)
+		found.Caveat = "all its endpoints are terminating, and an API server with --enable-aggregator-routing calls none of those"
+	}
+	if service.Spec.ClusterIP == corev1.ClusterIPNone {
+		found.Caveat = "only an API server with --enable-aggregator-routing can call a headless Service; give it a cluster IP"
 	}
 	if len(found.HostPorts) == 0 {
 		found.Absence = fmt.Sprintf("Service %s has no ready endpoint; see to its pods and its selector", a.Service)

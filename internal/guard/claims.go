@@ -71,8 +71,8 @@ func (c *Claims) current(ctx context.Context) *findings {
 	defer c.mu.Unlock()
 	if c.found == nil || c.Clock.Since(c.found.since) > memory {
 		c.found = &findings{since: c.Clock.Now(), installed: sync.OnceValue(func() bool {
-			_, installed, err := FindPolicies(ctx, c.Client)
-			return installed || err != nil // a dry run can still tell
+			policies, err := FindPolicies(ctx, c.Client)
+			return policies.DropOrphans || err != nil // a dry run can still tell
 		})}
 	}
 	return c.found

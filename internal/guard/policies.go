@@ -12,9 +12,16 @@ import (
 	"cagraft.dev/cagraft/internal/kube"
 )
 
-// FindPolicies returns the resource of MutatingAdmissionPolicies, or nil if the cluster has
-// none, and whether cagraft's that drop orphans are among them. Those may still not work.
-func FindPolicies(ctx context.Context, c client.Reader) (served *kube.Resource, installed bool, err error) {
+// Policies is what a cluster has of cagraft's MutatingAdmissionPolicies. Those may still not work.
+type Policies struct {
+	// Served is their resource, or nil if the cluster has none.
+	Served *kube.Resource
+	// DropOrphans is set if it has the component admission-policy, and Guard if it has the guard.
+	DropOrphans, Guard bool
+}
+
+// FindPolicies goes by a part of their names, since an installation may give those another prefix, or a suffix.
+func FindPolicies(ctx context.Context, c client.Reader) (Policies, error) {
 	for _, resource := range kube.AdmissionPolicies {
 		list := &metav1.PartialObjectMetadataList{}
 		list.SetGroupVersionKind(resource.GroupVersion().WithKind(resource.Kind + "List"))
@@ -22,9 +29,10 @@ func FindPolicies(ctx context.Context, c client.Reader) (served *kube.Resource, 
 		if apierrors.IsNotFound(err) {
 			continue
 		}
-		// An installation may give the names another prefix, or a suffix.
-		ours := func(policy metav1.PartialObjectMetadata) bool { return strings.Contains(policy.Name, "-orphaned-") }
-		return resource, slices.ContainsFunc(list.Items, ours), err
+		has := func(part string) bool {
+			return slices.ContainsFunc(list.Items, func(policy metav1.PartialObjectMetadata) bool { return strings.Contains(policy.Name, part) })
+		}
+		return Policies{Served: resource, DropOrphans: has("-orphaned-"), Guard: has("-guard-fill")}, err
 	}
-	return nil, false, nil
+	return Policies{}, nil
 }

@@ -20,6 +20,9 @@ const (
 	TenantShare = 32 << 10
 )
 
+// TableCRD is the definition of the kind InjectionTable.
+var TableCRD = target.Ref{Kind: target.CRD, Name: "injectiontables." + v1alpha1.GroupVersion.Group}
+
 // Injection is one with its latest bundle, which may be nil.
 type Injection struct {
 	*state.Injection

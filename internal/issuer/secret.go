@@ -3,7 +3,9 @@ package issuer
 import (
 	"bytes"
 	"fmt"
+	"path"
 	"slices"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -91,6 +93,9 @@ func (c Contents) Certificate() []byte {
 	return c.serving.cert
 }
 
+// Foreign reports whether the serving certificate is someone else's.
+func (c Contents) Foreign() bool { return c.serving != nil && !isOurs(c.serving.leaf) }
+
 // CAs returns the PEM that the slots are to trust. It is empty while there is
 // none.
 func (c Contents) CAs() []byte {
@@ -136,6 +141,11 @@ func (c Contents) WriteTo(secret *corev1.Secret, owner string) {
 				delete(secret.Data, key)
 			}
 		}
+	}
+	// A rotator keeps its CA's key beside the certificate. Whoever reads that could sign for as long as the CA retires.
+	if !c.Foreign() {
+		delete(secret.Data, "ca.key")
+		delete(secret.Data, strings.TrimSuffix(c.keys[2], path.Ext(c.keys[2]))+".key")
 	}
 	write := func(keys Keys, p *pair) {
 		if p != nil {

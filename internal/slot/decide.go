@@ -98,7 +98,8 @@ func protect(policy ssa.FieldOwnerPolicy, in *state.Injection, b *state.Bundle, 
 func freeKeys(in *state.Injection, plan ssa.Plan) ssa.Plan {
 	for i, d := range plan {
 		if !in.Yields() && !d.Foreign && !d.Want.Empty() && d.Write.Empty() {
-			plan[i].Evict = append(d.Evict, slices.DeleteFunc(d.Slot.Claimants(), func(manager string) bool { return !d.Slot.MayBeDeployer(manager) })...)
+			deployers := slices.DeleteFunc(d.Slot.Claimants(), func(manager string) bool { return !d.Slot.MayBeDeployer(manager) })
+			plan[i].Evict = slices.Concat(d.Evict, deployers)
 		}
 	}
 	return plan

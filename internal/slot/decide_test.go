@@ -32,11 +32,11 @@ func pemOf(names string) string {
 	if names == "placeholder" {
 		return cas[names]
 	}
-	var all string
+	var all strings.Builder
 	for name := range strings.FieldsSeq(names) {
-		all += cas[name]
+		all.WriteString(cas[name])
 	}
-	b, _ := bundle.Trusted(all)
+	b, _ := bundle.Trusted(all.String())
 	return b.PEM()
 }
 

@@ -60,6 +60,8 @@ type Certificate struct {
 	Err     *source.Error
 	// Shipped is set if the Secret is a deployer's.
 	Shipped *v1alpha1.ShippedSecret
+	// TakenBy names the writer that has put its own certificate back, while cagraft leaves the Secret to it.
+	TakenBy string
 }
 
 // Saved is the state of an injection in the stored InjectionTable. The zero value is that it is there, whole.

@@ -1,12 +1,10 @@
 package target
 
 import (
-	"cmp"
 	"encoding/base64"
 	"strings"
 	"unique"
 
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/validation"
 
@@ -71,7 +69,7 @@ func (t *Target) readKey(u *unstructured.Unstructured) {
 func (t *Target) whyUnwritable(u *unstructured.Unstructured, key, value string) string {
 	_, labelled := t.Labels[v1alpha1.InjectKeyLabel]
 	_, binary, _ := unstructured.NestedFieldNoCopy(u.Object, "binaryData", key)
-	secretType := cmp.Or(stringAt(u.Object, "type"), string(corev1.SecretTypeOpaque))
+	secretType := stringAt(u.Object, "type")
 	switch {
 	case !labelled:
 		return "it lacks the label " + v1alpha1.InjectKeyLabel + "; add that, with the name of the key as its value"
@@ -79,7 +77,7 @@ func (t *Target) whyUnwritable(u *unstructured.Unstructured, key, value string) 
 		return "its label " + v1alpha1.InjectKeyLabel + " names no valid key; set it to one, such as ca.crt"
 	case u.Object["immutable"] == true:
 		return "it is immutable; replace it by one that is not"
-	case secretType != string(corev1.SecretTypeOpaque):
+	case strings.Contains(secretType, "kubernetes.io/"):
 		return "it has the type " + secretType + ", whose keys are someone else's to write; use a Secret of the type Opaque"
 	case binary:
 		return "it has the key " + key + " in binaryData; remove it there, or name another key in the label"

@@ -86,6 +86,8 @@ type Target struct {
 	Size Size
 	// Versions is zero but for a CRD.
 	Versions storage.Versions
+	// Unavailable is zero but for an APIService that has the condition Available=False.
+	Unavailable Unavailable
 }
 
 // Slot is one place that takes a caBundle.
@@ -187,6 +189,9 @@ func (k *Kind) From(u *unstructured.Unstructured) (*Target, error) {
 	}
 	if k == CRD {
 		t.Versions = storage.Read(u)
+	}
+	if k == APIService {
+		t.Unavailable = readUnavailable(u)
 	}
 	if k == CRD && len(t.Slots) == 0 {
 		t.Skip.Service = t.Versions.Record.Service

@@ -41,6 +41,8 @@ func ParseChain(from string, pem []byte) (Chain, bool) {
 
 func (c Chain) leaf() *x509.Certificate { return c.certificates[0] }
 
+func (c Chain) sameLeaf(other Chain) bool { return c.leaf().Equal(other.leaf()) }
+
 func (c Chain) isFor(name string) bool { return c.leaf().VerifyHostname(name) == nil }
 
 // verify returns each path to one of the roots.

@@ -22,6 +22,8 @@ type Judge struct {
 	Names int
 	// Called yields the server name of every slot in the cluster.
 	Called iter.Seq[string]
+	// Listed are the names that a selfSigned source is to have in its certificate.
+	Listed []string
 	Now    time.Time
 }
 
@@ -61,7 +63,11 @@ func (j Judge) Verdict(slot target.Slot, servers *Servers) Verdict {
 		return Verdict{Reason: v1alpha1.NoEvidenceReason, Message: "it has no caBundle, so the API server's own roots decide"}
 	}
 
-	present, earlier := servers.verdict(slot, servers.Began), servers.Earlier.verdict(slot, servers.Began)
+	stored, remedy := verify(slot, j.Stored, j.Now, slot.Value()), ""
+	if i := slices.IndexFunc(stored, func(p path) bool { return p.err == nil }); i >= 0 {
+		remedy = stored[i].From + " already has one that is trusted, so restart the server if it does not load that"
+	}
+	present, earlier := servers.verdict(slot, servers.Began, remedy), servers.Earlier.verdict(slot, servers.Began, remedy)
 	switch {
 	case present.Fails():
 		return present
@@ -69,26 +75,44 @@ func (j Judge) Verdict(slot target.Slot, servers *Servers) Verdict {
 		earlier.Message += ". It has not answered since"
 		return earlier
 	case servers.Empty():
-		return j.fromStored(slot, verify(slot, j.Stored, j.Now, slot.Value()), servers.Silence)
+		return j.fromStored(slot, stored, servers.Silence)
+	case len(servers.refusing()) > 0:
+		present.Reason = v1alpha1.EndpointRefusesReason
+		present.Message = text.List(servers.refusing()) + " refuses connections while another answers; see that the Service selects only pods that listen on that port"
+		return present
 	}
 	// The message leaves out the endpoints' addresses, which change with each rollout.
 	present.Message = "the certificate of " + text.Count(len(servers.Chains), "endpoint") + " is trusted"
 	if servers.Silence != "" {
 		present.Message += ", but " + servers.Silence
 	}
-	if servers.Headless {
+	if caveat := cmp.Or(servers.Caveat, j.lackingName(servers)); caveat != "" {
 		present.Reason = v1alpha1.NoEvidenceReason
-		present.Message += ", but only an API server with --enable-aggregator-routing can call a headless Service; give it a cluster IP"
+		present.Message += ", but " + caveat
+	}
+	if coming := j.fromStored(slot, stored, ""); coming.Fails() && servers.Lag(j.Stored) {
+		present.Warning = "Calls will fail once the server reloads, since " + coming.Message
+		present.Message += ". " + present.Warning
 	}
 	return present
 }
 
+// lackingName says so while a server's certificate lacks a listed name, to which a slot may be about to move.
+func (j Judge) lackingName(servers *Servers) string {
+	for _, name := range j.Listed {
+		if slices.ContainsFunc(servers.Chains, func(c Chain) bool { return !c.isFor(name) && !slices.Contains(c.leaf().DNSNames, name) }) {
+			return "the server does not present the name " + name + " yet; wait until it has loaded its new certificate"
+		}
+	}
+	return ""
+}
+
 // verdict returns that of the worst answer. It is zero if there is none.
-func (a Answers) verdict(slot target.Slot, at time.Time) (worst Verdict) {
+func (a Answers) verdict(slot target.Slot, at time.Time, remedy string) (worst Verdict) {
 	var verdicts []Verdict
 	var notAfter, overdue time.Time
 	for _, p := range verify(slot, a.Chains, at, slot.Value()) {
-		v := p.verdict(slot.ServerName(), "serves")
+		v := p.verdict(slot.ServerName(), "serves", remedy)
 		verdicts, notAfter, overdue = append(verdicts, v), deadline.Earliest(notAfter, v.NotAfter), deadline.Earliest(overdue, v.Overdue)
 	}
 	for _, refusal := range a.Refusals {
@@ -105,9 +129,10 @@ func (a Answers) verdict(slot target.Slot, at time.Time) (worst Verdict) {
 func (j Judge) fromStored(slot target.Slot, paths []path, silence string) Verdict {
 	var verdicts []Verdict
 	for _, p := range paths {
-		v := p.verdict(slot.ServerName(), "holds")
+		v := p.verdict(slot.ServerName(), "holds", "")
 		if !v.Fails() {
-			return Verdict{v1alpha1.CertificateTrustedReason, v.Message + "; no server was seen, since " + silence, v.NotAfter, v.Overdue}
+			v.Reason, v.Message = v1alpha1.CertificateTrustedReason, v.Message+"; no server was seen, since "+silence
+			return v
 		}
 		if j.isMeantFor(slot, p.Chain) {
 			verdicts = append(verdicts, v)

@@ -23,8 +23,10 @@ type Servers struct {
 	Earlier Answers
 	// Unready is set if an endpoint that was not asked may come back as it was.
 	Unready bool
-	// Headless is set for a Service that not every API server can call.
-	Headless bool
+	// Closed has each endpoint that refuses connections, and since when.
+	Closed map[string]time.Time
+	// Caveat says why only some API servers can call the endpoints, if so.
+	Caveat string
 	// Off is set if no probe will ever tell more.
 	Off bool
 }
@@ -48,6 +50,12 @@ func (s *Servers) Remember(last *Servers) {
 	if last == nil || s.Off {
 		return
 	}
+	// Only the time counts in which another endpoint answered.
+	for from := range s.Closed {
+		if since, known := last.Closed[from]; known && len(last.Chains) > 0 {
+			s.Closed[from] = since
+		}
+	}
 	counts := func(from string) bool { return s.Empty() || slices.Contains(s.Mute, from) }
 	for _, chain := range slices.Concat(last.Chains, last.Earlier.Chains) {
 		if counts(chain.From) {
@@ -65,8 +73,33 @@ func (s *Servers) Remember(last *Servers) {
 // Unseen reports whether no probe has told anything of the servers, although one may yet.
 func (s *Servers) Unseen() bool { return s.Empty() && s.Earlier.Empty() && s.Absence == "" && !s.Off }
 
-// NextChange is when a certificate that was served next begins or ends, if ever.
+// closedFor is how long an endpoint may refuse connections, as a pod does that is about to go.
+const closedFor = 30 * time.Second
+
+// refusing returns the endpoints that have refused connections for that long, while another answered.
+func (s *Servers) refusing() (endpoints []string) {
+	for from, since := range s.Closed {
+		if len(s.Chains) > 0 && s.Began.Sub(since) >= closedFor {
+			endpoints = append(endpoints, from)
+		}
+	}
+	slices.Sort(endpoints)
+	return endpoints
+}
+
+// Lag reports whether an endpoint serves none of the sources' certificates, as it does until it has loaded a new one.
+func (s *Servers) Lag(stored []Chain) bool {
+	isStored := func(served Chain) bool { return slices.ContainsFunc(stored, served.sameLeaf) }
+	return slices.ContainsFunc(stored, func(c Chain) bool { return !c.leaf().IsCA }) && slices.ContainsFunc(s.Chains, func(c Chain) bool { return !isStored(c) })
+}
+
+// NextChange is when time alone next changes a verdict, if ever.
 func (s *Servers) NextChange() (next time.Time) {
+	for _, since := range s.Closed {
+		if len(s.Chains) > 0 {
+			next = deadline.Next(s.Began, next, since.Add(closedFor))
+		}
+	}
 	for _, chain := range s.Chains {
 		for _, c := range chain.certificates {
 			next = deadline.Next(s.Began, next, c.NotBefore, c.NotAfter.Add(time.Second))
@@ -81,6 +114,6 @@ func (s *Servers) SameAs(earlier *Servers) bool {
 		return a.From == b.From && slices.EqualFunc(a.certificates, b.certificates, (*x509.Certificate).Equal)
 	}
 	return earlier != nil && s.Silence == earlier.Silence && s.Absence == earlier.Absence &&
-		s.Unready == earlier.Unready && s.Headless == earlier.Headless && s.NextChange().Equal(earlier.NextChange()) &&
+		s.Unready == earlier.Unready && s.Caveat == earlier.Caveat && s.NextChange().Equal(earlier.NextChange()) &&
 		slices.Equal(s.Mute, earlier.Mute) && slices.Equal(s.Refusals, earlier.Refusals) && slices.EqualFunc(s.Chains, earlier.Chains, sameChain)
 }

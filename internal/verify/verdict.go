@@ -13,12 +13,14 @@ import (
 
 	"cagraft.dev/cagraft/api/v1alpha1"
 	"cagraft.dev/cagraft/internal/bundle"
+	"cagraft.dev/cagraft/internal/target"
 	"cagraft.dev/cagraft/internal/text"
 )
 
 // reasons has the worst first.
 var reasons = []string{
 	v1alpha1.UnknownAuthorityReason, v1alpha1.CertificateExpiredReason, v1alpha1.NameMismatchReason, v1alpha1.HandshakeFailedReason, v1alpha1.NoServerReason,
+	v1alpha1.EndpointRefusesReason, v1alpha1.UnavailableReason,
 	v1alpha1.NoEvidenceReason, v1alpha1.CertificateTrustedReason, v1alpha1.ServersTrustedReason,
 }
 
@@ -37,39 +39,62 @@ func Status(reason string) metav1.ConditionStatus {
 	return metav1.ConditionUnknown
 }
 
-// Verdict says whether calls pass.
+// Verdict is what the evidence says of a slot's calls.
 type Verdict struct {
 	Reason, Message string
 	// NotAfter is when the first of the serving certificates expires, if any was seen, and Overdue from when one should have been renewed.
 	NotAfter, Overdue time.Time
+	// Warning is the part of the message that tells of a failure which is still to come.
+	Warning string
 }
 
 // Fails reports whether the evidence shows that calls fail.
 func (v Verdict) Fails() bool { return Status(v.Reason) == metav1.ConditionFalse }
 
-func (p path) verdict(name, verb string) Verdict {
+// unavailableFor lets the API server try again after a change.
+const unavailableFor = 10 * time.Second
+
+// For adds what the API server says of a target, if there is no other cause. It also returns when that is to count, if ever.
+func (v Verdict) For(t *target.Target, now time.Time) (Verdict, time.Time) {
+	due := t.Unavailable.Since.Add(unavailableFor)
+	switch {
+	case t.Unavailable.Since.IsZero(), v.Fails():
+		return v, time.Time{}
+	case now.Before(due):
+		return v, due
+	}
+	v.Reason, v.Message = v1alpha1.UnavailableReason, "the API server finds it unavailable ("+t.Unavailable.Message+"); see to its server, and to any firewall before it"
+	return v, time.Time{}
+}
+
+// verdict ends in a remedy. That is better, if it is given.
+func (p path) verdict(name, verb, better string) Verdict {
 	leaf, err := p.leaf(), p.err
 	overdue := bundle.Overdue(leaf.NotBefore, leaf.NotAfter, bundle.AlertNotice)
-	verdict := func(reason, format string, args ...any) Verdict {
-		return Verdict{reason, p.From + " " + verb + " a certificate " + fmt.Sprintf(format, args...), leaf.NotAfter, overdue}
+	verdict := func(reason, remedy, format string, args ...any) Verdict {
+		message := p.From + " " + verb + " a certificate " + fmt.Sprintf(format, args...)
+		if remedy != "" {
+			message += "; " + cmp.Or(better, remedy)
+		}
+		return Verdict{Reason: reason, Message: message, NotAfter: leaf.NotAfter, Overdue: overdue}
 	}
 	invalid, isInvalid := errors.AsType[x509.CertificateInvalidError](err)
 	_, wrongName := errors.AsType[x509.HostnameError](err)
-	issuer := text.Line(leaf.Issuer.String(), 100)
+	issuer := text.Line(cmp.Or(leaf.Issuer.String(), "an issuer without a name"), 100)
 	switch {
 	case err == nil:
-		return verdict(v1alpha1.ServersTrustedReason, `from "%s", which is trusted`, issuer)
+		return verdict(v1alpha1.ServersTrustedReason, "", `from "%s", which is trusted`, issuer)
 	case isInvalid && invalid.Reason == x509.Expired:
-		return verdict(v1alpha1.CertificateExpiredReason, `whose "%s" is valid only from %s to %s; %s`, text.Line(invalid.Cert.Subject.String(), 100),
-			invalid.Cert.NotBefore.UTC().Format(time.RFC3339), invalid.Cert.NotAfter.UTC().Format(time.RFC3339), p.remedyForTime(invalid.Cert))
+		return verdict(v1alpha1.CertificateExpiredReason, p.remedyForTime(invalid.Cert), `whose "%s" is valid only from %s to %s`, text.Line(bundle.NameOf(invalid.Cert), 100),
+			invalid.Cert.NotBefore.UTC().Format(time.RFC3339), invalid.Cert.NotAfter.UTC().Format(time.RFC3339))
 	case wrongName:
 		names := slices.Clone(leaf.DNSNames)
 		for _, ip := range leaf.IPAddresses {
 			names = append(names, ip.String())
 		}
-		return verdict(v1alpha1.NameMismatchReason, "for %s; reissue it for %s, as a subject alternative name", cmp.Or(text.Line(text.List(names), 300), "no name"), name)
+		return verdict(v1alpha1.NameMismatchReason, "reissue it for "+name+", as a subject alternative name", "for %s", cmp.Or(text.Line(text.List(names), 300), "no name"))
 	}
-	return verdict(v1alpha1.UnknownAuthorityReason, `from "%s" that the API server refuses (%s); %s`, issuer, text.Line(err.Error(), 300), remedyFor(err))
+	return verdict(v1alpha1.UnknownAuthorityReason, remedyFor(err), `from "%s" that the API server refuses (%s)`, issuer, text.Line(err.Error(), 300))
 }
 
 func (r Refusal) verdict() Verdict {

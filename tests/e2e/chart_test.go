@@ -106,30 +106,33 @@ extraVolumes: [{name: roots, configMap: {name: roots}}]
 extraVolumeMounts: [{name: roots, mountPath: /roots}]
 podDisruptionBudget: {enabled: true, maxUnavailable: 50%}
 podMonitor: {enabled: true, interval: 1m, labels: {release: prometheus}}
+prometheusRule: {enabled: true, labels: {release: prometheus}}
 guard: {enabled: false}
 `), 0o600)).To(Succeed())
-	s.Deploy(`apiVersion: apiextensions.k8s.io/v1
+	podMonitors := `apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata: {name: podmonitors.monitoring.coreos.com, labels: {app: ` + s.Name + `}}
 spec:
   group: monitoring.coreos.com
   scope: Namespaced
   names: {kind: PodMonitor, plural: podmonitors}
-  versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]`)
+  versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]`
+	s.Deploy(podMonitors, strings.NewReplacer("podmonitors", "prometheusrules", "PodMonitor", "PrometheusRule").Replace(podMonitors))
 	s.Eventually(func() (string, error) { return helm(s, "install", s.Name, chartDir, "-f", values) }).ShouldNot(BeEmpty())
 
 	const pod, container = "deployment {.spec.template", "deployment {.spec.template.spec.containers[0]"
 	for query, want := range map[string]string{
 		"deployment {.metadata.labels.team},{.metadata.annotations.note}": "platform,a: b",
-		pod + ".metadata.labels}":                                              `"app.kubernetes.io/name":"cagraft","team":"platform"`,
-		pod + ".metadata.annotations}":                                         `"prometheus.io/port":"8080","prometheus.io/scrape":"false"`,
-		pod + ".spec.securityContext}":                                         `"runAsNonRoot":true,"runAsUser":1000`,
-		pod + ".spec.volumes[0].configMap.name}":                               "roots",
-		container + ".securityContext}":                                        `{"drop":["ALL"]},"readOnlyRootFilesystem":false`,
-		container + ".env[*].value}":                                           "/roots/ca.crt 400MiB",
-		container + ".volumeMounts[0].mountPath}":                              "/roots",
-		container + ".args}":                                                   "--extra-kind=externaldata.gatekeeper.sh/v1beta1/Provider=spec.caBundle",
-		"pdb {.spec.maxUnavailable}":                                           "50%",
+		pod + ".metadata.labels}":                 `"app.kubernetes.io/name":"cagraft","team":"platform"`,
+		pod + ".metadata.annotations}":            `"prometheus.io/port":"8080","prometheus.io/scrape":"false"`,
+		pod + ".spec.securityContext}":            `"runAsNonRoot":true,"runAsUser":1000`,
+		pod + ".spec.volumes[0].configMap.name}":  "roots",
+		container + ".securityContext}":           `{"drop":["ALL"]},"readOnlyRootFilesystem":false`,
+		container + ".env[*].value}":              "/roots/ca.crt 400MiB",
+		container + ".volumeMounts[0].mountPath}": "/roots",
+		container + ".args}":                      "--extra-kind=externaldata.gatekeeper.sh/v1beta1/Provider=spec.caBundle",
+		"prometheusrule {.metadata.labels.release},{.spec.groups[0].rules[*].alert}": "prometheus,CagraftAbsent CAInjectionNotReady",
+		"pdb {.spec.maxUnavailable}": "50%",
 		"podmonitor {.metadata.labels.release},{.spec.podMetricsEndpoints[0]}": `prometheus,{"honorLabels":true,"interval":"1m","port":"metrics"}`,
 	} {
 		kind, path, _ := strings.Cut(query, " ")

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -184,6 +185,22 @@ func TestAnAlertNeedsItsCRDPatched(t *testing.T) {
 	s.PatchAlertCRD()
 
 	s.Eventually(s.TryDeploy).WithArguments(s.Alert()).Should(Succeed())
+}
+
+func TestThePatchForAlertsHoldsForAnyOrderOfVersions(t *testing.T) {
+	t.Parallel()
+	s, dir := suite.New(t), t.TempDir()
+	version := func(name string) string {
+		return "{name: " + name + ", schema: {openAPIV3Schema: {properties: {spec: {properties: {eventSources: {items: {properties: {kind: {enum: [Bucket]}}}}}}}}}}"
+	}
+	crd := "{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: alerts.notification.toolkit.fluxcd.io}, spec: {versions: [" +
+		version("v1") + ", " + version("v1beta3") + "]}}"
+	for name, content := range map[string]string{"crd.yaml": crd, "kustomization.yaml": "resources: [crd.yaml]\n" + s.Example("guides/flux.md", "alerts.notification")} {
+		s.Expect(os.WriteFile(filepath.Join(dir, name), []byte(content), 0o600)).To(Succeed())
+	}
+	built := s.Kubectl("", "kustomize", dir)
+	s.Expect(s.Parse(built)).To(HaveLen(1))
+	s.Expect(regexp.MustCompile(`- Bucket\s+- CAInjection`).FindAllString(built, -1)).To(HaveLen(2))
 }
 
 // Nothing here enforces a NetworkPolicy, so its selectors are held against the pods.

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"slices"
 	"testing"
+	"time"
 
 	. "github.com/onsi/gomega"
 
@@ -100,4 +101,27 @@ func TestTheConditionAndTheCommandsAgreeOnAHarmlessClaim(t *testing.T) {
 	s.Await("main", v1alpha1.OwnershipReleasedCondition, v1alpha1.ClaimHeldReason, target.CRD.Name)
 	s.Expect(report(s, 1).Findings).To(ConsistOf(HaveField("Kind", target.CRD.Name)))
 	s.Expect(explained()).To(ContainSubstring("blocks an upgrade"))
+}
+
+func TestAHarmlessClaimOfARunningCainjectorIsLeft(t *testing.T) {
+	t.Parallel()
+	s := newScenario(t)
+	clock := s.UseClock()
+	s.Deploy(kit.WithMetadata(s.Target(target.CRD), s.InjectorAnnotation()), s.Source(s.CA.PEM()), s.Injection())
+	s.PlayCainjector(target.CRD)
+	controller := s.Run()
+	s.Await("main", v1alpha1.ContestedCondition, v1alpha1.InjectorRunningReason)
+	controller.AwaitQuiet()
+	for range 5 {
+		clock.Advance(5 * time.Minute)
+		s.Consistently(controller.TargetWrites, 300*time.Millisecond).Should(BeEmpty())
+	}
+	s.AwaitReady()
+}
+
+func TestCheckDoesNotAdviseTheGuardWhereItIsInstalled(t *testing.T) {
+	t.Parallel()
+	s := newScenario(t)
+	result := s.Cagraft(s.Cluster.Kubeconfig, s.WithBundle("\n").Target(target.Validating), "check", "-f", "-", "--live", "-o=json")
+	s.Expect(result.Stdout).To(And(ContainSubstring("have a CAInjection select the slot"), Not(ContainSubstring("install the guard"))))
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"testing"
 
 	. "github.com/onsi/gomega"
@@ -46,16 +47,16 @@ func (w *walk) app(services ...string) kit.App {
 // deploy adds, moves and drops slots. A webhook that may move to these further Services is never called.
 func (w *walk) deploy(further ...string) {
 	selected := []string{"widget-webhook", "second"}
-	hooks := w.Header(target.Validating) + "webhooks:\n"
+	hooks := []string{w.Header(target.Validating) + "webhooks:\n"}
 	for i, name := range []string{w.pick("a", "renamed"), "b", "c"} {
 		if app := w.app(selected...); i == 0 || w.random.IntN(3) > 0 {
-			hooks += app.Webhook(name, app.ViaService("/admit"))
+			hooks = append(hooks, app.Webhook(name, app.ViaService("/admit")))
 		}
 	}
 	idle := w.app(append(selected, further...)...)
-	hooks += w.Part(1).Webhook("idle", idle.ViaService("/admit"))
+	hooks = append(hooks, w.Part(1).Webhook("idle", idle.ViaService("/admit")))
 	crd := w.app(selected...).Target(target.CRD)
-	w.commit = kit.Docs(hooks, w.pick(crd, crd, w.CRD("")))
+	w.commit = kit.Docs(strings.Join(hooks, ""), w.pick(crd, crd, w.CRD("")))
 	w.Deploy(w.commit)
 }
 

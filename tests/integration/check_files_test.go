@@ -41,9 +41,7 @@ func TestCheckReadsManifestsWithoutACluster(t *testing.T) {
 
 	s.Expect(problemsIn(s, "", kit.Docs(s.Targets(), s.Injection()), 0, "--strict")).To(BeEmpty())
 	s.Expect(problemsIn(s, "", kit.Docs(s.Targets(), strings.Replace(s.Injection(), "  namespace: "+s.Namespace+"\n", "", 1)), 0, "--strict")).To(BeEmpty())
-	for _, idle := range []string{s.Injection("suspend: true"), s.CAInjection("claims", "targets: [{service: widget-webhook}]")} {
-		s.Expect(problemsIn(s, "", kit.Docs(s.Target(target.APIService), idle), 0)).To(ConsistOf("NotInjected apiservice"))
-	}
+	s.Expect(problemsIn(s, "", kit.Docs(s.Target(target.APIService), s.Injection("suspend: true")), 0)).To(ConsistOf("NotInjected apiservice"))
 }
 
 func TestCheckTriesManifestsOnTheCluster(t *testing.T) {

@@ -90,14 +90,15 @@ func TestCheckFixesAClaimLeftByCagraft(t *testing.T) {
 func TestCheckSaysWhenTheClaimComesBack(t *testing.T) {
 	t.Parallel()
 	s := suite.New(t)
-	s.Deploy(kit.WithMetadata(s.Target(target.CRD), s.InjectorAnnotation()))
+	s.Deploy(kit.WithMetadata(s.Target(target.CRD), s.InjectorAnnotation()), s.Injection())
 	s.PlayCainjector(target.CRD)
 	command := "annotate customresourcedefinition " + s.Ref(target.CRD).Name + " " + target.InjectFromSecret + "-"
 
-	s.Expect(findings(s, 1)).To(ConsistOf(HaveField("Message", ContainSubstring(command))))
-	s.Expect(findings(s, 1, "--fix")).To(ConsistOf(HaveField("Message", And(ContainSubstring("took its claim back"), ContainSubstring(command)))))
+	s.Expect(findings(s, 1)).To(ContainElement(HaveField("Message", ContainSubstring(command))))
+	s.Expect(findings(s, 1, "--fix")).To(ContainElement(HaveField("Message", And(ContainSubstring("took its claim back"), ContainSubstring(command)))))
 
 	s.Kubectl("", strings.Fields(command)...)
+	s.Delete(s.Injection())
 	s.Expect(findings(s, 0, "--fix")).To(inState(check.Fixed, 1))
 	s.Deploy(s.CRD(""))
 }

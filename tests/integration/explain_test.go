@@ -75,7 +75,7 @@ func TestExplainWithoutTheController(t *testing.T) {
 
 	controller := s.Install().Run()
 	s.AwaitVerified(v1alpha1.ServersTrustedReason)
-	s.Expect(slot().NextStep).To(HavePrefix("None"))
+	s.Expect(slot().NextStep).To(MatchRegexp(`^Each handshake .* since 20.*if calls time out`))
 	s.Expect(s.Check("--strict").Code).To(BeZero())
 	controller.Shutdown()
 	s.Expect(slot().Verified.Status).To(Equal(metav1.ConditionUnknown))

@@ -79,7 +79,7 @@ func TestMetrics(t *testing.T) {
 		`cagraft_repairs_total{kind="ValidatingWebhookConfiguration"} 1`,
 		`cagraft_claim_duration_seconds_count 2`))
 
-	for _, file := range []string{"config/monitoring/alerts.yaml", "docs/reference/controller.md"} {
+	for _, file := range []string{"config/monitoring/alerts.yaml", "config/chart/files/alerts.yaml", "config/monitoring/dashboard.json", "docs/reference/controller.md"} {
 		content, err := os.ReadFile(kit.Root(file))
 		names := regexp.MustCompile(`cagraft_[a-z_]+`).FindAllString(string(content), -1)
 		s.Expect(names, err).NotTo(BeEmpty())

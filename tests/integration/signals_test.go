@@ -53,6 +53,7 @@ var dimensions = [][]condition{
 		{"TLS", true, func(*kit.Scenario, *kit.Webhook) {}},
 		{"closed", false, func(s *kit.Scenario, _ *kit.Webhook) { s.Port = 1 }},
 		{"an alert", false, func(_ *kit.Scenario, webhook *kit.Webhook) { webhook.RefusesAll.Store(true) }},
+		{"only errors", false, func(_ *kit.Scenario, webhook *kit.Webhook) { webhook.FailsAll.Store(true) }},
 		{"plain HTTP", false, func(s *kit.Scenario, _ *kit.Webhook) {
 			plain := httptest.NewServer(http.NotFoundHandler())
 			s.T.Cleanup(plain.Close)
@@ -139,23 +140,27 @@ func TestEverySignalAgreesWithARealCall(t *testing.T) {
 			for _, call := range []func() error{s.Admit, s.Convert, s.Aggregate} {
 				s.Eventually(func() bool { return call() == nil }).Should(Equal(passes))
 			}
-			want, code := metav1.ConditionFalse, 1
+			// failing counts the slots that are seen to. Where no probe shows the fault, only the APIService itself does.
+			want, failing := metav1.ConditionFalse, 3
 			switch {
 			case passes:
-				want, code = metav1.ConditionTrue, 0
+				want, failing = metav1.ConditionTrue, 0
 			case world[0].name == "closed" && world[1].passes:
-				want, code = metav1.ConditionUnknown, 0 // a NetworkPolicy would look the same
+				want, failing = metav1.ConditionUnknown, 1 // a NetworkPolicy would look the same
+			case world[0].name == "only errors" && world[1].passes && world[2].passes && world[3].passes:
+				want, failing = metav1.ConditionTrue, 1
 			}
-			s.Eventually(controller.Metrics).Should(ContainSubstring(fmt.Sprintf("cagraft_slots{%s,verified=%q} 3", key, want)))
+			s.Eventually(controller.Metrics).Should(ContainSubstring(fmt.Sprintf(`cagraft_slots{%s,verified="False"} %d`, key, failing)))
 			s.Eventually(func(g Gomega) {
-				slots := explained(s, "validating/"+s.Name).Slots
-				g.Expect(slots).To(ConsistOf(HaveField("Verified.Status", want)))
+				slots := explained(s, "apiservice/"+s.Ref(target.APIService).Name).Slots
+				g.Expect(slots).To(ConsistOf(HaveField("Verified.Status", map[bool]metav1.ConditionStatus{true: "True", false: "False"}[passes])))
 				if metadata == "" {
 					g.Expect(conditions.GetReason(s.Get("main"), v1alpha1.VerifiedCondition)).To(Equal(slots[0].Verified.Reason))
 				}
+				g.Expect(explained(s, "validating/"+s.Name).Slots).To(ConsistOf(HaveField("Verified.Status", want)))
 				result := s.Check("--strict", "-o=json")
-				g.Expect(result.Code).To(Equal(code), result.Stdout)
-				g.Expect(strings.Count(result.Stdout, `"problem": "`+slots[0].Verified.Reason)).To(Equal(3 * code))
+				g.Expect(result.Code).To(Equal(min(failing, 1)), result.Stdout)
+				g.Expect(strings.Count(result.Stdout, `"problem": "`+slots[0].Verified.Reason)).To(Equal(failing))
 			}).Should(Succeed())
 		})
 	}

@@ -63,6 +63,9 @@ func TestTheVerdictIsThatOfARealCall(t *testing.T) {
 				stored := test.leaf.PEM() + kit.PEM(test.chain...)
 				if evidence == "a handshake" {
 					stored = s.CA.Issue(s.DNSName()).PEM() // it loses to what is served
+					if test.reason != trusted {
+						test.says = "already has one that is trusted"
+					}
 				}
 				s.Deploy(s.TLSSecret("ca", s.CA.PEM(), stored))
 

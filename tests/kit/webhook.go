@@ -23,18 +23,27 @@ type Webhook struct {
 
 	// RefusesAll makes it end each handshake with an alert, as a server without a certificate does.
 	RefusesAll atomic.Bool
-	server     *httptest.Server
-	cert       atomic.Pointer[tls.Certificate]
-	atURL      atomic.Pointer[tls.Certificate]
-	closed     chan struct{}
-	closing    sync.Once
+	// FailsAll makes it answer each request with an error, after a good handshake.
+	FailsAll atomic.Bool
+	server   *httptest.Server
+	cert     atomic.Pointer[tls.Certificate]
+	atURL    atomic.Pointer[tls.Certificate]
+	closed   chan struct{}
+	closing  sync.Once
 }
 
 // StartWebhook serves with the given certificate.
 func StartWebhook(cert tls.Certificate) *Webhook {
 	h := &Webhook{closed: make(chan struct{})}
 	h.Serve(cert)
-	h.server = httptest.NewUnstartedServer(h.Handler(h.closed))
+	answers := h.Handler(h.closed)
+	h.server = httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if h.FailsAll.Load() {
+			w.WriteHeader(http.StatusInternalServerError)
+			return
+		}
+		answers.ServeHTTP(w, r)
+	}))
 	h.server.Config.ErrorLog = log.New(io.Discard, "", 0)
 	// A handshake for each request, so that each one tests the bundle.
 	h.server.Config.SetKeepAlivesEnabled(false)

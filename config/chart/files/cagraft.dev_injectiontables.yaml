@@ -59,6 +59,9 @@ spec:
                   namespace:
                     description: Namespace is its own.
                     type: string
+                  servesAnnotations:
+                    description: ServesAnnotations is set if it runs with --cert-manager-annotations.
+                    type: boolean
                 required:
                 - namespace
                 type: object
@@ -218,6 +221,11 @@ spec:
                       reason:
                         description: Reason is one of the Verified condition.
                         maxLength: 63
+                        type: string
+                      since:
+                        description: Since is from when each probe has given this
+                          verdict.
+                        format: date-time
                         type: string
                     required:
                     - address

@@ -55,7 +55,7 @@ spec:
       expression: request.kind.group == 'admissionregistration.k8s.io' && variables.kind.endsWith('WebhookConfiguration')
     - name: key
       expression: >-
-        variables.old.?type.orValue('Opaque') == 'Opaque' ? variables.old.metadata.?labels[?'cagraft.dev/inject-key'].orValue('') : ''
+        !variables.old.?type.orValue('').contains('kubernetes.io/') ? variables.old.metadata.?labels[?'cagraft.dev/inject-key'].orValue('') : ''
     # A Secret for selfSigned has been issued or handed over, or is empty. Only the component self-signed grants the update.
     - name: issues
       expression: >-

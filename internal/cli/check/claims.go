@@ -85,6 +85,9 @@ func (r *run) outcome(t *target.Target, b blocker, fixed, back bool) (State, []r
 		what = "its leftover claim on the list entry"
 	}
 	annotation := func(lead string) remark {
+		if r.cluster.Selecting(t, b.slot) == nil {
+			return remark{text: lead + "install the admission policy, or replace cainjector. Do not just remove the annotation, since nothing else would renew the bundle"}
+		}
 		advice, command := t.AnnotationSteps()
 		return remark{lead + advice, command}
 	}

@@ -19,6 +19,9 @@ type Problem string
 const (
 	BlockingClaim    Problem = "BlockingClaim"
 	LeftoverClaim    Problem = "LeftoverClaim"
+	ConflictingClaim Problem = "ConflictingClaim"
+	BlocksCagraft    Problem = "BlocksCagraft"
+	PolicyWithoutCRD Problem = "PolicyWithoutCRD"
 	Rejected         Problem = "Rejected"
 	LeftInPlace      Problem = "LeftInPlace"
 	InvalidBundle    Problem = "InvalidBundle"

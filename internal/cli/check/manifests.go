@@ -1,16 +1,14 @@
 package check
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
 	"time"
 
-	"k8s.io/apimachinery/pkg/labels"
-
 	"cagraft.dev/cagraft/api/v1alpha1"
 	"cagraft.dev/cagraft/internal/bundle"
+	"cagraft.dev/cagraft/internal/cli/installation"
 	"cagraft.dev/cagraft/internal/cli/manifest"
 	"cagraft.dev/cagraft/internal/selector"
 	"cagraft.dev/cagraft/internal/state"
@@ -26,10 +24,12 @@ func (c Checker) RunOn(ctx context.Context, manifests *manifest.Set) Report {
 	injections := slices.Clone(manifests.Injections)
 	if c.Client != nil {
 		injections = append(injections, r.liveInjections(ctx, injections)...)
+		r.cluster.Installations = installation.Read(ctx, c.Client)
+		r.annotationsUnserved = !r.cluster.Installations.ServeAnnotations(ctx, c.Client)
 	}
 	injectors := r.compile(injections)
 	for _, m := range manifests.Targets {
-		if !slices.Contains(c.Kinds, m.Kind) || !c.Selector.Matches(labels.Set(m.Labels)) || !selector.MatchWildcard(cmp.Or(c.Name, "*"), m.Name) {
+		if !c.Matches(m.Target) {
 			continue
 		}
 		r.report.Checked++
@@ -50,8 +50,8 @@ func (c Checker) RunOn(ctx context.Context, manifests *manifest.Set) Report {
 			r.note("%s is not applied, as its annotations ask of Flux", m.Ref())
 			continue
 		}
-		r.checkManifest(asDeployed(m, tried.deployer).Target, injectors, tried)
-		r.report.Findings = append(r.report.Findings, r.referenceFindings(ctx, m.Target)...)
+		r.checkManifest(ctx, asDeployed(m, tried.deployer).Target, injectors, tried)
+		r.report.Findings = append(r.report.Findings, slices.Concat(r.referenceFindings(ctx, m.Target), r.lockoutFindings(ctx, m.Target, m.Object))...)
 	}
 	if unrendered := manifests.Unrendered(); unrendered != "" && r.report.Checked == 0 {
 		r.report.Findings = append(r.report.Findings, general(NotRendered, "nothing was checked: "+unrendered))
@@ -64,7 +64,7 @@ func (c Checker) RunOn(ctx context.Context, manifests *manifest.Set) Report {
 	return r.finish()
 }
 
-// compile keeps the CAInjections that inject.
+// compile keeps the CAInjections that are in effect.
 func (r *run) compile(objects []*v1alpha1.CAInjection) *selector.Index[*state.Injection] {
 	injectors := &selector.Index[*state.Injection]{}
 	for _, obj := range objects {
@@ -72,15 +72,16 @@ func (r *run) compile(objects []*v1alpha1.CAInjection) *selector.Index[*state.In
 		switch {
 		case in.Invalid != nil:
 			r.note("%s injects nothing: %v", in.Key.Describe(), in.Invalid)
-		case !in.Sourceless && !in.Suspended:
+		case !in.Suspended:
 			injectors.Add(in.Selector, in)
-			r.keepers.add(obj)
+			r.cluster.Add(obj)
 		}
 	}
 	return injectors
 }
 
-func selected(injectors *selector.Index[*state.Injection], t *target.Target, slot target.Slot) bool {
+// selected reports whether a CAInjection injects into the slot, and whether any covers it: one without sources says that an operator injects.
+func selected(injectors *selector.Index[*state.Injection], t *target.Target, slot target.Slot) (injects, covers bool) {
 	for in := range injectors.Candidates(t, slot) {
 		s := in.Selector
 		// Helm and kustomize give a manifest its namespace later.
@@ -88,20 +89,21 @@ func selected(injectors *selector.Index[*state.Injection], t *target.Target, slo
 			s.Tenant = selector.Tenant{Namespace: slot.Service.Namespace, Trusted: true}
 		}
 		if s.Selects(t, slot) {
-			return true
+			injects, covers = injects || !in.Sourceless, true
 		}
 	}
-	return false
+	return injects, covers
 }
 
-func (r *run) checkManifest(t *target.Target, injectors *selector.Index[*state.Injection], tried trial) {
+func (r *run) checkManifest(ctx context.Context, t *target.Target, injectors *selector.Index[*state.Injection], tried trial) {
 	warn := func(slot target.Slot, problem Problem, format string, args ...any) {
 		r.report.Findings = append(r.report.Findings, finding(t, slot, Warning, problem, remark{text: fmt.Sprintf(format, args...)}))
 	}
 	_, malformed := t.Reference().Object()
 	annotated := t.InjectorAnnotation() != "" && malformed == nil
 	for _, slot := range t.Slots {
-		injected := annotated || selected(injectors, t, slot)
+		injects, covered := selected(injectors, t, slot)
+		injected := annotated || injects
 		before, after := valueOf(tried.live, slot), valueOf(tried.merged, slot)
 		usesSystemRoots := !slot.NeedsBundle() && slot.Value() == "" && !injected && before == ""
 		switch {
@@ -110,7 +112,7 @@ func (r *run) checkManifest(t *target.Target, injectors *selector.Index[*state.I
 			if problem, message := bundleProblem(slot, time.Now(), r.ExpiryNotice); problem != "" {
 				warn(slot, problem, "%s", message)
 			}
-		case bundle.Usable(before) && after == before:
+		case bundle.Usable(before) && after == before, bundle.Usable(after) && after != slot.Value():
 			r.kept++
 		case t.Kind == target.CRD && t.ForcedByArgoCD() && refusedOverABundle(slot.Value()):
 			f := finding(t, slot, Warning, Placeholder, deletedByArgoCD)
@@ -119,12 +121,22 @@ func (r *run) checkManifest(t *target.Target, injectors *selector.Index[*state.I
 				f.State = Blocks
 			}
 			r.report.Findings = append(r.report.Findings, f)
+		case r.findPolicies(ctx).Guard:
+			warn(slot, Placeholder, "its caBundle is a placeholder, and the guard does not keep this slot yet; remove it from the manifest, or have a CAInjection select the slot")
 		default:
 			warn(slot, Placeholder, "its caBundle is a placeholder, which each deploy writes over the injected one; remove it from the manifest, or install the guard")
 		}
 		// A bundle on the cluster shows that something, such as the operator itself, injects it.
 		hasBundle := bundle.Usable(slot.Value()) || bundle.Usable(before)
-		if slot.NeedsBundle() && !injected && !hasBundle && !r.uninjected.Has(slot.Service) {
+		if !slot.NeedsBundle() || covered || hasBundle || r.uninjected.Has(slot.Service) {
+			continue
+		}
+		switch {
+		case annotated && r.annotationsUnserved:
+			r.uninjected.Insert(slot.Service)
+			warn(slot, NotInjected, "it has only cainjector's annotation, and nothing is seen to serve those; "+
+				"add a CAInjection by 'cagraft migrate -f', or run cagraft with --cert-manager-annotations")
+		case !annotated:
 			r.uninjected.Insert(slot.Service)
 			warn(slot, NotInjected, "it calls Service %s, and neither a CAInjection nor a valid annotation for cainjector covers it; add one, unless its operator injects it", slot.Service)
 		}
@@ -135,7 +147,7 @@ func (r *run) checkManifest(t *target.Target, injectors *selector.Index[*state.I
 func (r *run) checkKey(t *target.Target, injectors *selector.Index[*state.Injection]) {
 	r.report.Findings = append(r.report.Findings, keyFindings(t)...)
 	for _, slot := range t.Slots {
-		injected := selected(injectors, t, slot)
+		injected, _ := selected(injectors, t, slot)
 		switch {
 		case injected && slot.HasField:
 			r.report.Findings = append(r.report.Findings, finding(t, slot, Warning, Placeholder, remark{text: "each deploy writes its key over the injected one; " + t.PlaceholderRemedy()}))

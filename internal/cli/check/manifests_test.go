@@ -9,6 +9,7 @@ import (
 	. "github.com/onsi/gomega"
 	"k8s.io/apimachinery/pkg/labels"
 
+	"cagraft.dev/cagraft/internal/cli/diagnosis"
 	"cagraft.dev/cagraft/internal/cli/manifest"
 	"cagraft.dev/cagraft/internal/cli/output"
 	"cagraft.dev/cagraft/internal/target"
@@ -20,7 +21,7 @@ func checkManifests(tb testing.TB, manifests string) Report {
 	tb.Helper()
 	set := &manifest.Set{Kinds: target.BuiltIn}
 	NewWithT(tb).Expect(set.Read("in.yaml", strings.NewReader(manifests))).To(Succeed())
-	return Checker{Options: Options{Kinds: target.BuiltIn, Selector: labels.Everything()}}.RunOn(tb.Context(), set)
+	return Checker{Options: Options{Filter: diagnosis.Filter{Kinds: target.BuiltIn, Selector: labels.Everything()}}}.RunOn(tb.Context(), set)
 }
 
 func TestWhatIsWrongWithAManifest(t *testing.T) {

@@ -7,18 +7,38 @@ import (
 	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/utils/ptr"
 
 	"cagraft.dev/cagraft/internal/guard"
 	"cagraft.dev/cagraft/internal/target"
 	"cagraft.dev/cagraft/internal/text"
 )
 
-// suggestPolicy tells a cluster that could have the admission policy and does not.
-func (r *run) suggestPolicy(ctx context.Context) {
-	served, installed, err := guard.FindPolicies(ctx, r.Client)
-	if err == nil && served != nil && !installed {
+// findPolicies returns the zero value without a cluster, or if they cannot be read.
+func (r *run) findPolicies(ctx context.Context) guard.Policies {
+	if r.policies == nil && r.Client != nil {
+		found, err := guard.FindPolicies(ctx, r.Client)
+		if err != nil {
+			found = guard.Policies{}
+		}
+		r.policies = &found
+	}
+	return ptr.Deref(r.policies, guard.Policies{})
+}
+
+// checkPolicies tells a cluster that could have the admission policy and does not, and one whose guard has lost its CRD.
+func (r *run) checkPolicies(ctx context.Context) {
+	policies := r.findPolicies(ctx)
+	if policies.Served != nil && !policies.DropOrphans {
 		r.note("this cluster can run cagraft's admission policy, under which no claim on a caBundle blocks an upgrade; "+
-			"install it with 'kubectl apply -k config/components/%s'", strings.TrimSuffix("admission-policy-"+served.Version, "-v1"))
+			"install it with 'kubectl apply -k config/components/%s'", strings.TrimSuffix("admission-policy-"+policies.Served.Version, "-v1"))
+	}
+	if !policies.Guard {
+		return
+	}
+	if _, err := target.Get(ctx, r.Client, guard.TableCRD); apierrors.IsNotFound(err) {
+		r.report.Findings = append(r.report.Findings, general(PolicyWithoutCRD, "the guard is installed without the CRD "+guard.TableCRD.Name+
+			", for which each write of a target can wait a second; apply config/crd, or delete the guard's policies and their bindings"))
 	}
 }
 

@@ -2,7 +2,9 @@ package check
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	ssaerrors "github.com/fluxcd/pkg/ssa/errors"
@@ -25,6 +27,14 @@ func isRejection(err error) bool {
 	return ssaerrors.IsImmutableError(err) || apierrors.IsBadRequest(err) || apierrors.IsForbidden(err) || deniedByAdmission(err)
 }
 
+// conflictsBeyondTheBundle reports whether an apply conflicts over a field that no CAInjection frees.
+func conflictsBeyondTheBundle(err error) bool {
+	status, ok := errors.AsType[*apierrors.StatusError](err)
+	return ok && status.ErrStatus.Details != nil && slices.ContainsFunc(status.ErrStatus.Details.Causes, func(cause metav1.StatusCause) bool {
+		return cause.Type == metav1.CauseTypeFieldManagerConflict && !strings.HasSuffix(cause.Field, target.BundleField)
+	})
+}
+
 func deniedByAdmission(err error) bool {
 	return strings.Contains(err.Error(), "denied request") || strings.Contains(err.Error(), "denied the request")
 }
@@ -43,6 +53,8 @@ func (r *run) reportRejection(ctx context.Context, t *target.Target, deployer st
 		problem, remedy = OldStoredVersion, t.Versions.Remedy(t.Name)
 	case deniedByAdmission(err):
 		remedy = "To deploy it: do what that admission policy or webhook asks for"
+	case conflictsBeyondTheBundle(err):
+		remedy = "To deploy it: take that field out of the manifest, or give it the value that the other manager sets, or force the conflict"
 	case apierrors.HasStatusCause(err, metav1.CauseTypeFieldManagerConflict):
 		remedy = "To deploy it: take the field out of the manifest, or list that manager in takeOverFrom of a CAInjection"
 	case apierrors.IsConflict(err), strings.Contains(err.Error(), "metadata.uid"):

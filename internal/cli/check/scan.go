@@ -1,7 +1,6 @@
 package check
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -10,32 +9,25 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"cagraft.dev/cagraft/internal/cli/installation"
+	"cagraft.dev/cagraft/internal/cli/diagnosis"
 	"cagraft.dev/cagraft/internal/cli/manifest"
 	"cagraft.dev/cagraft/internal/flux"
 	"cagraft.dev/cagraft/internal/guard"
-	"cagraft.dev/cagraft/internal/kube"
 	"cagraft.dev/cagraft/internal/migration"
 	"cagraft.dev/cagraft/internal/ownership"
-	"cagraft.dev/cagraft/internal/selector"
 	"cagraft.dev/cagraft/internal/ssa"
-	"cagraft.dev/cagraft/internal/state"
 	"cagraft.dev/cagraft/internal/target"
 	"cagraft.dev/cagraft/internal/text"
 )
 
 // Options say what to check, and whether to fix it.
 type Options struct {
-	Kinds target.Kinds
-	// Name is exact or has wildcards. Empty matches all.
-	Name     string
-	Selector labels.Selector
+	diagnosis.Filter
 	// ExpiryNotice is how long before its end a certificate is reported.
 	ExpiryNotice time.Duration
 	Fix, DryRun  bool
@@ -71,33 +63,36 @@ type run struct {
 	// migrated and stuckOnVersions have the names of CRDs.
 	migrated, stuckOnVersions sets.Set[string]
 	// deployed has the targets of each of Flux's deployers.
-	deployed      map[ownership.Origin][]target.Ref
-	claims        *guard.Claims
-	harmless      map[slotKey]bool
-	injections    map[client.ObjectKey]readInjection
-	risks         flux.Risks
-	failing       []state.Inferred
-	installations installation.All
-	inventory     manifest.Inventory
-	absences      map[target.Address]string
+	deployed       map[ownership.Origin][]target.Ref
+	claims         *guard.Claims
+	harmless       map[slotKey]bool
+	injections     map[client.ObjectKey]readInjection
+	risks          flux.Risks
+	cluster        diagnosis.Cluster
+	failedReleases map[ownership.Origin]bool
+	inventory      manifest.Inventory
 	// uninjected has the Services that have been reported as NotInjected.
 	uninjected sets.Set[types.NamespacedName]
-	keepers    keepers
-	noted      sets.Set[string]
+	// policies is read when it is first needed.
+	policies *guard.Policies
+	noted    sets.Set[string]
+	// annotationsUnserved is set if nothing is seen to serve cainjector's annotations.
+	annotationsUnserved bool
 	// kept counts the placeholders that would change nothing.
 	kept int
 }
 
 func (c Checker) newRun() *run {
-	return &run{
+	r := &run{
 		Checker: c, report: Report{Findings: []Finding{}},
 		claims:    &guard.Claims{Client: c.Client, Clock: clock.RealClock{}},
-		keepers:   keepers{kinds: sets.New[string]()},
-		inventory: manifest.Inventory{Client: c.Client}, absences: map[target.Address]string{}, uninjected: sets.New[types.NamespacedName](),
+		inventory: manifest.Inventory{Client: c.Client}, failedReleases: map[ownership.Origin]bool{}, uninjected: sets.New[types.NamespacedName](),
 		keptClaims: sets.New[target.Ref](), migrated: sets.New[string](), stuckOnVersions: sets.New[string](),
 		noted: sets.New[string](), deployed: map[ownership.Origin][]target.Ref{},
 		harmless: map[slotKey]bool{}, injections: map[client.ObjectKey]readInjection{}, risks: flux.Risks{Client: c.Client},
 	}
+	r.cluster = diagnosis.Cluster{Client: c.Client, Note: r.note}
+	return r
 }
 
 // Run checks all that it may, and reports the rest as errors.
@@ -115,7 +110,7 @@ func (c Checker) Run(ctx context.Context) Report {
 			r.note("%s was not checked, since the cluster does not serve %s in %s", kind.Name, kind.CRD().Name, kind.Resource.Version)
 		// Few may list Secrets, and most clusters have none that is a target.
 		case apierrors.IsForbidden(err) && kind.Keyed:
-			if r.keepers.kinds.Has(kind.Name) {
+			if r.isAskedFor(kind) {
 				r.note("%s was not checked, for lack of the permission to list it", kind.Name)
 			}
 		case apierrors.IsForbidden(err):
@@ -126,7 +121,7 @@ func (c Checker) Run(ctx context.Context) Report {
 	}
 	r.migrateAll(ctx)
 	if r.report.Checked > 0 {
-		r.suggestPolicy(ctx)
+		r.checkPolicies(ctx)
 		r.excuse(ctx)
 	}
 	r.settleBorrowed(ctx)
@@ -164,15 +159,12 @@ func (r *run) note(format string, args ...any) {
 }
 
 func (r *run) scan(ctx context.Context, kind *target.Kind) error {
-	return kube.EachTarget(ctx, r.Client, kind, r.Selector, func(t *target.Target) {
+	return r.Each(ctx, r.Client, kind, func(t *target.Target) {
 		r.Progress(fmt.Sprintf("Checked %s, now at %s", text.Count(r.report.Checked, "target"), kind.Resource.Resource))
-		if !selector.MatchWildcard(cmp.Or(r.Name, "*"), t.Name) {
-			return
-		}
 		r.report.Checked++
 		r.report.Findings = append(r.report.Findings, slices.Concat(
-			bundleFindings(t, time.Now(), r.ExpiryNotice), r.verdictFindings(t), r.referenceFindings(ctx, t), r.keepers.unmanagedFindings(t), keyFindings(t),
-			r.argoCDFindings(ctx, t))...)
+			bundleFindings(t, time.Now(), r.ExpiryNotice), r.verdictFindings(ctx, t), r.referenceFindings(ctx, t), r.unmanagedFindings(t), keyFindings(t),
+			r.argoCDFindings(ctx, t), r.lockoutFindings(ctx, t, nil), r.conflictFindings(ctx, t))...)
 		if t.Kind == target.CRD {
 			r.crds = append(r.crds, t)
 		}

@@ -1,50 +1,21 @@
 package check
 
 import (
-	"k8s.io/apimachinery/pkg/util/sets"
+	"slices"
 
-	"cagraft.dev/cagraft/api/v1alpha1"
 	"cagraft.dev/cagraft/internal/bundle"
-	"cagraft.dev/cagraft/internal/selector"
-	"cagraft.dev/cagraft/internal/state"
+	"cagraft.dev/cagraft/internal/cli/diagnosis"
 	"cagraft.dev/cagraft/internal/target"
 )
 
-// keepers is what may keep the bundles of a cluster up.
-type keepers struct {
-	// known is set if all CAInjections could be read.
-	known      bool
-	injections selector.Index[state.Inferred]
-	// kinds has those that they ask for.
-	kinds sets.Set[string]
-	// uninstalled is set if the cluster has no trace of a controller.
-	uninstalled bool
-}
-
-// add files a CAInjection by all that it could select, since only the controller knows whether it is trusted.
-func (k *keepers) add(obj *v1alpha1.CAInjection) {
-	// A bundle can be large, and there may be many.
-	obj.Status.Bundle, obj.ManagedFields = nil, nil
-	in := state.Infer(obj)
-	k.injections.Add(in.Selector, in)
-	for _, entry := range obj.Spec.Targets {
-		k.kinds.Insert(entry.Kind)
-	}
-}
-
-func (k *keepers) selecting(t *target.Target, slot target.Slot) (state.Key, bool) {
-	for in := range k.injections.Candidates(t, slot) {
-		if in.For(t).Selector.Selects(t, slot) {
-			return in.Key, true
-		}
-	}
-	return state.Key{}, false
+func (r *run) isAskedFor(kind *target.Kind) bool {
+	return slices.ContainsFunc(slices.Collect(r.cluster.CAInjections()), func(in *diagnosis.Injector) bool { return in.Selector.AsksFor(kind.Name) })
 }
 
 // unmanagedFindings reports each bundle that neither Git nor an injector will ever renew.
-func (k *keepers) unmanagedFindings(t *target.Target) (findings []Finding) {
+func (r *run) unmanagedFindings(t *target.Target) (findings []Finding) {
 	for _, slot := range t.Slots {
-		cause := k.whyUnmanaged(t, slot)
+		cause := r.whyUnmanaged(t, slot)
 		if cause == "" {
 			continue
 		}
@@ -62,22 +33,22 @@ func (k *keepers) unmanagedFindings(t *target.Target) (findings []Finding) {
 	return findings
 }
 
-func (k *keepers) whyUnmanaged(t *target.Target, slot target.Slot) string {
+func (r *run) whyUnmanaged(t *target.Target, slot target.Slot) string {
 	// Without managedFields, the deployer's own value would look unowned too.
 	unowned := len(slot.Claimants()) == 0 && len(t.Managers) > 0
 	leftByUs := unowned || slot.Intact()
-	if !k.known || !leftByUs || !bundle.Usable(slot.Value()) {
+	if !r.cluster.Complete || !leftByUs || !bundle.Usable(slot.Value()) {
 		return ""
 	}
-	key, selected := k.selecting(t, slot)
+	in, uninstalled := r.cluster.Selecting(t, slot), r.cluster.Installations.Uninstalled()
 	switch {
-	case selected && k.uninstalled:
-		return key.Describe() + " selects it, but cagraft is not installed; install it again, or put the CA into the manifest"
-	case selected:
+	case in != nil && uninstalled:
+		return in.Key.Describe() + " selects it, but cagraft is not installed; install it again, or put the CA into the manifest"
+	case in != nil:
 		return ""
 	case t.InjectorAnnotation() == "":
 		return "no manager owns it, and no CAInjection selects it; add one, or put the CA into the manifest"
-	case k.uninstalled && slot.Mark.Exists():
+	case uninstalled && slot.Mark.Exists():
 		return "cagraft served its annotation, and is not installed; install that or cainjector"
 	}
 	return ""

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/url"
 	"slices"
 	"strings"
 
@@ -34,7 +35,11 @@ func slotsOf(t *target.Target, slots []target.Slot) (all []located) {
 // find takes KIND/NAME, or the bare name of a webhook or a target.
 func (e *explainer) find(ctx context.Context, subject string) ([]located, error) {
 	// A name is often copied from an error, with its quotation marks.
-	kindName, name, qualified := strings.Cut(strings.Trim(strings.TrimSpace(subject), `"'\:`), "/")
+	subject = strings.Trim(strings.TrimSpace(subject), `"'\:,`)
+	if address, err := url.Parse(subject); err == nil && address.Scheme == "https" {
+		subject = address.Host
+	}
+	kindName, name, qualified := strings.Cut(subject, "/")
 	kind := e.kinds.Meant(kindName)
 	short := strings.TrimSuffix(strings.TrimSuffix(strings.ToLower(kindName), "."+v1alpha1.GroupVersion.Group), "s")
 	switch {
@@ -46,6 +51,8 @@ func (e *explainer) find(ctx context.Context, subject string) ([]located, error)
 		return e.findNamed(ctx, name)
 	case short == "cainj" || short == "cainjection":
 		return e.findServed(ctx, name)
+	case kind == nil && strings.Contains(kindName, "."):
+		return e.findNamed(ctx, subject)
 	case kind == nil:
 		return nil, fmt.Errorf("%q is no kind; use crd, validating, mutating, apiservice, configmap, secret, webhook, cainjection, or one that --extra-kind adds", kindName)
 	}
@@ -67,13 +74,30 @@ func (e *explainer) find(ctx context.Context, subject string) ([]located, error)
 // findNamed looks at the other kinds only if no webhook has the name, since CRDs are slow to list.
 func (e *explainer) findNamed(ctx context.Context, name string) (found []located, err error) {
 	for _, kinds := range [][]*target.Kind{{target.Validating, target.Mutating}, append([]*target.Kind{target.APIService, target.CRD}, e.kinds.Optional()...)} {
-		if err := e.scan(ctx, kinds, func(t *target.Target) {
-			found = append(found, slotsOf(t, slices.DeleteFunc(slices.Clone(t.Slots), func(s target.Slot) bool { return s.Name != name && t.Name != name }))...)
-		}); err != nil || len(found) > 0 {
+		err := e.scan(ctx, kinds, func(t *target.Target) {
+			found = append(found, slotsOf(t, slices.DeleteFunc(slices.Clone(t.Slots), func(s target.Slot) bool { return !answersTo(t, s, name) }))...)
+		})
+		if err != nil || slices.ContainsFunc(found, func(l located) bool { return l.Name == name || l.target.Name == name }) {
 			return found, err
 		}
 	}
-	return nil, fmt.Errorf(`no webhook, and no target with a slot, is named %q; give the name in 'failed calling webhook "NAME"', or KIND/NAME`, name)
+	if len(found) == 0 {
+		err = fmt.Errorf(`no webhook, server, or target with a slot is named %q; give the name in 'failed calling webhook "NAME"', or KIND/NAME`, name)
+	}
+	return found, err
+}
+
+// answersTo reports whether an error of the API server could name the slot in that way.
+func answersTo(t *target.Target, slot target.Slot, name string) bool {
+	names := []string{slot.Name, t.Name, slot.ServerName(), slot.HostPort()}
+	first, group, _ := strings.Cut(t.Name, ".")
+	if t.Kind == target.APIService {
+		names = append(names, group+"/"+first)
+	}
+	for _, version := range t.Versions.All {
+		names = append(names, t.Versions.Kind+"."+group, group+"/"+version.Name, group+"/"+version.Name+", Kind="+t.Versions.Kind)
+	}
+	return slices.ContainsFunc(names, func(other string) bool { return strings.EqualFold(other, name) })
 }
 
 // qualify takes NAME or NAMESPACE/NAME.
@@ -90,7 +114,7 @@ func (e *explainer) findServed(ctx context.Context, name string) (found []locate
 	if err := e.client.Get(ctx, key, obj); err != nil {
 		return nil, fmt.Errorf("cannot read CAInjection %s; correct its name or --namespace: %w", key, err)
 	}
-	in := e.add(obj)
+	in := e.cluster.Add(obj)
 	kinds := slices.DeleteFunc(slices.Clone(e.kinds), func(k *target.Kind) bool { return k.Keyed && !in.Selector.AsksFor(k.Name) })
 	err = e.scan(ctx, kinds, func(t *target.Target) {
 		selection := in.For(t).Selector.Select(t)

@@ -25,7 +25,8 @@ type Installation struct {
 	// Stopped says how it is seen not to run. It is empty if it does, or if that cannot be told.
 	Stopped string
 	// Unseen is set if that cannot be told.
-	Unseen bool
+	Unseen            bool
+	ServesAnnotations bool
 
 	verdicts map[string][]v1alpha1.ServerStatus
 }
@@ -43,7 +44,7 @@ func Read(ctx context.Context, c client.Reader) (all All) {
 		if table.Spec.Controller.Namespace == "" {
 			return nil // its ledger has that, until the controller has migrated it
 		}
-		in := Installation{Name: table.Name, verdicts: table.Spec.Verdicts}
+		in := Installation{Name: table.Name, ServesAnnotations: table.Spec.Controller.ServesAnnotations, verdicts: table.Spec.Verdicts}
 		in.Stopped, in.Unseen = lookAt(ctx, c, table.Spec.Controller)
 		all.List = append(all.List, in)
 		return nil
@@ -118,4 +119,17 @@ func (all All) Annotation(reference target.Reference) state.Inferred {
 		}
 	}
 	return in
+}
+
+// ServeAnnotations reports whether cagraft or cainjector serves cainjector's annotations, or may.
+// Where there is no cagraft, it is taken for granted.
+func (all All) ServeAnnotations(ctx context.Context, c client.Reader) bool {
+	if len(all.List) == 0 || slices.ContainsFunc(all.List, func(in Installation) bool { return in.ServesAnnotations }) {
+		return true
+	}
+	var list appsv1.DeploymentList
+	if c.List(ctx, &list, client.MatchingLabels{"app.kubernetes.io/name": "cainjector"}) != nil {
+		return true
+	}
+	return slices.ContainsFunc(list.Items, func(d appsv1.Deployment) bool { return ptr.Deref(d.Spec.Replicas, 1) > 0 })
 }

@@ -1,7 +1,10 @@
 package output
 
 import (
+	"cmp"
+	"fmt"
 	"strings"
+	"text/tabwriter"
 
 	"github.com/mitchellh/go-wordwrap"
 
@@ -32,4 +35,17 @@ func (p *Page) Gap() { p.text.WriteString("\n") }
 func (p *Page) wrap(lead, s, continuation string) {
 	wrapped := wordwrap.WrapString(text.Line(s, maxText), uint(max(p.width-len(lead)-len(continuation), 1)))
 	p.text.WriteString(lead + strings.ReplaceAll(wrapped, "\n", continuation+"\n"+strings.Repeat(" ", len(lead))) + "\n")
+}
+
+// Columns aligns a table, whose lines are never broken. An empty cell shows a dash.
+func (p *Page) Columns(rows [][]string) {
+	w := tabwriter.NewWriter(&p.text, 0, 0, 3, ' ', 0)
+	for _, row := range rows {
+		cells := make([]string, len(row))
+		for i, cell := range row {
+			cells[i] = cmp.Or(text.Line(cell, maxText), "-")
+		}
+		_, _ = fmt.Fprintln(w, strings.Join(cells, "\t")) // a strings.Builder cannot fail
+	}
+	_ = w.Flush()
 }

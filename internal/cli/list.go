@@ -1,0 +1,93 @@
+package cli
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"cagraft.dev/cagraft/internal/bundle"
+	"cagraft.dev/cagraft/internal/cli/list"
+	"cagraft.dev/cagraft/internal/cli/output"
+	"cagraft.dev/cagraft/internal/text"
+)
+
+type listOptions struct {
+	cluster  clusterFlags
+	filter   filterFlags
+	format   string
+	trusting string
+}
+
+func newListCommand() *cobra.Command {
+	var o listOptions
+	cmd := &cobra.Command{
+		Use:   "list",
+		Short: "List each slot with its server, who serves it, its verdict and its first expiry",
+		Long: `List each slot with its server, who serves it, its verdict and its first expiry.
+Slots whose calls are seen to fail come first.`,
+		Example: `  cagraft list -o wide
+  cagraft list --trusting compromised.crt`,
+		RunE: func(cmd *cobra.Command, _ []string) error { return o.run(cmd) },
+	}
+	flags := cmd.Flags()
+	flags.StringVarP(&o.format, "output", "o", "table", "The format: table, wide, json or yaml.")
+	flags.StringVar(&o.trusting, "trusting", "", "List only the slots that trust a CA in this file.")
+	o.filter.bind(flags)
+	o.cluster.bind(flags)
+	return cmd
+}
+
+func (o *listOptions) run(cmd *cobra.Command) (err error) {
+	if o.format != "wide" && !slices.Contains(output.Formats, o.format) {
+		return fmt.Errorf("--output is %q; use wide, or one of %s", o.format, text.List(output.Formats))
+	}
+	var options list.Options
+	options.Filter, err = o.filter.parse(o.cluster.kinds.Kinds)
+	if err != nil {
+		return err
+	}
+	if cmd.Flags().Changed("trusting") {
+		options.Trusting, err = readCAs(o.trusting)
+		if err != nil {
+			return fmt.Errorf("correct --trusting: %w", err)
+		}
+	}
+	c, err := o.cluster.connect(cmd.Context())
+	if err != nil {
+		return err
+	}
+	report, err := list.List(cmd.Context(), c, options)
+	defer printLines(cmd, "note:", report.Notes)
+	if err != nil {
+		return err
+	}
+	if len(report.Slots) == 0 {
+		cmd.PrintErrln("No slot was found.")
+	}
+	report.Wide = o.format == "wide"
+	return output.Print(cmd.OutOrStdout(), report, o.format, terminalWidth(os.Stdout))
+}
+
+// readCAs takes each form that a source may have, and expired certificates too.
+func readCAs(name string) (bundle.Bundle, error) {
+	file, err := os.Open(name)
+	if err != nil {
+		return bundle.Bundle{}, err
+	}
+	defer file.Close()
+	data, err := io.ReadAll(io.LimitReader(file, bundle.MaxInput+1))
+	if err != nil {
+		return bundle.Bundle{}, err
+	}
+	if len(data) > bundle.MaxInput {
+		return bundle.Bundle{}, fmt.Errorf("%s is larger than %d KiB; give a file with only the CAs", name, bundle.MaxInput>>10)
+	}
+	parsed, err := bundle.Parse(data)
+	if err != nil {
+		return bundle.Bundle{}, fmt.Errorf("%s: %w", name, err)
+	}
+	return bundle.New(parsed.Certificates...), nil
+}

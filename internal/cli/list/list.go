@@ -1,0 +1,139 @@
+// Package list makes one table of all slots of a cluster.
+package list
+
+import (
+	"context"
+	"fmt"
+	"path"
+	"slices"
+	"strconv"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"cagraft.dev/cagraft/internal/bundle"
+	"cagraft.dev/cagraft/internal/cli/diagnosis"
+	"cagraft.dev/cagraft/internal/cli/output"
+	"cagraft.dev/cagraft/internal/deadline"
+	"cagraft.dev/cagraft/internal/target"
+	"cagraft.dev/cagraft/internal/verify"
+)
+
+// Options say which slots to list.
+type Options struct {
+	diagnosis.Filter
+	// Trusting, unless it is empty, leaves out each slot that trusts none of these CAs.
+	Trusting bundle.Bundle
+}
+
+// Report is the outcome of listing.
+type Report struct {
+	Slots []Slot `json:"slots"`
+	// Notes say what could not be found out.
+	Notes []string `json:"notes,omitempty"`
+	// Wide adds columns to the table.
+	Wide bool `json:"-"`
+}
+
+// Slot is a row.
+type Slot struct {
+	Kind      string `json:"kind"`
+	Namespace string `json:"namespace,omitempty"`
+	Name      string `json:"name"`
+	// Slot is the name of the webhook, or the key.
+	Slot     string                 `json:"slot,omitempty"`
+	Server   string                 `json:"server,omitempty"`
+	ServedBy string                 `json:"servedBy,omitempty"`
+	Verified metav1.ConditionStatus `json:"verified"`
+	Reason   string                 `json:"reason"`
+	Message  string                 `json:"message"`
+	// Expires is when the first of its CAs or of its server's certificates does.
+	Expires    metav1.Time      `json:"expires,omitzero"`
+	CAs        int              `json:"cas"`
+	Mark       target.MarkState `json:"mark,omitempty"`
+	DeployedBy string           `json:"deployedBy,omitempty"`
+
+	short string
+}
+
+// List fails if a kind cannot be read, since an empty list must prove that no slot trusts a CA.
+func List(ctx context.Context, c client.Client, o Options) (*Report, error) {
+	r := &Report{Slots: []Slot{}}
+	cluster := diagnosis.Cluster{Client: c, Note: func(format string, args ...any) {
+		if note := fmt.Sprintf(format, args...); !slices.Contains(r.Notes, note) {
+			r.Notes = append(r.Notes, note)
+		}
+	}}
+	if err := cluster.Read(ctx); err != nil {
+		cluster.Note("not all CAInjections could be read: %v", err)
+	}
+	for _, kind := range o.Kinds {
+		err := o.Each(ctx, c, kind, func(t *target.Target) {
+			for _, slot := range t.Slots {
+				if d := cluster.Diagnose(ctx, t, slot); o.shows(d) {
+					r.add(d, cluster.Note)
+				}
+			}
+		})
+		switch {
+		case apierrors.IsNotFound(err) && kind.Optional, apierrors.IsForbidden(err) && kind.Keyed:
+			cluster.Note("kind %s was not listed: %v", kind.Name, err)
+		case err != nil:
+			return r, fmt.Errorf("cannot list kind %s; get the permission, or leave the kind out with --kind: %w", kind.Name, err)
+		}
+	}
+	// Any verdict that is not False is no problem, and ranks alike.
+	slices.SortStableFunc(r.Slots, func(a, b Slot) int {
+		if a.Verified != metav1.ConditionFalse && b.Verified != metav1.ConditionFalse {
+			return 0
+		}
+		return verify.Compare(a.Reason, b.Reason)
+	})
+	return r, nil
+}
+
+func (o Options) shows(d diagnosis.Diagnosis) bool {
+	return o.Trusting.Empty() || slices.ContainsFunc(o.Trusting.Certificates(), d.Trusted.HasKeyOf)
+}
+
+func (r *Report) add(d diagnosis.Diagnosis, note func(string, ...any)) {
+	s := Slot{
+		Kind: d.Kind.Name, Namespace: d.Target.Namespace, Name: d.Target.Name, Slot: d.Name, ServedBy: d.ServedBy,
+		Verified: verify.Status(d.Verdict.Reason), Reason: d.Verdict.Reason, Message: d.Verdict.Message,
+		Expires: metav1.NewTime(deadline.Earliest(d.Trusted.NearestExpiry(), d.Verdict.NotAfter)), CAs: len(d.Trusted.Certificates()),
+		Mark: d.Mark.State, DeployedBy: d.Target.Origin().String(), short: d.Kind.Short,
+	}
+	if d.ServerName() != "" {
+		s.Server = d.HostPort()
+	}
+	if d.Absence != "" {
+		note("%s", d.Absence)
+	}
+	r.Slots = append(r.Slots, s)
+}
+
+// Table prints nothing for an empty list, as kubectl does.
+func (r *Report) Table(p *output.Page) {
+	if len(r.Slots) == 0 {
+		return
+	}
+	const narrow = 6
+	rows := [][]string{{"TARGET", "SLOT", "SERVER", "SERVED BY", "VERDICT", "EXPIRES", "CAS", "MARK", "DEPLOYED BY", "MESSAGE"}}
+	for _, s := range r.Slots {
+		var expires string
+		if !s.Expires.IsZero() {
+			expires = s.Expires.UTC().Format(time.DateOnly)
+		}
+		rows = append(rows, []string{
+			path.Join(s.short, s.Namespace) + "/" + s.Name, s.Slot, s.Server, s.ServedBy, s.Reason, expires, strconv.Itoa(s.CAs), string(s.Mark), s.DeployedBy, s.Message,
+		})
+	}
+	for i := range rows {
+		if !r.Wide {
+			rows[i] = rows[i][:narrow]
+		}
+	}
+	p.Columns(rows)
+}
