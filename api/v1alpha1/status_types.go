@@ -29,7 +29,7 @@ type CAInjectionStatus struct {
 	// +optional
 	LastMatchedGeneration int64 `json:"lastMatchedGeneration,omitempty"`
 
-	// Summary is the message of Ready, or of Verified if only that is False.
+	// Summary is the message of Ready, and the cause while Verified is False.
 	// +kubebuilder:validation:MaxLength=4096
 	// +optional
 	Summary string `json:"summary,omitempty"`

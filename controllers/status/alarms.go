@@ -40,7 +40,7 @@ func storedAlarms(obj *v1alpha1.CAInjection, now time.Time) alarms {
 }
 
 func (a alarm) due() time.Time {
-	if a.reason == v1alpha1.NoServerReason {
+	if a.reason == v1alpha1.NoServerReason || a.reason == v1alpha1.UnavailableReason {
 		return a.since.Add(noServerGrace)
 	}
 	return time.Time{}

@@ -19,6 +19,7 @@ import (
 	"cagraft.dev/cagraft/internal/kube"
 	"cagraft.dev/cagraft/internal/metrics"
 	"cagraft.dev/cagraft/internal/ownership"
+	"cagraft.dev/cagraft/internal/text"
 )
 
 // update stores the status of a CAInjection, and records the events for it.
@@ -104,10 +105,13 @@ func (r *Reconciler) patch(ctx context.Context, s snapshot, before, after *v1alp
 	return err
 }
 
-// summaryOf is for the column STATUS, which can show only one field.
 func summaryOf(obj *v1alpha1.CAInjection) string {
-	if conditions.IsReady(obj) && conditions.IsFalse(obj, v1alpha1.VerifiedCondition) {
-		return "Calls fail: " + conditions.GetMessage(obj, v1alpha1.VerifiedCondition)
+	ready, cause := conditions.GetMessage(obj, meta.ReadyCondition), "Calls fail: "+conditions.GetMessage(obj, v1alpha1.VerifiedCondition)
+	switch {
+	case !conditions.IsFalse(obj, v1alpha1.VerifiedCondition):
+		return ready
+	case conditions.IsReady(obj):
+		return cause
 	}
-	return conditions.GetMessage(obj, meta.ReadyCondition)
+	return text.Line(ready+". "+cause, 4000)
 }

@@ -93,13 +93,14 @@ func parsePair(cert, key, ca []byte, now time.Time) *pair {
 // may be serving it, so it is replaced in the steps of a renewal.
 func parseForeign(cert, key, ca []byte, now time.Time) *pair {
 	keyPair, err := tls.X509KeyPair(cert, key)
-	if err != nil || now.After(keyPair.Leaf.NotAfter) || isOurs(keyPair.Leaf) {
+	if err != nil || now.After(keyPair.Leaf.NotAfter) || IsOurs(keyPair.Leaf) {
 		return nil
 	}
 	return &pair{cert: cert, key: key, ca: ca, leaf: keyPair.Leaf}
 }
 
-func isOurs(leaf *x509.Certificate) bool { return slices.Contains(leaf.Issuer.Organization, ManagedBy) }
+// IsOurs reports whether cagraft has issued a certificate.
+func IsOurs(leaf *x509.Certificate) bool { return slices.Contains(leaf.Issuer.Organization, ManagedBy) }
 
 func split(names []string) (dnsNames []string, ips []net.IP) {
 	for _, name := range names {
@@ -124,6 +125,6 @@ func (p *pair) names() []string {
 
 // suits reports whether the pair is what issue would have been asked for.
 func (p *pair) suits(want Request) bool {
-	return isOurs(p.leaf) && slices.Equal(p.names(), want.Names) && slices.Equal(p.leaf.ExtKeyUsage, want.usages()) &&
+	return IsOurs(p.leaf) && slices.Equal(p.names(), want.Names) && slices.Equal(p.leaf.ExtKeyUsage, want.usages()) &&
 		(p.leaf.NotAfter.Sub(p.leaf.NotBefore)-backdating-want.Lifetime).Abs() <= time.Second
 }

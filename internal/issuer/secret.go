@@ -94,7 +94,7 @@ func (c Contents) Certificate() []byte {
 }
 
 // Foreign reports whether the serving certificate is someone else's.
-func (c Contents) Foreign() bool { return c.serving != nil && !isOurs(c.serving.leaf) }
+func (c Contents) Foreign() bool { return c.serving != nil && !IsOurs(c.serving.leaf) }
 
 // CAs returns the PEM that the slots are to trust. It is empty while there is
 // none.

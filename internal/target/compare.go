@@ -12,7 +12,8 @@ import (
 // decision rests on.
 func (t *Target) SameAs(other *Target) bool {
 	return t.SameValuesAs(other) && t.SameShapeAs(other) && t.Size == other.Size && t.HasData == other.HasData &&
-		t.Unavailable.Since.Equal(other.Unavailable.Since) && t.Marks == other.Marks && t.Overridden == other.Overridden &&
+		t.Unavailable.Since.Equal(other.Unavailable.Since) && t.Unavailable.Reason == other.Unavailable.Reason &&
+		t.Marks == other.Marks && t.Overridden == other.Overridden &&
 		slices.EqualFunc(t.Slots, other.Slots, func(a, b Slot) bool {
 			return reflect.DeepEqual(a.Config, b.Config) && sameClaims(a.Claims, b.Claims) && a.overridden == b.overridden
 		})

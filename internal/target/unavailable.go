@@ -10,8 +10,8 @@ import (
 
 // Unavailable is what the API server says of an APIService that it cannot reach.
 type Unavailable struct {
-	Since   time.Time
-	Message string
+	Since           time.Time
+	Reason, Message string
 }
 
 func readUnavailable(u *unstructured.Unstructured) Unavailable {
@@ -20,7 +20,7 @@ func readUnavailable(u *unstructured.Unstructured) Unavailable {
 		condition, _ := item.(map[string]any)
 		if condition["type"] == "Available" && condition["status"] == "False" {
 			since, _ := time.Parse(time.RFC3339, stringAt(condition, "lastTransitionTime")) // the API server has written it
-			return Unavailable{Since: since, Message: text.Line(stringAt(condition, "message"), 400)}
+			return Unavailable{Since: since, Reason: stringAt(condition, "reason"), Message: text.Line(stringAt(condition, "message"), 400)}
 		}
 	}
 	return Unavailable{}

@@ -10,9 +10,13 @@ import (
 	"cagraft.dev/cagraft/api/v1alpha1"
 	"cagraft.dev/cagraft/internal/bundle"
 	"cagraft.dev/cagraft/internal/deadline"
+	"cagraft.dev/cagraft/internal/issuer"
 	"cagraft.dev/cagraft/internal/target"
 	"cagraft.dev/cagraft/internal/text"
 )
+
+// ComingFailure begins the Warning of a verdict.
+const ComingFailure = "Calls will fail if the server loads the certificate in the sources"
 
 // Judge has what is known of one injection's servers without a probe.
 type Judge struct {
@@ -91,7 +95,7 @@ func (j Judge) Verdict(slot target.Slot, servers *Servers) Verdict {
 		present.Message += ", but " + caveat
 	}
 	if coming := j.fromStored(slot, stored, ""); coming.Fails() && servers.Lag(j.Stored) {
-		present.Warning = "Calls will fail once the server reloads, since " + coming.Message
+		present.Warning = ComingFailure + ", since " + coming.Message
 		present.Message += ". " + present.Warning
 	}
 	return present
@@ -100,7 +104,11 @@ func (j Judge) Verdict(slot target.Slot, servers *Servers) Verdict {
 // lackingName says so while a server's certificate lacks a listed name, to which a slot may be about to move.
 func (j Judge) lackingName(servers *Servers) string {
 	for _, name := range j.Listed {
-		if slices.ContainsFunc(servers.Chains, func(c Chain) bool { return !c.isFor(name) && !slices.Contains(c.leaf().DNSNames, name) }) {
+		// A server may have a certificate from another source.
+		lacksIt := func(c Chain) bool {
+			return issuer.IsOurs(c.leaf()) && !c.isFor(name) && !slices.Contains(c.leaf().DNSNames, name)
+		}
+		if slices.ContainsFunc(servers.Chains, lacksIt) {
 			return "the server does not present the name " + name + " yet; wait until it has loaded its new certificate"
 		}
 	}

@@ -80,10 +80,10 @@ func (p path) verdict(name, verb, better string) Verdict {
 	}
 	invalid, isInvalid := errors.AsType[x509.CertificateInvalidError](err)
 	_, wrongName := errors.AsType[x509.HostnameError](err)
-	issuer := text.Line(cmp.Or(leaf.Issuer.String(), "an issuer without a name"), 100)
+	issuedBy := text.Line(cmp.Or(leaf.Issuer.String(), "an issuer without a name"), 100)
 	switch {
 	case err == nil:
-		return verdict(v1alpha1.ServersTrustedReason, "", `from "%s", which is trusted`, issuer)
+		return verdict(v1alpha1.ServersTrustedReason, "", `from "%s", which is trusted`, issuedBy)
 	case isInvalid && invalid.Reason == x509.Expired:
 		return verdict(v1alpha1.CertificateExpiredReason, p.remedyForTime(invalid.Cert), `whose "%s" is valid only from %s to %s`, text.Line(bundle.NameOf(invalid.Cert), 100),
 			invalid.Cert.NotBefore.UTC().Format(time.RFC3339), invalid.Cert.NotAfter.UTC().Format(time.RFC3339))
@@ -94,7 +94,7 @@ func (p path) verdict(name, verb, better string) Verdict {
 		}
 		return verdict(v1alpha1.NameMismatchReason, "reissue it for "+name+", as a subject alternative name", "for %s", cmp.Or(text.Line(text.List(names), 300), "no name"))
 	}
-	return verdict(v1alpha1.UnknownAuthorityReason, remedyFor(err), `from "%s" that the API server refuses (%s)`, issuer, text.Line(err.Error(), 300))
+	return verdict(v1alpha1.UnknownAuthorityReason, remedyFor(err), `from "%s" that the API server refuses (%s)`, issuedBy, text.Line(err.Error(), 300))
 }
 
 func (r Refusal) verdict() Verdict {

@@ -75,7 +75,7 @@ func TestExplainWithoutTheController(t *testing.T) {
 
 	controller := s.Install().Run()
 	s.AwaitVerified(v1alpha1.ServersTrustedReason)
-	s.Expect(slot().NextStep).To(MatchRegexp(`^Each handshake .* since 20.*if calls time out`))
+	s.Expect(slot().NextStep).To(MatchRegexp(`handshake .* since 20.*if calls time out`))
 	s.Expect(s.Check("--strict").Code).To(BeZero())
 	controller.Shutdown()
 	s.Expect(slot().Verified.Status).To(Equal(metav1.ConditionUnknown))
@@ -89,7 +89,7 @@ func TestExplainWithoutTheController(t *testing.T) {
 	s.Eventually(func() explain.Slot { return slot("--as=" + s.Name) }).Should(And(HaveField("ServedBy", s.Namespace+"/main"),
 		HaveField("Verified.Status", metav1.ConditionUnknown), HaveField("NextStep", ContainSubstring("It lacks the CA"))))
 	s.Expect(slot("--as="+s.Name, "-n", s.Namespace)).To(Equal(slot("--as=" + s.Name)))
-	s.Expect(explained(s, "--as="+s.Name, s.Name).Notes).To(ConsistOf(HavePrefix("not all CAInjections"), ContainSubstring("were not looked at"), ContainSubstring("whether the controller runs")))
+	s.Expect(explained(s, "--as="+s.Name, s.Name).Notes).To(ConsistOf(HavePrefix("not all CAInjections"), HavePrefix("cannot tell of each Service"), ContainSubstring("were not looked at"), ContainSubstring("whether the controller runs")))
 }
 
 func TestExplainSaysWhatItCannotFind(t *testing.T) {

@@ -27,7 +27,8 @@ func listed(s *kit.Scenario, args ...string) kit.Result {
 func TestList(t *testing.T) {
 	t.Parallel()
 	s, other := suite.New(t), testcert.NewCA("other")
-	s.ServeWebhook()
+	leaf := s.CA.IssueUntil(time.Now().Add(48*time.Hour), s.DNSName())
+	s.ServeWebhook().Serve(leaf.TLS())
 	s.Deploy(s.Target(target.CRD), s.WithBundle(other.PEM()).WithService("typo").Webhooks(target.Mutating, "b"), s.Source(s.CA.PEM()), s.Injection())
 	s.Run()
 	s.AwaitVerified(v1alpha1.ServersTrustedReason)
@@ -35,9 +36,12 @@ func TestList(t *testing.T) {
 	s.Expect(strings.Split(strings.TrimSpace(listed(s).Stdout), "\n")).To(HaveExactElements(
 		MatchRegexp(`^TARGET +SLOT +SERVER +SERVED BY +VERDICT +EXPIRES$`),
 		MatchRegexp(`^mutating/%s +%s +typo\..* +- +NoServer +%s$`, s.Name, kit.Hook("b"), other.NotAfter.UTC().Format(time.DateOnly)),
-		MatchRegexp(`^crd/\S+ +- +%s:%d +%s/main +ServersTrusted +\d`, s.DNSName(), s.Port, s.Namespace)))
+		MatchRegexp(`^crd/\S+ +- +%s:%d +%s/main +ServersTrusted +%s$`, s.DNSName(), s.Port, s.Namespace, leaf.NotAfter.UTC().Format(time.DateOnly))))
 	s.Expect(listed(s, "-o", "wide", "--kind=crd").Stdout).To(MatchRegexp(`MESSAGE\ncrd/.* 1 +unguarded +- +the certificate of 1 endpoint is trusted\n$`))
 	s.Expect(listed(s, "-o", "yaml", "--name="+s.Name).Stdout).To(And(ContainSubstring("reason: NoServer"), Not(ContainSubstring("ServersTrusted"))))
+
+	s.Deploy(s.WithService("unserved").Service(), s.WithService("unserved").Webhooks(target.Validating, "a"))
+	s.Expect(listed(s).Stdout).To(MatchRegexp(`EXPIRES\nvalidating/.* MissingBundle +-\n`))
 
 	file := filepath.Join(t.TempDir(), "ca.crt")
 	for form, content := range map[string]string{

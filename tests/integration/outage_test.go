@@ -16,6 +16,7 @@ import (
 	"cagraft.dev/cagraft/api/v1alpha1"
 	"cagraft.dev/cagraft/internal/cli/check"
 	"cagraft.dev/cagraft/internal/target"
+	"cagraft.dev/cagraft/internal/verify"
 	"cagraft.dev/cagraft/tests/kit"
 )
 
@@ -30,7 +31,8 @@ func TestANewCertificateIsFollowedUntilThePodsServeIt(t *testing.T) {
 	s.AwaitVerified(v1alpha1.ServersTrustedReason)
 
 	s.Deploy(s.TLSSecret("ca", s.CA.PEM(), wrong.PEM()))
-	s.AwaitVerified(v1alpha1.ServersTrustedReason, "Calls will fail once the server reloads", "typo.svc")
+	s.AwaitVerified(v1alpha1.ServersTrustedReason, verify.ComingFailure, "typo.svc")
+	s.Expect(explained(s, "validating/"+s.Name).Slots).To(HaveEach(HaveField("NextStep", HavePrefix("Mend the certificate in the sources"))))
 	expectCalls(s, webhook, "")
 	webhook.Serve(wrong.TLS())
 	s.AwaitVerified(v1alpha1.NameMismatchReason, "reissue it")

@@ -3,6 +3,7 @@ package resilience
 import (
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -77,7 +78,7 @@ func TestThreeReplicasWithoutALeader(t *testing.T) {
 	}).WithPolling(time.Second).MustPassRepeatedly(2).Should(BeEmpty(), "they come to rest")
 	s.AwaitBundle(last, target.BuiltIn...)
 	s.Expect(s.AwaitReady().Status.Bundle.PEM).To(Equal(last))
-	s.Expect(states()).To(ConsistOf("Ready=True", "OwnershipReleased=True", "StorageMigrated=True", "Verified=Unknown"))
+	s.Expect(slices.DeleteFunc(states(), isVerified)).To(ConsistOf("Ready=True", "OwnershipReleased=True", "StorageMigrated=True"))
 }
 
 func TestAReplicaWithAStaleCacheLeavesTheNewerBundle(t *testing.T) {
@@ -112,3 +113,6 @@ func TestAReplicaWithAStaleCacheLeavesTheNewerBundle(t *testing.T) {
 		})
 	}
 }
+
+// isVerified is for a test without a server, whose APIService turns Verified False after a while.
+func isVerified(state string) bool { return strings.HasPrefix(state, v1alpha1.VerifiedCondition) }

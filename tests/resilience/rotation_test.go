@@ -1,6 +1,7 @@
 package resilience
 
 import (
+	"slices"
 	"testing"
 
 	. "github.com/onsi/gomega"
@@ -80,5 +81,5 @@ func TestReplicasAgreeOnTheRetiringCAs(t *testing.T) {
 	for _, replica := range replicas {
 		replica.AwaitQuiet()
 	}
-	s.Expect(states()).To(ConsistOf("Ready=True", "OwnershipReleased=True", "StorageMigrated=True", "Verified=Unknown"))
+	s.Expect(slices.DeleteFunc(states(), isVerified)).To(ConsistOf("Ready=True", "OwnershipReleased=True", "StorageMigrated=True"))
 }

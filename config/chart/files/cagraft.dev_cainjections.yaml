@@ -809,8 +809,8 @@ spec:
                 - type
                 type: object
               summary:
-                description: Summary is the message of Ready, or of Verified if only
-                  that is False.
+                description: Summary is the message of Ready, and the cause while
+                  Verified is False.
                 maxLength: 4096
                 type: string
               targets:

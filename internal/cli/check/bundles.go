@@ -15,7 +15,7 @@ const ifSelected = ". If a CAInjection selects it already, 'cagraft explain' has
 func bundleFindings(t *target.Target, now time.Time, notice time.Duration) []Finding {
 	var findings []Finding
 	for _, slot := range t.Slots {
-		if problem, message := bundleProblem(slot, now, notice); problem != "" {
+		if problem, message := BundleProblem(slot, now, notice); problem != "" {
 			findings = append(findings, finding(t, slot, Warning, problem, remark{text: message}))
 		}
 	}
@@ -30,7 +30,8 @@ func keyFindings(t *target.Target) []Finding {
 	return []Finding{finding(t, target.Slot{}, Warning, Problem(t.Skip.Reason), remark{text: t.Skip.Message})}
 }
 
-func bundleProblem(slot target.Slot, now time.Time, notice time.Duration) (Problem, string) {
+// BundleProblem is empty for a bundle that is usable, and does not expire within the notice.
+func BundleProblem(slot target.Slot, now time.Time, notice time.Duration) (Problem, string) {
 	trusted, clean := bundle.Trusted(slot.Value())
 	switch {
 	case slot.Kind.Keyed && trusted.Empty():

@@ -23,7 +23,7 @@ func TestBundleProblems(t *testing.T) {
 		"one is expired": {good.PEM() + testcert.NewCAUntil("old", now.Add(-time.Hour)).PEM(), ExpiredBundle},
 		"it ends soon":   {testcert.NewCAUntil("old", now.Add(time.Hour)).PEM(), ExpiringBundle},
 	} {
-		problem, _ := bundleProblem(testtarget.Webhooks(test.pem).Slots[0], now, 24*time.Hour)
+		problem, _ := BundleProblem(testtarget.Webhooks(test.pem).Slots[0], now, 24*time.Hour)
 		NewWithT(t).Expect(problem).To(Equal(test.want), name)
 	}
 }

@@ -109,7 +109,7 @@ func (r *run) checkManifest(ctx context.Context, t *target.Target, injectors *se
 		switch {
 		case !slot.HasField, usesSystemRoots:
 		case bundle.Usable(slot.Value()) && !injected:
-			if problem, message := bundleProblem(slot, time.Now(), r.ExpiryNotice); problem != "" {
+			if problem, message := BundleProblem(slot, time.Now(), r.ExpiryNotice); problem != "" {
 				warn(slot, problem, "%s", message)
 			}
 		case bundle.Usable(before) && after == before, bundle.Usable(after) && after != slot.Value():

@@ -85,7 +85,8 @@ func (d *Diagnosis) judge(in *Injector) {
 	i := slices.IndexFunc(status.Servers, func(s v1alpha1.ServerStatus) bool { return s.Address == d.HostPort() })
 	if d.Absence == "" && i >= 0 && status.ObservedGeneration == in.Object.Generation {
 		server, own := status.Servers[i], verify.Verdict{Reason: in.Row(d.Target).Verified, Message: "calls to that server fail only for another target"}
-		stored := verify.Verdict{Reason: server.Reason, Message: server.Message}
+		stored := verify.Verdict{Reason: server.Reason, Message: server.Message, NotAfter: server.NotAfter.Time}
+		own.NotAfter = stored.NotAfter
 		expired := !server.NotAfter.IsZero() && time.Now().After(server.NotAfter.Time)
 		switch {
 		case stored.Fails() && own.Reason != "" && !own.Fails():

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/fluxcd/pkg/apis/meta"
@@ -87,9 +88,14 @@ func nextStep(d diagnosis.Diagnosis, complete bool) string {
 		return byHand
 	case verdict.Reason == v1alpha1.CertificateTrustedReason:
 		return "The controller cannot reach the server. If calls fail, see that it runs and listens on that port, and has loaded that certificate."
+	case strings.Contains(verdict.Message, verify.ComingFailure):
+		return "Mend the certificate in the sources before the server loads it, as the verdict says."
 	}
-	step := fmt.Sprintf("Each handshake from cagraft's pod has passed since %s. That does not show that the API server reaches the server: "+
-		"if calls time out, look at the firewalls and NetworkPolicies between the control plane and that port.", d.Since.UTC().Format(time.RFC3339))
+	step := "The servers that answered a handshake from cagraft's pod are trusted"
+	if !d.Since.IsZero() {
+		step += ", at each probe since " + d.Since.UTC().Format(time.RFC3339)
+	}
+	step += ". That does not show that the API server reaches them: if calls time out, look at the firewalls and NetworkPolicies between the control plane and that port."
 	if slices.ContainsFunc(d.Claims, func(c ownership.Claim) bool { return c.Blocks }) {
 		step += " Run 'cagraft check' before an upgrade removes this slot."
 	}

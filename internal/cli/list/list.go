@@ -14,6 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"cagraft.dev/cagraft/internal/bundle"
+	"cagraft.dev/cagraft/internal/cli/check"
 	"cagraft.dev/cagraft/internal/cli/diagnosis"
 	"cagraft.dev/cagraft/internal/cli/output"
 	"cagraft.dev/cagraft/internal/deadline"
@@ -94,6 +95,10 @@ func List(ctx context.Context, c client.Client, o Options) (*Report, error) {
 	return r, nil
 }
 
+func trustsNothing(d diagnosis.Diagnosis) bool {
+	return !slices.ContainsFunc(d.Trusted.Certificates(), func(c bundle.Certificate) bool { return !c.Expired(time.Now()) })
+}
+
 func (o Options) shows(d diagnosis.Diagnosis) bool {
 	return o.Trusting.Empty() || slices.ContainsFunc(o.Trusting.Certificates(), d.Trusted.HasKeyOf)
 }
@@ -104,6 +109,12 @@ func (r *Report) add(d diagnosis.Diagnosis, note func(string, ...any)) {
 		Verified: verify.Status(d.Verdict.Reason), Reason: d.Verdict.Reason, Message: d.Verdict.Message,
 		Expires: metav1.NewTime(deadline.Earliest(d.Trusted.NearestExpiry(), d.Verdict.NotAfter)), CAs: len(d.Trusted.Certificates()),
 		Mark: d.Mark.State, DeployedBy: d.Target.Origin().String(), short: d.Kind.Short,
+	}
+	// No probe is needed to tell that.
+	if !d.Verdict.Fails() && trustsNothing(d) {
+		if problem, message := check.BundleProblem(d.Slot, time.Now(), 0); problem != "" {
+			s.Verified, s.Reason, s.Message = metav1.ConditionFalse, string(problem), message
+		}
 	}
 	if d.ServerName() != "" {
 		s.Server = d.HostPort()
