@@ -45,6 +45,8 @@ const (
 	// spareWorkers is how many workers there are for each that is meant to be
 	// busy. The spare ones sit out requests that hang.
 	spareWorkers = 2
+	// injectionWorkers is how many CAInjections each controller works on at a time. --concurrent is only for targets.
+	injectionWorkers = 8
 )
 
 // Options configure the controllers.
@@ -99,7 +101,7 @@ func Setup(ctx context.Context, mgr ctrl.Manager, o Options) (Hooks, error) {
 	}
 	backoff := inject.Backoff{Min: o.RateLimiter.MinRetryDelay, Max: min(o.RateLimiter.MaxRetryDelay, maxOutageDelay), MaxRefused: o.RateLimiter.MaxRetryDelay}
 	resolver := &sources.Reconciler{
-		State: shared, Client: o.Client, Clock: o.Clock, NewCache: o.NewCache, APIServerCA: o.APIServerCA, Workers: spareWorkers * o.Concurrent,
+		State: shared, Client: o.Client, Clock: o.Clock, NewCache: o.NewCache, APIServerCA: o.APIServerCA, Workers: spareWorkers * injectionWorkers,
 		AnnotationOverlap: o.Annotations.Overlap,
 	}
 
@@ -112,10 +114,10 @@ func Setup(ctx context.Context, mgr ctrl.Manager, o Options) (Hooks, error) {
 			Semaphore: inject.NewSemaphore(o.Concurrent), Probe: prober.Probe,
 		},
 		&status.Reconciler{
-			State: shared, Client: o.Client, Manager: o.Manager, Clock: o.Clock, Recorder: o.Recorder, Workers: o.Concurrent,
+			State: shared, Client: o.Client, Manager: o.Manager, Clock: o.Clock, Recorder: o.Recorder, Workers: injectionWorkers,
 			Claims: claims, LeaderElection: o.Controller.Lease != "",
 		},
-		&selfsigned.Reconciler{State: shared, Client: o.Client, Clock: o.Clock, Recorder: o.Recorder, Workers: o.Concurrent},
+		&selfsigned.Reconciler{State: shared, Client: o.Client, Clock: o.Clock, Recorder: o.Recorder, Workers: injectionWorkers},
 		&servers.Reconciler{State: shared, Clock: o.Clock, Prober: prober},
 		&guard.Table{State: shared, Client: o.Client, Clock: o.Clock, NewCache: o.NewCache, Controller: o.Controller},
 		&guard.Policies{State: shared, Client: o.Client, Clock: o.Clock, NewCache: o.NewCache, Claims: claims},

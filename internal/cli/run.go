@@ -167,6 +167,7 @@ func (o *runOptions) managerOptions(namespace string, health *kube.Health) (ctrl
 		MapperProvider:          func(*rest.Config, *http.Client) (meta.RESTMapper, error) { return kube.Mapper(o.kinds.Kinds), nil },
 		Cache:                   caches,
 		Metrics:                 metricsserver.Options{BindAddress: o.metricsAddr},
+		PprofBindAddress:        o.pprofAddr,
 		HealthProbeBindAddress:  o.healthAddr,
 		GracefulShutdownTimeout: new(ssa.ShutdownGrace + 5*time.Second),
 	}, nil

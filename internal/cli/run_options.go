@@ -39,6 +39,7 @@ type runOptions struct {
 	keyed             map[*target.Kind]*bool
 	metricsAddr       string
 	healthAddr        string
+	pprofAddr         string
 	eventsAddr        string
 	concurrent        int
 	trustedNamespaces []string
@@ -61,6 +62,7 @@ func (o *runOptions) bind(flags *pflag.FlagSet) {
 	flags.StringVar(&o.kubeconfig, "kubeconfig", "", "The kubeconfig file. By default KUBECONFIG, ~/.kube/config or the pod's service account.")
 	flags.StringVar(&o.metricsAddr, "metrics-addr", ":8080", "The address of the metrics endpoint; 0 turns it off.")
 	flags.StringVar(&o.healthAddr, "health-addr", ":9440", "The address of the health probes; 0 turns them off.")
+	flags.StringVar(&o.pprofAddr, "pprof-addr", "", "The address of Go's profiling endpoint, which has no authentication. It is off by default.")
 	flags.StringVar(&o.eventsAddr, "events-addr", "", "The URL of Flux's notification-controller, which then gets each event too.")
 	flags.IntVar(&o.concurrent, "concurrent", 8, "How many targets are written at a time, while a write makes a claim.")
 	flags.StringSliceVar(&o.trustedNamespaces, "trusted-namespaces", nil, "The namespaces whose CAInjections may write any slot.")

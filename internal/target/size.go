@@ -6,6 +6,7 @@ import (
 	"maps"
 	"reflect"
 	"slices"
+	"unicode/utf8"
 
 	admissionregistrationv1 "k8s.io/api/admissionregistration/v1"
 	apivalidation "k8s.io/apimachinery/pkg/api/validation"
@@ -90,7 +91,8 @@ func (t *Target) readSize(u *unstructured.Unstructured, entries []metav1.Managed
 	case t.Kind.List != "":
 		stored += metadata.Size() + webhooksSize(body)
 	default:
-		stored += jsonSize(metadata) + jsonSize(body) - t.Kind.StoredSize(len(t.Slots[0].Value())) - repeatedSchemasSize(body)
+		encoded, _ := json.Marshal(metadata) // it was decoded from JSON
+		stored += len(encoded) + jsonSize(body) - t.Kind.StoredSize(len(t.Slots[0].Value())) - repeatedSchemasSize(body)
 	}
 	t.Size = Size{Stored: roundUp(stored), Annotations: roundUp(annotations), Data: roundUp(t.Size.Data)}
 }
@@ -128,7 +130,35 @@ func repeatedSchemasSize(body map[string]any) int {
 	return (len(versions) - 1) * jsonSize(first)
 }
 
-func jsonSize[T any](value T) int {
+// jsonSize measures decoded JSON as it would be encoded. To encode a large CRD at each of its events would cost more than all else.
+func jsonSize(value any) (size int) {
+	switch value := value.(type) {
+	case string:
+		return stringSize(value)
+	case map[string]any:
+		for key, item := range value {
+			size += stringSize(key) + len(":,") + jsonSize(item)
+		}
+		return max(size+1, len("{}"))
+	case []any:
+		for _, item := range value {
+			size += jsonSize(item) + len(",")
+		}
+		return max(size+1, len("[]"))
+	}
 	encoded, _ := json.Marshal(value) // it was decoded from JSON
 	return len(encoded)
+}
+
+func stringSize(s string) int {
+	size := len(s) + len(`""`)
+	for _, r := range s {
+		switch {
+		case r == '"', r == '\\', r == '\n', r == '\t', r == '\r', r == '\b', r == '\f':
+			size++
+		case r < ' ', r == '<', r == '>', r == '&', r == '\u2028', r == '\u2029':
+			size += len(`\u0000`) - utf8.RuneLen(r)
+		}
+	}
+	return size
 }

@@ -1,6 +1,7 @@
 package guard
 
 import (
+	"cmp"
 	"strings"
 	"sync"
 	"testing"
@@ -27,7 +28,8 @@ func TestTheTableGivesWhatTheControllerWould(t *testing.T) {
 
 	for name, test := range map[string]struct {
 		own, tenant, platform, metadata, policy string
-		want                                    string
+		// want is in the first version, and later is what only the controller gives.
+		want, later string
 	}{
 		"by its Service":                     {own: "service: widget-webhook", want: s.CA.PEM()},
 		"by a wildcard":                      {own: "name: 'ap*'", want: s.CA.PEM()},
@@ -36,6 +38,7 @@ func TestTheTableGivesWhatTheControllerWould(t *testing.T) {
 		"by a label that it lacks":           {own: "labelSelector: {matchExpressions: [{key: app, operator: DoesNotExist}]}"},
 		"as another kind":                    {own: "service: widget-webhook, kind: APIService"},
 		"by one that is suspended":           {own: "service: widget-webhook", policy: "suspend: true"},
+		"by one that yields":                 {own: "service: widget-webhook", policy: "fieldOwnership: {onConflict: Yield}", later: s.CA.PEM()},
 		"a tenant names it":                  {tenant: "name: " + s.Name},
 		"a tenant selects it":                {tenant: label},
 		"a tenant has a Service of its name": {tenant: "service: widget-webhook"},
@@ -59,7 +62,7 @@ func TestTheTableGivesWhatTheControllerWould(t *testing.T) {
 		s.Expect(firstVersion(s, manifest)).To(HaveEach(test.want), name)
 		s.Deploy(manifest)
 		controller.AwaitQuiet()
-		s.Expect(s.Values(target.Validating)).To(HaveEach(test.want), name)
+		s.Expect(s.Values(target.Validating)).To(HaveEach(cmp.Or(test.later, test.want)), name)
 		s.Delete(append(injections, manifest)...)
 	}
 }

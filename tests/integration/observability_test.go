@@ -104,3 +104,12 @@ func TestATakeOverNeedsNoFlux(t *testing.T) {
 	s.Eventually(controller.Requests).WithArguments(func(r kit.Request) bool { return strings.Contains(r.Path, "kustomizations") }).ShouldNot(BeEmpty())
 	s.Consistently(controller.Log).ShouldNot(ContainSubstring(`"level":"error"`))
 }
+
+func TestProfilesAreServedOnlyOnRequest(t *testing.T) {
+	t.Parallel()
+	s := suite.New(t)
+	address := s.FreeAddress()
+	controller := s.Run("--pprof-addr=" + address)
+	s.Eventually(kit.Fetch).WithArguments(s.Ctx, "http://"+address+"/debug/pprof/goroutine?debug=1").Should(HavePrefix("goroutine profile"))
+	s.Expect(controller.Probe("/debug/pprof/")).NotTo(ContainSubstring("goroutine"))
+}

@@ -1,4 +1,4 @@
-# Serves the targets that have one of cainjector's annotations. Turn cainjector off first.
+# Serves the targets that have one of cainjector's annotations. Turn cainjector off once this runs.
 apiVersion: kustomize.config.k8s.io/v1alpha1
 kind: Component
 patches:
