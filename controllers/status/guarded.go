@@ -2,11 +2,13 @@ package status
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/fluxcd/pkg/runtime/conditions"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"cagraft.dev/cagraft/api/v1alpha1"
+	"cagraft.dev/cagraft/internal/ssa"
 	"cagraft.dev/cagraft/internal/target"
 	"cagraft.dev/cagraft/internal/text"
 )
@@ -80,4 +82,20 @@ func (s snapshot) awaitsDryRun(sum summary) bool {
 		}
 	}
 	return false
+}
+
+func (s snapshot) addForGuarded(sum *summary, sh share) {
+	kind := sh.Target.Kind
+	switch {
+	case s.guards == nil, len(sh.plan) == 0, kind.Keyed:
+	case s.injection.Sourceless && slices.ContainsFunc(sh.plan, func(d ssa.Decision) bool { return d.Want.Empty() }):
+	case kind.Unguarded:
+		sum.unguardable++
+	case slices.ContainsFunc(sh.plan, func(d ssa.Decision) bool { return d.NoRoomForMark }):
+		sum.unmarkable++
+	case slices.ContainsFunc(sh.plan, func(d ssa.Decision) bool { return !d.Slot.Guarded() || d.Slot.Mark.Installation != s.self.Name }):
+		sum.unmarked++
+	default:
+		sum.markedKinds.Insert(kind)
+	}
 }

@@ -10,7 +10,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"cagraft.dev/cagraft/api/v1alpha1"
-	"cagraft.dev/cagraft/internal/conversion"
 	"cagraft.dev/cagraft/internal/drift"
 	"cagraft.dev/cagraft/internal/source"
 	"cagraft.dev/cagraft/internal/ssa"
@@ -59,6 +58,10 @@ type summary struct {
 	reassess time.Time
 	// cramped has the servers whose slots have no room for a current CA.
 	cramped []target.Address
+	// crowded counts the targets that have no room for a retiring CA.
+	crowded int
+	// rivals and spoilt are warnings of targets that another controller injects, and that another tenant has made unwritable.
+	rivals, spoilt []string
 }
 
 // summarize gives up at the first thing that is still to write, if the caller
@@ -68,8 +71,6 @@ func summarize(s snapshot, wouldWait bool) (sum summary, finished bool) {
 	if loading, _ := s.watches.Unseen(s.injection.Selector); wouldWait && (loading || s.saved.Pending || len(s.stored.unassessed) > 0) {
 		return summary{}, false
 	}
-	crowded := 0
-	var rivals, spoilt []string
 	for sh := range s.shares() {
 		if sh.pending && wouldWait {
 			return summary{}, false
@@ -79,56 +80,14 @@ func summarize(s snapshot, wouldWait bool) (sum summary, finished bool) {
 		if sh.Empty() {
 			continue
 		}
-		t := sh.Target
-		sum.matched = sum.matched || len(sh.Slots) > 0 || sh.Skip != nil && s.injection.Selector.Names(t)
-		for _, slot := range sh.Won {
-			if !t.Kind.Keyed {
-				sum.Calls = append(sum.Calls, Call{Target: t, Slot: slot})
-			}
-		}
-		if slices.ContainsFunc(sh.plan, func(d ssa.Decision) bool {
-			return !d.Want.Empty() && !d.NoRoomForBundle && len(d.Want.PEM()) < len(s.bundle.State.Bundle().PEM())
-		}) {
-			crowded++
-		}
-		for _, d := range sh.plan {
-			if d.NoRoomForBundle && !t.Kind.Keyed {
-				sum.cramped = append(sum.cramped, d.Slot.Address)
-			}
-		}
-		if warning := t.RivalWarning(); warning != "" && len(sh.Won) > 0 {
-			rivals = append(rivals, warning)
-		}
-		sum.annotated = sum.annotated || t.InjectorAnnotation() != ""
+		s.addForReady(&sum, sh)
+		s.addForGuarded(&sum, sh)
+		sum.addForVerified(sh)
 		sum.Blockers = append(sum.Blockers, s.blockers(sh)...)
-		sum.written = append(sum.written, written{t, sh.plan})
-		sum.served += min(len(sh.plan), 1)
-		switch {
-		case s.guards == nil, len(sh.plan) == 0, t.Kind.Keyed:
-		case s.injection.Sourceless && slices.ContainsFunc(sh.plan, func(d ssa.Decision) bool { return d.Want.Empty() }):
-		case t.Kind.Unguarded:
-			sum.unguardable++
-		case slices.ContainsFunc(sh.plan, func(d ssa.Decision) bool { return d.NoRoomForMark }):
-			sum.unmarkable++
-		case slices.ContainsFunc(sh.plan, func(d ssa.Decision) bool { return !d.Slot.Guarded() || d.Slot.Mark.Installation != s.self.Name }):
-			sum.unmarked++
-		default:
-			sum.markedKinds.Insert(t.Kind)
-		}
+		sum.written = append(sum.written, written{sh.Target, sh.plan})
+		sum.annotated = sum.annotated || sh.Target.InjectorAnnotation() != ""
 		if sh.contested {
-			sum.Conflicts = append(sum.Conflicts, sh.write.Drift.Conflict(t))
-		}
-		if !sh.pending {
-			outcome := s.outcome(sh)
-			if outcome.State == v1alpha1.TargetFailed && s.isAnothersFault(t) {
-				outcome.State, spoilt = v1alpha1.TargetSkipped, append(spoilt, t.Ref().String()+" is skipped, since "+outcome.Message)
-			}
-			sum.add(t.Kind.Name, t.Namespace, t.Name, outcome)
-			continue
-		}
-		sum.pending++
-		if s.now.Sub(sh.write.InSync) >= progressAfter {
-			sum.stuck++
+			sum.Conflicts = append(sum.Conflicts, sh.write.Drift.Conflict(sh.Target))
 		}
 	}
 	if s.injection.Issues() && s.certificate.TakenBy != "" {
@@ -141,7 +100,7 @@ func summarize(s snapshot, wouldWait bool) (sum summary, finished bool) {
 		return summary{}, false
 	}
 	sum.Warnings = slices.Clone(s.bundle.Warnings)
-	for _, alike := range [][]string{rivals, spoilt} {
+	for _, alike := range [][]string{sum.rivals, sum.spoilt} {
 		if len(alike) > 0 {
 			sum.Warnings = append(sum.Warnings, slices.Min(alike)+andMore(len(alike)-1, "target"))
 		}
@@ -152,14 +111,43 @@ func summarize(s snapshot, wouldWait bool) (sum summary, finished bool) {
 	sum.totals.Targets = int32(len(sum.Targets) + sum.pending) //nolint:gosec // no cluster has 2^31 targets
 	slices.SortFunc(sum.Conflicts, func(a, b drift.Conflict) int { return cmp.Compare(a.Message, b.Message) })
 	s.judge(sum.Calls)
-	if crowded > 0 {
-		sum.Warnings = append(sum.Warnings, "the oldest retiring CAs have given way to the size limit in "+text.Count(crowded, "target")+
+	if sum.crowded > 0 {
+		sum.Warnings = append(sum.Warnings, "the oldest retiring CAs have given way to the size limit in "+text.Count(sum.crowded, "target")+
 			"; lower rotation.overlap, or split the webhooks over several configurations")
 	}
 	if sum.served == 0 && len(sum.left.strays) == 0 {
 		sum.Warnings = append(sum.Warnings, "it serves no slot; "+sum.whyIdle())
 	}
 	return sum, true
+}
+
+func (s snapshot) addForReady(sum *summary, sh share) {
+	t := sh.Target
+	isNamed := sh.Skip != nil && s.injection.Selector.Names(t)
+	sum.matched = sum.matched || len(sh.Slots) > 0 || isNamed
+	sum.served += min(len(sh.plan), 1)
+	lacksARetiringCA := func(d ssa.Decision) bool {
+		return !d.Want.Empty() && !d.NoRoomForBundle && len(d.Want.PEM()) < len(s.bundle.State.Bundle().PEM())
+	}
+	if slices.ContainsFunc(sh.plan, lacksARetiringCA) {
+		sum.crowded++
+	}
+	if warning := t.RivalWarning(); warning != "" && len(sh.Won) > 0 {
+		sum.rivals = append(sum.rivals, warning)
+	}
+	if sh.pending {
+		sum.pending++
+		if s.now.Sub(sh.write.InSync) >= progressAfter {
+			sum.stuck++
+		}
+		return
+	}
+	outcome := s.outcome(sh)
+	if outcome.State == v1alpha1.TargetFailed && s.isAnothersFault(t) {
+		outcome.State = v1alpha1.TargetSkipped
+		sum.spoilt = append(sum.spoilt, t.Ref().String()+" is skipped, since "+outcome.Message)
+	}
+	sum.add(t.Kind.Name, t.Namespace, t.Name, outcome)
 }
 
 // isAnothersFault reports whether a failed target is a key that another tenant offers, and may spoil, without being named.
@@ -219,48 +207,4 @@ func (sum *summary) add(kind, namespace, name string, outcome v1alpha1.TargetSta
 	case v1alpha1.TargetFailed:
 		sum.totals.Failed++
 	}
-}
-
-// outcome is the state of a target on which no write is pending.
-func (s snapshot) outcome(sh share) v1alpha1.TargetStatus {
-	yielded := slices.IndexFunc(sh.plan, func(d ssa.Decision) bool { return len(d.YieldTo) > 0 })
-	cramped := slices.IndexFunc(sh.plan, func(d ssa.Decision) bool { return d.NoRoomForBundle })
-	switch {
-	case sh.failure != nil:
-		return failed(v1alpha1.InjectionFailedReason, "%s", sh.failure)
-	case sh.heldBack:
-		return failed(v1alpha1.ConflictReason, "another writer undoes each repair at once, so the next one waits and the bundle is missing; see the Contested condition")
-	case len(sh.Denied) > 0 && sh.Target.Kind.Keyed:
-		return failed(v1alpha1.AccessDeniedReason, "it is in another namespace; %s", s.injection.Selector.Tenant.AccessRemedy(sh.Target))
-	case len(sh.Denied) > 0:
-		return failed(v1alpha1.AccessDeniedReason, "%s is not for a Service of this namespace; %s",
-			sh.Denied[0].Describe(), s.injection.Selector.Tenant.AccessRemedy(sh.Target))
-	case len(sh.Lost) > 0:
-		return failed(v1alpha1.ConflictReason, "%s belongs to %s; select it in only one of the two", sh.Lost[0].Describe(), sh.Lost[0].Winner.Describe())
-	case yielded >= 0 && sh.write.Hold == state.HoldBundle:
-		return failed(v1alpha1.ConflictReason, "a new bundle would take away the claim of field manager %s, and %s",
-			text.List(sh.plan[yielded].YieldTo), conversion.KeptClaimRemedy)
-	case yielded >= 0:
-		return failed(v1alpha1.ConflictReason,
-			"field manager %s owns %s with another value; %s, or set onConflict: Override",
-			text.List(sh.plan[yielded].YieldTo), sh.plan[yielded].Slot.Describe(), sh.Target.PlaceholderRemedy())
-	case cramped >= 0:
-		return failed(v1alpha1.InjectionFailedReason, "%s has no room for the current CAs beside those in use, "+
-			"within its share of the API server's size limit; %s", sh.plan[cramped].Slot.Describe(), sh.Target.Kind.SizeRemedy())
-	case len(sh.plan) > 0 && s.injection.Sourceless:
-		return v1alpha1.TargetStatus{State: v1alpha1.TargetSkipped, Reason: v1alpha1.NoSourcesReason, Message: "without spec.sources, it only loses claims, and keeps what it holds"}
-	case len(sh.plan) > 0 && s.bundle.State.Bundle().Empty():
-		return failed(s.bundle.Err.Reason, "there is no bundle to inject yet; see the Ready condition")
-	case slices.ContainsFunc(sh.plan, func(d ssa.Decision) bool { return d.Want.Empty() }):
-		return failed(s.bundle.Err.Reason, "it holds other certificates, which stay until the sources can be read; see the Ready condition")
-	case sh.Skip != nil && sh.Skip.Fails:
-		return failed(sh.Skip.Reason, "%s", sh.Skip.Message)
-	case sh.Skip != nil:
-		return v1alpha1.TargetStatus{State: v1alpha1.TargetSkipped, Reason: sh.Skip.Reason, Message: sh.Skip.Message}
-	}
-	return v1alpha1.TargetStatus{State: v1alpha1.TargetInjected}
-}
-
-func failed(reason, format string, args ...any) v1alpha1.TargetStatus {
-	return v1alpha1.TargetStatus{State: v1alpha1.TargetFailed, Reason: reason, Message: fmt.Sprintf(format, args...)}
 }

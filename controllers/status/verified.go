@@ -46,6 +46,19 @@ func (c Call) Describe() string {
 	return description
 }
 
+// addForVerified passes over a ConfigMap or Secret, which calls no server.
+func (sum *summary) addForVerified(sh share) {
+	if sh.Target.Kind.Keyed {
+		return
+	}
+	for _, d := range sh.plan {
+		sum.Calls = append(sum.Calls, Call{Target: sh.Target, Slot: d.Slot})
+		if d.NoRoomForBundle {
+			sum.cramped = append(sum.cramped, d.Slot.Address)
+		}
+	}
+}
+
 // judge gives each call its verdict. One that awaits its probe has no reason.
 func (s snapshot) judge(calls []Call) {
 	names := sets.New[string]()

@@ -73,7 +73,7 @@ func (o *listOptions) run(cmd *cobra.Command) (err error) {
 
 // readCAs takes each form that a source may have, and expired certificates too.
 func readCAs(name string) (bundle.Bundle, error) {
-	file, err := os.Open(name)
+	file, err := os.Open(name) //nolint:gosec // the user names the file
 	if err != nil {
 		return bundle.Bundle{}, err
 	}

@@ -104,7 +104,8 @@ func (d Tracker) Observe(o Observation) Tracker {
 		}
 		valuesDue = valuesDue || overwritten
 		metadataDue = metadataDue || returned >= 0 || unmarked
-		if !overwritten && returned < 0 || d.drifted {
+		undone, alreadyBlamed := overwritten || returned >= 0, d.drifted
+		if !undone || alreadyBlamed {
 			continue
 		}
 

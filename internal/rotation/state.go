@@ -82,9 +82,7 @@ func (s State) next(in Input) State {
 		if s.trust.Current.Empty() {
 			return State{}
 		}
-		in.Current = in.Issued.With(slices.DeleteFunc(s.trust.Current.Certificates(), func(c bundle.Certificate) bool {
-			return in.Issued.Has(c.Fingerprint) || !in.Issued.Empty() && (c.Expired(in.Now) || s.issued.Has(c.Fingerprint))
-		}), bundle.MaxSize)
+		in.Current = s.lastGood(in)
 		kept = s.issued
 	}
 	next := State{issued: sets.New[string](), overlap: in.Overlap, changed: s.changed}
@@ -112,6 +110,18 @@ func (s State) next(in Input) State {
 		next.changed = in.Now.Truncate(time.Microsecond)
 	}
 	return next
+}
+
+// lastGood stands in for sources that give nothing good. A selfSigned source counts even then, and replaces its own earlier CAs.
+func (s State) lastGood(in Input) bundle.Bundle {
+	if in.Issued.Empty() {
+		return s.trust.Current
+	}
+	others := slices.DeleteFunc(s.trust.Current.Certificates(), func(c bundle.Certificate) bool {
+		superseded := s.issued.Has(c.Fingerprint)
+		return superseded || c.Expired(in.Now) || in.Issued.Has(c.Fingerprint)
+	})
+	return in.Issued.With(others, bundle.MaxSize)
 }
 
 // Newer picks between the state in memory, which outlives a refused status

@@ -148,3 +148,14 @@ func TestTheProbeOffersWhatTheAPIServerDoes(t *testing.T) {
 		s.Expect(<-offers).To(Equal(byAPIServer))
 	}
 }
+
+func TestACallThatTimesOutIsNotCalledHealthy(t *testing.T) {
+	t.Parallel()
+	s := suite.New(t)
+	s.ServeWebhook()
+	s.Deploy(strings.Replace(s.Webhooks(target.Validating, "a"), "/admit", "/hang", 1)+"    timeoutSeconds: 1\n", s.Source(s.CA.PEM()), s.Injection())
+	s.Run()
+	s.AwaitVerified(v1alpha1.ServersTrustedReason)
+	s.Eventually(s.Admit).Should(MatchError(ContainSubstring(kit.Quoted("context deadline exceeded"))))
+	s.Expect(explained(s, "validating/"+s.Name).Slots).To(ConsistOf(HaveField("NextStep", ContainSubstring("if calls time out"))))
+}
