@@ -119,6 +119,7 @@ spec:
   versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]`
 	s.Deploy(podMonitors, strings.NewReplacer("podmonitors", "prometheusrules", "PodMonitor", "PrometheusRule").Replace(podMonitors))
 	s.Eventually(func() (string, error) { return helm(s, "install", s.Name, chartDir, "-f", values) }).ShouldNot(BeEmpty())
+	defer uninstall(s, s.Name)
 
 	const pod, container = "deployment {.spec.template", "deployment {.spec.template.spec.containers[0]"
 	for query, want := range map[string]string{
@@ -205,4 +206,9 @@ func TestTheChartInstalls(t *testing.T) {
 	s.Expect(helmIn(t, s.Cluster, kit.Namespace, "uninstall", "cagraft")).To(ContainSubstring("kept"))
 	s.AwaitReady()
 	s.Expect(policies()).To(BeEmpty())
+}
+
+// uninstall keeps a release's admission policies from the next test on that cluster.
+func uninstall(s *kit.Scenario, release string) {
+	s.Expect(helm(s, "uninstall", release)).To(ContainSubstring("uninstalled"))
 }

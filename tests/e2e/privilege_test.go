@@ -43,6 +43,7 @@ func TestLeastPrivilegeHoldsUnderOtherNames(t *testing.T) {
 	webhooks := "validatingwebhookconfiguration/" + s.Name
 
 	s.Expect(helm(s, "install", "trust", chartDir, "--set=image=example.com/cagraft:v1,crds.install=false,extraKinds={"+extra.Description()+"}")).NotTo(BeEmpty())
+	defer uninstall(s, "trust")
 	expectLimits(s.Namespace+":trust", webhooks, "/webhooks/1/clientConfig", "/service/path")
 	expectLimits(s.Namespace+":trust", extra.Resource()+"/a", "/spec/clientConfig", "/url")
 
