@@ -27,12 +27,14 @@ func (r *Table) SetupWithManager(mgr queue.Manager) error {
 				r.queue.Add(r.State.Installation.Name)
 			}
 		})
-		r.State.Bundles.Subscribe(func(change state.Change[state.Key, *state.Bundle]) {
-			if change.Old == nil || change.Current == nil || change.Old.Revision != change.Current.Revision {
-				r.changed(change.Key)
-			}
-		})
 	}
+	// A first status waits for the table also without the guard, since the commands tell by it that cagraft is installed.
+	r.State.Bundles.Subscribe(func(change state.Change[state.Key, *state.Bundle]) {
+		comesOrGoes := change.Old == nil || change.Current == nil
+		if comesOrGoes || r.State.Installation.Guard && change.Old.Revision != change.Current.Revision {
+			r.changed(change.Key)
+		}
+	})
 	r.State.Versions.Subscribe(func(change state.Change[target.Ref, *target.Target]) {
 		if change.Key == guard.TableCRD && (change.Old == nil || change.Current == nil) {
 			r.watch.Stop()

@@ -93,8 +93,6 @@ func TestAVerdictFollowsTheServerWithoutAChangeInTheCluster(t *testing.T) {
 	s.Deploy(s.Target(target.Validating), s.Target(target.Mutating), s.Source(s.CA.PEM()), s.Injection())
 	controller := s.Run()
 	s.AwaitVerified(v1alpha1.ServersTrustedReason, "6 slots")
-	// The API server holds a creation back for two seconds while its CRD is new.
-	s.Eventually(s.Cluster.Kubectl).WithArguments(s.Ctx, "", "get", "injectiontables", "-o", "name").ShouldNot(BeEmpty())
 	controller.AwaitQuiet()
 	controller.Shutdown()
 
