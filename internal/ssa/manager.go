@@ -66,8 +66,7 @@ func (s *Sync) Step(ctx context.Context, t *target.Target, plan Plan) (latest *t
 		return t, false, cmp.Or(s.lastRace, errors.New("the API server accepts the change but does not keep it"))
 	}
 	s.steps++
-	m, next := s.manager, s.manager.changeFor(t, plan)
-	next.pinSlots = s.lostRaces >= busyAfter
+	m := s.manager
 	switch {
 	// A leftover claim goes first: an apply would delete the bundles that it covers.
 	case t.Claimed():
@@ -75,6 +74,8 @@ func (s *Sync) Step(ctx context.Context, t *target.Target, plan Plan) (latest *t
 	case plan.OnlyEvicts():
 		latest, err = m.evict(ctx, t, plan)
 	default:
+		next := m.changeFor(t, plan)
+		next.pinSlots = s.lostRaces >= busyAfter
 		latest, err = m.inject(ctx, t, next)
 	}
 	s.lastRace = nil

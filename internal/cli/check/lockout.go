@@ -25,9 +25,12 @@ const defaultNamespace = "cagraft-system"
 // lockoutFindings reports each webhook that waits for a certificate from cagraft, and until then refuses cagraft's own pod.
 // object is the target's manifest, or nil.
 func (r *run) lockoutFindings(ctx context.Context, t *target.Target, object *unstructured.Unstructured) (findings []Finding) {
+	if t.Kind.List == "" {
+		return nil
+	}
 	slots := slices.DeleteFunc(slices.Clone(t.Slots), func(slot target.Slot) bool {
 		in := r.cluster.Selecting(t, slot)
-		return t.Kind.List == "" || in == nil || in.SelfSigned == nil
+		return in == nil || in.SelfSigned == nil
 	})
 	if len(slots) == 0 {
 		return nil
