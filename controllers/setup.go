@@ -119,7 +119,7 @@ func Setup(ctx context.Context, mgr ctrl.Manager, o Options) (Hooks, error) {
 		},
 		&selfsigned.Reconciler{State: shared, Client: o.Client, Clock: o.Clock, Recorder: o.Recorder, Workers: injectionWorkers},
 		&servers.Reconciler{State: shared, Clock: o.Clock, Prober: prober},
-		&guard.Table{State: shared, Client: o.Client, Clock: o.Clock, NewCache: o.NewCache, Controller: o.Controller},
+		&guard.TableWriter{State: shared, Client: o.Client, Clock: o.Clock, NewCache: o.NewCache, Controller: o.Controller},
 		&guard.Policies{State: shared, Client: o.Client, Clock: o.Clock, NewCache: o.NewCache, Claims: claims},
 		&ledger.Reconciler{State: shared, Client: o.Client, Manager: o.Manager},
 		&storedversions.Reconciler{State: shared, Client: o.Client, Manager: o.Manager, Recorder: o.Recorder, MigratedGroups: o.MigratedGroups},

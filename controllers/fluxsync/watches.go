@@ -21,7 +21,7 @@ func (r *Reconciler) SetupWithManager(mgr queue.Manager) error {
 	})
 	// It serves HelmReleases too, under the name that its metrics have.
 	return r.queue.Register(mgr, queue.Controller[ownership.Origin]{
-		Name: "kustomization", Reconciler: r, Workers: 1,
+		Name: "fluxsync", Reconciler: r, Workers: 1,
 		Object: func(origin ownership.Origin) client.ObjectKey { return origin.NamespacedName },
 	})
 }

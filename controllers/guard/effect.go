@@ -1,4 +1,4 @@
-// Package guard has the controllers around the admission policies: Table stores what
+// Package guard has the controllers around the admission policies: TableWriter stores what
 // the guard reads, Policies watches for their changes, and Effect tries whether they work.
 package guard
 
@@ -83,8 +83,8 @@ func (r *Effect) tryEach(ctx context.Context, samples []sample) state.Guard {
 			return guard
 		case err == nil:
 			answered = cmp.Or(answered, guard)
-		case !refused.Tried:
-			refused = state.Guard{Tried: true, Failure: "a dry run on " + s.target.Ref().String() + " failed: " + err.Error(), FailedFor: s.injection}
+		case !refused.Checked:
+			refused = state.Guard{Checked: true, Failure: "a dry run on " + s.target.Ref().String() + " failed: " + err.Error(), FailedFor: s.injection}
 		}
 	}
 	return cmp.Or(answered, refused)
@@ -93,27 +93,27 @@ func (r *Effect) tryEach(ctx context.Context, samples []sample) state.Guard {
 func (r *Effect) try(ctx context.Context, s sample, timeout time.Duration) (state.Guard, error) {
 	// Only a slot that nothing guards can have lost its bundle.
 	if !bundle.Usable(s.slot.Value()) {
-		return state.Guard{Tried: true}, nil
+		return state.Guard{Checked: true}, nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	keeps, err := guard.Keeps(ctx, r.Client, s.target, s.slot)
 	if !keeps {
-		return state.Guard{Tried: true}, err
+		return state.Guard{Checked: true}, err
 	}
 	fills, err := guard.Fills(ctx, r.Client, s.target, s.slot, r.State.Installation.Name)
-	return state.Guard{Tried: true, InEffect: fills, OnlyKeeps: !fills}, err
+	return state.Guard{Checked: true, InEffect: fills, OnlyKeeps: !fills}, err
 }
 
 func (r *Effect) publish(ctx context.Context, kind *target.Kind, guard state.Guard) {
 	if guard == r.State.Guards.Get(kind) {
 		return
 	}
-	metrics.GuardFailing(kind, guard.Tried && !guard.InEffect)
+	metrics.GuardFailing(kind, guard.Checked && !guard.InEffect)
 	switch {
 	case guard.InEffect:
 		log.FromContext(ctx).Info("The guard is in effect")
-	case guard.Tried:
+	case guard.Checked:
 		log.FromContext(ctx).Info("The guard is not seen to be in effect; install config/components/guard, or drop --guard", "failure", guard.Failure)
 	}
 	r.State.Guards.Set(kind, guard)

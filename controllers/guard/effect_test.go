@@ -32,7 +32,7 @@ webhooks: [{name: a, clientConfig: {service: {namespace: team, name: hook}}}]`)
 		g.Expect(result.RequeueAfter, err).To(BeNumerically("<=", day/3+2*time.Second), "a policy that is slow to act is soon seen")
 		day += result.RequeueAfter
 		g.Expect(tries).To(BeNumerically("<", 70))
-		g.Expect(r.State.Guards.Get(target.Validating)).To(Equal(state.Guard{Tried: true}))
+		g.Expect(r.State.Guards.Get(target.Validating)).To(Equal(state.Guard{Checked: true}))
 	}
 
 	mark("other")

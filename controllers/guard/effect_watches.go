@@ -14,7 +14,7 @@ func (r *Effect) SetupWithManager(mgr queue.Manager) error {
 			return
 		}
 		newMarks := old == nil || old.Marks != current.Marks
-		if newMarks && !r.State.Guards.Get(kind).Tried {
+		if newMarks && !r.State.Guards.Get(kind).Checked {
 			r.queue.Add(kind)
 		}
 	})
@@ -25,7 +25,7 @@ func (r *Effect) SetupWithManager(mgr queue.Manager) error {
 		}
 	})
 	return r.queue.Register(mgr, queue.Controller[*target.Kind]{
-		Name: "guard", Reconciler: r, Object: (*target.Kind).Object, Workers: len(target.BuiltIn),
+		Name: "guard_effect", Reconciler: r, Object: (*target.Kind).Object, Workers: len(target.BuiltIn),
 		Initial: func() []*target.Kind { return target.BuiltIn },
 	})
 }

@@ -80,7 +80,7 @@ const onlyKey = "policies"
 // SetupWithManager subscribes to nothing: the first sync starts the watches.
 func (r *Policies) SetupWithManager(mgr queue.Manager) error {
 	return r.queue.Register(mgr, queue.Controller[string]{
-		Name: "policies", Reconciler: r, Workers: 1,
+		Name: "guard_policies", Reconciler: r, Workers: 1,
 		Object:  func(name string) client.ObjectKey { return client.ObjectKey{Name: name} },
 		Initial: func() []string { return []string{onlyKey} },
 	})

@@ -35,8 +35,8 @@ const (
 	maxVerdicts = 150
 )
 
-// Table owns the installation's InjectionTable, and the results of storing it.
-type Table struct {
+// TableWriter owns the installation's InjectionTable, and the results of storing it.
+type TableWriter struct {
 	State      *state.State
 	Client     client.Client
 	Clock      clock.PassiveClock
@@ -60,7 +60,7 @@ type Table struct {
 }
 
 // Reconcile stores the table, if it has changed.
-func (r *Table) Reconcile(ctx context.Context, _ string) (reconcile.Result, error) {
+func (r *TableWriter) Reconcile(ctx context.Context, _ string) (reconcile.Result, error) {
 	now := r.Clock.Now()
 	r.began = cmp.Or(r.began, now)
 	if now.Before(r.notBefore) {
@@ -87,7 +87,7 @@ func (r *Table) Reconcile(ctx context.Context, _ string) (reconcile.Result, erro
 }
 
 // restore takes in the verdicts of the last process, once. They stand in until the first probes, so that a restart changes nothing.
-func (r *Table) restore(ctx context.Context) error {
+func (r *TableWriter) restore(ctx context.Context) error {
 	if r.restored {
 		return nil
 	}
@@ -104,16 +104,16 @@ func (r *Table) restore(ctx context.Context) error {
 	return nil
 }
 
-func (r *Table) anyUnread() bool {
+func (r *TableWriter) anyUnread() bool {
 	return r.State.Installation.Guard && slices.ContainsFunc(r.State.Keys(), func(key state.Key) bool {
 		in := r.State.Get(key)
-		return in != nil && !in.Suspended && r.State.Bundles.Get(key) == nil
+		return in != nil && !in.Suspended && r.State.Readings.Get(key) == nil
 	})
 }
 
-func (r *Table) build() (spec v1alpha1.InjectionTableSpec, omitted sets.Set[state.Key]) {
+func (r *TableWriter) build() (spec v1alpha1.InjectionTableSpec, omitted sets.Set[state.Key]) {
 	if r.State.Installation.Guard {
-		spec, omitted = guard.Table(r.State.Installation.Name, r.injections(), guard.MaxTableSize)
+		spec, omitted = guard.TableSpec(r.State.Installation.Name, r.injections(), guard.MaxTableSize)
 	}
 	spec.Controller, spec.Verdicts = r.Controller, map[string][]v1alpha1.ServerStatus{}
 	keys := r.State.Verdicts.Keys()
@@ -127,9 +127,9 @@ func (r *Table) build() (spec v1alpha1.InjectionTableSpec, omitted sets.Set[stat
 	return spec, omitted
 }
 
-func (r *Table) injections() (all []guard.Injection) {
-	for _, key := range sets.New(r.State.Keys()...).Insert(r.State.Bundles.Keys()...).UnsortedList() {
-		in, b := r.State.Get(key), r.State.Bundles.Get(key)
+func (r *TableWriter) injections() (all []guard.Injection) {
+	for _, key := range sets.New(r.State.Keys()...).Insert(r.State.Readings.Keys()...).UnsortedList() {
+		in, b := r.State.Get(key), r.State.Readings.Get(key)
 		// The bundle of an annotation outlasts its last target, which may be created again.
 		if in == nil && key.Kind == state.Annotation {
 			in = state.FromAnnotation(key.Reference())
@@ -140,12 +140,12 @@ func (r *Table) injections() (all []guard.Injection) {
 		if b != nil && b.Version.UID != in.Version.UID {
 			b = nil
 		}
-		all = append(all, guard.Injection{Injection: in, Bundle: b})
+		all = append(all, guard.Injection{Injection: in, Reading: b})
 	}
 	return all
 }
 
-func (r *Table) takeUnsaved() sets.Set[state.Key] {
+func (r *TableWriter) takeUnsaved() sets.Set[state.Key] {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	unsaved := r.unsaved
@@ -154,7 +154,7 @@ func (r *Table) takeUnsaved() sets.Set[state.Key] {
 }
 
 // publish gives each injection its result. unsaved are those for which the sync was.
-func (r *Table) publish(unsaved, omitted sets.Set[state.Key], err error) {
+func (r *TableWriter) publish(unsaved, omitted sets.Set[state.Key], err error) {
 	var problem string
 	switch {
 	case apierrors.IsNotFound(err):

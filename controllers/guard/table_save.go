@@ -13,7 +13,7 @@ import (
 )
 
 // save reads the stored table only after a change of our own, so that replicas which differ do not take turns.
-func (r *Table) save(ctx context.Context, spec v1alpha1.InjectionTableSpec) error {
+func (r *TableWriter) save(ctx context.Context, spec v1alpha1.InjectionTableSpec) error {
 	content := digest.Of(spec)
 	if lost := r.lost.Swap(false); lost || content != r.saved {
 		r.saved = digest.Digest{}

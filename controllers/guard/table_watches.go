@@ -17,7 +17,7 @@ import (
 )
 
 // SetupWithManager subscribes to all that is in the table, and to its deletion.
-func (r *Table) SetupWithManager(mgr queue.Manager) error {
+func (r *TableWriter) SetupWithManager(mgr queue.Manager) error {
 	r.unsaved = sets.New[state.Key]()
 	name := r.State.Installation.Name
 	r.State.Verdicts.Subscribe(func(state.Change[state.Key, []v1alpha1.ServerStatus]) { r.queue.Add(r.State.Installation.Name) })
@@ -29,7 +29,7 @@ func (r *Table) SetupWithManager(mgr queue.Manager) error {
 		})
 	}
 	// A first status waits for the table also without the guard, since the commands tell by it that cagraft is installed.
-	r.State.Bundles.Subscribe(func(change state.Change[state.Key, *state.Bundle]) {
+	r.State.Readings.Subscribe(func(change state.Change[state.Key, *state.Reading]) {
 		comesOrGoes := change.Old == nil || change.Current == nil
 		if comesOrGoes || r.State.Installation.Guard && change.Old.Revision != change.Current.Revision {
 			r.changed(change.Key)
@@ -53,14 +53,14 @@ func (r *Table) SetupWithManager(mgr queue.Manager) error {
 		}
 	})
 	return r.queue.Register(mgr, queue.Controller[string]{
-		Name: "table", Reconciler: r, Workers: 1,
+		Name: "guard_table", Reconciler: r, Workers: 1,
 		Object:  func(string) client.ObjectKey { return client.ObjectKey{Name: name} },
 		Initial: func() []string { return []string{r.State.Installation.Name} },
 	})
 }
 
 // changed has the status of these injections wait for the table.
-func (r *Table) changed(keys ...state.Key) {
+func (r *TableWriter) changed(keys ...state.Key) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for _, key := range keys {
@@ -72,7 +72,7 @@ func (r *Table) changed(keys ...state.Key) {
 	r.queue.Add(r.State.Installation.Name)
 }
 
-func (r *Table) lose() {
+func (r *TableWriter) lose() {
 	r.lost.Store(true)
 	r.queue.Add(r.State.Installation.Name)
 }

@@ -60,7 +60,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, ref target.Ref) (reconcile.R
 	if releaseErr != nil {
 		return reconcile.Result{}, releaseErr
 	}
-	again, err := r.leave(ctx, ref)
+	again, err := r.cleanUp(ctx, ref)
 	if err != nil {
 		return reconcile.Result{}, fmt.Errorf("cannot release a slot: %w", err)
 	}

@@ -31,8 +31,8 @@ type syncer struct {
 	injection *state.Injection
 	result    state.Write
 
-	// bundle is that of the latest plan. It is nil if the injection cannot write.
-	bundle *state.Bundle
+	// reading is that of the latest plan. It is nil if the injection cannot write.
+	reading *state.Reading
 	// notBefore is set if that plan has to wait.
 	notBefore time.Time
 }
@@ -50,12 +50,12 @@ func (s *syncer) run(ctx context.Context, releaseErr error) time.Time {
 	if _, _, due := s.decide(ctx); due && err == nil {
 		err = s.sync(ctx)
 	}
-	if err != nil && ctx.Err() == nil && s.bundle != nil {
+	if err != nil && ctx.Err() == nil && s.reading != nil {
 		log.FromContext(ctx).Error(err, "Cannot write the target")
 		latest, _ := s.State.Target(s.ref)
 		count := s.result.Failure.Count
 		s.result.Failure = state.Failure{
-			Err: err, Target: cmp.Or(latest, t), Revision: s.bundle.Revision,
+			Err: err, Target: cmp.Or(latest, t), Revision: s.reading.Revision,
 			Count: count + 1, RetryAt: s.Clock.Now().Add(s.Backoff.delay(err, count)),
 		}
 		return s.result.Failure.RetryAt
@@ -94,33 +94,33 @@ func (s *syncer) sync(ctx context.Context) error {
 // decide starts from the newest target, bundle and winners. A new spec gets a turn of its own.
 func (s *syncer) decide(ctx context.Context) (t *target.Target, plan ssa.Plan, due bool) {
 	in, view := s.injection, s.State.View(s.ref)
-	s.bundle, s.notBefore = s.State.Bundles.Get(in.Key).For(in), time.Time{}
-	if view.Target == nil || s.bundle == nil || in.Suspended || s.State.Get(in.Key) != in {
-		s.bundle, s.result = nil, state.Write{}
+	s.reading, s.notBefore = s.State.Readings.Get(in.Key).For(in), time.Time{}
+	if view.Target == nil || s.reading == nil || in.Suspended || s.State.Get(in.Key) != in {
+		s.reading, s.result = nil, state.Write{}
 		return nil, nil, false
 	}
-	plan = slot.Decide(s.State.Installation, in, s.bundle, in.Assign(view), s.result.Hold)
+	plan = slot.Decide(s.State.Installation, in, s.reading, in.Assign(view), s.result.Hold)
 	return view.Target, plan, s.allow(ctx, view.Target, plan)
 }
 
 // allow takes the target in, and reports whether the plan is due.
 func (s *syncer) allow(ctx context.Context, t *target.Target, plan ssa.Plan) bool {
 	// A value is replaced only from sources that were read after it was seen, and the slot won.
-	unadopted := slices.ContainsFunc(plan, func(d ssa.Decision) bool { return !d.Write.Empty() && !s.bundle.Adopted(t, d.Slot) })
-	if unadopted || plan.Disagrees() && s.bundle.Predates(s.ref, s.State.Store) {
+	unadopted := slices.ContainsFunc(plan, func(d ssa.Decision) bool { return !d.Write.Empty() && !s.reading.Adopted(t, d.Slot) })
+	if unadopted || plan.Disagrees() && s.reading.Predates(s.ref, s.State.Store) {
 		s.State.Rereads.Publish(s.injection.Key)
 		return false
 	}
 
 	now, failure := s.Clock.Now(), s.result.Failure
 	s.result.Drift = s.result.Drift.Observe(drift.Observation{
-		Epoch: s.bundle.Epoch(t), Target: t, Plan: plan, RecentlyChanged: s.bundle.RecentlyChanged(now), Harmless: s.harmless(ctx, t, plan), Now: now,
+		Epoch: s.reading.Epoch(t), Target: t, Plan: plan, RecentlyChanged: s.reading.RecentlyChanged(now), Harmless: s.harmless(ctx, t, plan), Now: now,
 	})
 	switch {
 	case plan.Done():
 		s.result.Failure, s.result.InSync = state.Failure{}, now
 		return false
-	case failure.Err != nil && failure.Revision == s.bundle.Revision && failure.Target.SameAs(t):
+	case failure.Err != nil && failure.Revision == s.reading.Revision && failure.Target.SameAs(t):
 		s.notBefore = failure.RetryAt
 	default:
 		s.notBefore = s.result.Drift.NotBefore(plan)
@@ -130,7 +130,7 @@ func (s *syncer) allow(ctx context.Context, t *target.Target, plan ssa.Plan) boo
 
 // harmless reports whether a plan only evicts claims of a running injector that block no upgrade. In doubt they do.
 func (s *syncer) harmless(ctx context.Context, t *target.Target, plan ssa.Plan) bool {
-	if !plan.OnlyEvicts() || !s.result.Drift.Contested(s.bundle.Epoch(t)) {
+	if !plan.OnlyEvicts() || !s.result.Drift.Contested(s.reading.Epoch(t)) {
 		return false
 	}
 	ctx, cancel := context.WithTimeout(ctx, queue.Timeout)
@@ -145,7 +145,7 @@ func (s *syncer) done(ctx context.Context, t *target.Target, plan ssa.Plan) {
 	now := s.Clock.Now()
 	switch {
 	case plan.Writes():
-		log.FromContext(ctx).Info("Injected the bundle", "digest", s.bundle.State.Bundle().Digest())
+		log.FromContext(ctx).Info("Injected the bundle", "digest", s.reading.State.Bundle().Digest())
 		s.recordStep(t, plan.Displaced())
 		s.result.InSync = now
 	case plan.OnlyEvicts():
@@ -166,7 +166,7 @@ func (s *syncer) recordStep(t *target.Target, managers []string) {
 	if t.BlockedBy(managers...) {
 		s.State.Freed.Publish(t)
 	}
-	if s.result.Drift.Contested(s.bundle.Epoch(t)) {
+	if s.result.Drift.Contested(s.reading.Epoch(t)) {
 		return // the condition has said it once and for all
 	}
 	event := func(reason, message string) {

@@ -17,7 +17,7 @@ func (r *Reconciler) SetupWithManager(mgr queue.Manager) error {
 			r.queues[ref.Kind].Add(ref)
 		}
 	})
-	r.State.Bundles.Subscribe(r.bundleChanged)
+	r.State.Readings.Subscribe(r.bundleChanged)
 	r.State.PolicyChanges.Subscribe(func(struct{}) {
 		for _, ref := range r.State.Writes.Keys() {
 			r.queues[ref.Kind].Add(ref) // a claim may no longer be harmless
@@ -33,7 +33,7 @@ func (r *Reconciler) SetupWithManager(mgr queue.Manager) error {
 		}
 		r.queues[kind] = &queue.Queue[target.Ref]{}
 		errs = append(errs, r.queues[kind].Register(mgr, queue.Controller[target.Ref]{
-			Name: name, Reconciler: r, Workers: r.Workers, Unbounded: true,
+			Name: "inject_" + name, Reconciler: r, Workers: r.Workers, Unbounded: true,
 			Object:  target.Ref.Object,
 			Initial: func() []target.Ref { return r.State.Refs(kind) },
 		}))
@@ -42,7 +42,7 @@ func (r *Reconciler) SetupWithManager(mgr queue.Manager) error {
 }
 
 // bundleChanged enqueues the targets for which a reading of the sources is news.
-func (r *Reconciler) bundleChanged(change state.Change[state.Key, *state.Bundle]) {
+func (r *Reconciler) bundleChanged(change state.Change[state.Key, *state.Reading]) {
 	in := r.State.Get(change.Key)
 	if in == nil || in.Suspended || change.Current.For(in) == nil {
 		return

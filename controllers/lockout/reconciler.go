@@ -28,7 +28,7 @@ type Reconciler struct {
 	Manager  *ssa.Manager
 	Recorder *kube.Recorder
 	// Resolve reads an injection's sources. It returns nil if the spec has changed.
-	Resolve func(context.Context, *state.Injection) (*state.Bundle, error)
+	Resolve func(context.Context, *state.Injection) (*state.Reading, error)
 
 	queue queue.Queue[string]
 }

@@ -30,7 +30,7 @@ func (r *Reconciler) wrote(in *state.Injection, contents issuer.Contents) {
 }
 
 func (r *Reconciler) reconcileRequest(in *state.Injection) string {
-	if b := r.State.Bundles.Get(in.Key); b != nil {
+	if b := r.State.Readings.Get(in.Key); b != nil {
 		return b.Request
 	}
 	return ""
@@ -40,7 +40,7 @@ func (r *Reconciler) reconcileRequest(in *state.Injection) string {
 // that still runs would cost a CA, and calls. A new spec or a request to reconcile ends that pause.
 func (r *Reconciler) yieldsUntil(in *state.Injection, secret *corev1.Secret, contents issuer.Contents, now time.Time) time.Time {
 	last := r.written.Get(in.Key)
-	replaced := contents.Foreign() && string(contents.Certificate()) != last.certificate
+	replaced := contents.External() && string(contents.Certificate()) != last.certificate
 	if !replaced || last.version != in.Version {
 		r.written.Set(in.Key, written{version: last.version, certificate: last.certificate})
 		return time.Time{}

@@ -20,7 +20,7 @@ type rollout struct {
 
 // follow brings the rollout of that CA up to date.
 func (r *Reconciler) follow(in *state.Injection, fingerprint string, now time.Time) issuer.Progress {
-	b, progress := r.State.Bundles.Get(in.Key).For(in), r.rollouts.Get(in.Key)
+	b, progress := r.State.Readings.Get(in.Key).For(in), r.rollouts.Get(in.Key)
 	writable := b != nil && b.State.Bundle().Has(fingerprint) && !b.Unread()
 	if progress.fingerprint != fingerprint || !writable {
 		progress = rollout{fingerprint: fingerprint}

@@ -28,11 +28,11 @@ func TestARolloutIsDoneWhileEachSlotHoldsTheNextCA(t *testing.T) {
 
 	next, _ := bundle.Trusted(ca.PEM())
 	resolved := rotation.State{}.Next(rotation.Input{Current: next, Now: time.Now()})
-	read, unread := &state.Bundle{State: resolved}, &state.Bundle{State: resolved, Err: &source.Error{Unread: true}}
+	read, unread := &state.Reading{State: resolved}, &state.Reading{State: resolved, Err: &source.Error{Unread: true}}
 	at := func(step int) time.Time { return time.Unix(int64(step), 0) }
 	for step, test := range []struct {
 		name   string
-		bundle *state.Bundle
+		bundle *state.Reading
 		slots  []string
 		want   issuer.Progress
 	}{
@@ -45,7 +45,7 @@ func TestARolloutIsDoneWhileEachSlotHoldsTheNextCA(t *testing.T) {
 	} {
 		hooks := testtarget.Webhooks(test.slots...)
 		r.State.Watched(hooks, hooks)
-		r.State.Bundles.Set(in.Key, test.bundle)
+		r.State.Readings.Set(in.Key, test.bundle)
 		g.Expect(r.follow(in, bundle.Fingerprint(ca.Certificate), at(step))).To(Equal(test.want), test.name)
 	}
 }

@@ -20,9 +20,9 @@ const (
 func (r *Reconciler) SetupWithManager(mgr queue.Manager) error {
 	r.State.Objects.Subscribe(func(ref kube.Ref) { r.queue.Add(r.secrets.Users(ref)...) })
 	r.State.Changes.Subscribe(func(affected state.Affected) { r.revisit(affected.Injections...) })
-	r.State.Bundles.Subscribe(func(change state.Change[state.Key, *state.Bundle]) { r.revisit(change.Key) })
+	r.State.Readings.Subscribe(func(change state.Change[state.Key, *state.Reading]) { r.revisit(change.Key) })
 	r.State.Watches.Subscribe(func(state.Change[*target.Kind, state.Watch]) { r.revisit(r.State.Keys()...) })
-	return r.queue.Register(mgr, queue.Controller[state.Key]{Name: "issuer", Reconciler: r, Object: state.Key.Object, Initial: r.State.Keys, Workers: r.Workers})
+	return r.queue.Register(mgr, queue.Controller[state.Key]{Name: "selfsigned", Reconciler: r, Object: state.Key.Object, Initial: r.State.Keys, Workers: r.Workers})
 }
 
 // revisit enqueues the injections that issue a certificate, or may have until now.

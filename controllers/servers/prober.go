@@ -71,7 +71,7 @@ func (p *Prober) Probe(ctx context.Context, a target.Address, now time.Time) (se
 	default:
 		found = p.ask(ctx, listed.HostPorts, a.ServerName())
 	}
-	servers.Answers, servers.Mute = found.Answers, found.mute
+	servers.Answers, servers.Unreachable = found.Answers, found.unreachable
 	servers.Absence, servers.Unready, servers.Caveat = listed.Absence, listed.Unready, listed.Caveat
 	servers.Closed = map[string]time.Time{}
 	for _, from := range found.closed {
@@ -88,9 +88,9 @@ func (p *Prober) Probe(ctx context.Context, a target.Address, now time.Time) (se
 
 type answers struct {
 	verify.Answers
-	// mute has the endpoints that gave no answer, and closed those of them that refused the connection.
-	mute, closed []string
-	errs         []error
+	// unreachable has the endpoints that gave no answer, and closed those of them that refused the connection.
+	unreachable, closed []string
+	errs                []error
 }
 
 // askHost asks each address of a name, since any may be the stale one. A server
@@ -135,7 +135,7 @@ func (p *Prober) ask(ctx context.Context, hostPorts []string, name string) (foun
 		case cause != "":
 			found.Refusals = append(found.Refusals, verify.Refusal{From: from, Cause: cause})
 		default:
-			found.mute = append(found.mute, from)
+			found.unreachable = append(found.unreachable, from)
 		}
 		if errors.Is(err, syscall.ECONNREFUSED) {
 			found.closed = append(found.closed, from)
@@ -169,7 +169,7 @@ func (p *Prober) handshake(ctx context.Context, endpoint, name string) (verify.C
 		secured := tls.Client(conn, &tls.Config{
 			// The API server offers a webhook's Service nothing else.
 			ServerName: name, NextProtos: []string{"http/1.1"},
-			InsecureSkipVerify: true, //nolint:gosec // the chain is judged later, against each slot's bundle
+			InsecureSkipVerify: true, //nolint:gosec // the chain is verified later, against each slot's bundle
 			// This comes before a server can refuse us for lack of a client certificate.
 			VerifyConnection: func(state tls.ConnectionState) error {
 				presented = state.PeerCertificates
@@ -188,7 +188,7 @@ func (p *Prober) handshake(ctx context.Context, endpoint, name string) (verify.C
 	case refusal(err) != "":
 		return verify.Chain{}, fmt.Errorf("endpoint %s refuses the handshake: %w", endpoint, err)
 	case len(presented) > 0:
-		return verify.Chain{}, settledError("endpoint " + endpoint + " serves a chain that is too large to judge")
+		return verify.Chain{}, settledError("endpoint " + endpoint + " serves a chain that is too large to verify")
 	}
 	return verify.Chain{}, fmt.Errorf("endpoint %s gave no answer: %w", endpoint, rootCause(err))
 }

@@ -75,7 +75,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, a target.Address) (reconcile
 		next = deadline.Earliest(next, r.Clock.Now().Add(r.backoff(a)))
 	}
 	for _, key := range callers {
-		if b := r.State.Bundles.Get(key); b != nil {
+		if b := r.State.Readings.Get(key); b != nil {
 			next = deadline.Earliest(next, r.Clock.Now().Add(b.Interval))
 			if now.Sub(b.Changed) < reloadTime && servers.Lag(b.Serving) {
 				next = deadline.Earliest(next, r.Clock.Now().Add(reloadPause))

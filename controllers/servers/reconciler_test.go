@@ -28,7 +28,7 @@ func TestWhenASilentServerIsProbedAndWhoIsTold(t *testing.T) {
 		},
 	}}
 	r.State.Probed.Subscribe(func(state.Key) { told++ })
-	r.State.Bundles.Set(key, &state.Bundle{Interval: time.Minute})
+	r.State.Readings.Set(key, &state.Reading{Interval: time.Minute})
 	r.callers.Set(key, address)
 
 	for _, step := range []struct {

@@ -17,7 +17,7 @@ const workers = 32
 
 // SetupWithManager subscribes to the addresses that slots call, and to their Services.
 func (r *Reconciler) SetupWithManager(mgr queue.Manager) error {
-	r.State.Bundles.Subscribe(r.bundleChanged)
+	r.State.Readings.Subscribe(r.bundleChanged)
 	r.State.Reprobes.Subscribe(r.reprobe)
 	r.State.Objects.Subscribe(func(ref kube.Ref) {
 		if ref.Resource == kube.Service {
@@ -25,7 +25,7 @@ func (r *Reconciler) SetupWithManager(mgr queue.Manager) error {
 		}
 	})
 	return r.queue.Register(mgr, queue.Controller[target.Address]{
-		Name: "probe", Reconciler: r, Workers: workers,
+		Name: "servers", Reconciler: r, Workers: workers,
 		Object: func(a target.Address) client.ObjectKey {
 			return client.ObjectKey{Namespace: a.Service.Namespace, Name: a.HostPort()}
 		},
@@ -34,7 +34,7 @@ func (r *Reconciler) SetupWithManager(mgr queue.Manager) error {
 }
 
 // bundleChanged follows the addresses of an injection, and has each probed that was not since its sources changed.
-func (r *Reconciler) bundleChanged(change state.Change[state.Key, *state.Bundle]) {
+func (r *Reconciler) bundleChanged(change state.Change[state.Key, *state.Reading]) {
 	key, b := change.Key, change.Current
 	var addresses sets.Set[target.Address]
 	if in := r.State.Get(key); in != nil && !in.Suspended && b != nil {

@@ -59,10 +59,10 @@ func (r *Reconciler) Reconcile(ctx context.Context, key state.Key) (reconcile.Re
 		r.reads.Set(key, reads...)
 	})
 	next.Sequence, next.Changed = sequence, began
-	if last := r.State.Bundles.Get(key).For(in); last != nil && last.Revision == next.Revision {
+	if last := r.State.Readings.Get(key).For(in); last != nil && last.Revision == next.Revision {
 		next.Changed = last.Changed
 	}
-	r.State.Bundles.Set(key, next)
+	r.State.Readings.Set(key, next)
 	r.reprobe(key, next)
 
 	if next.Unread() {
@@ -77,12 +77,12 @@ func (r *Reconciler) Reconcile(ctx context.Context, key state.Key) (reconcile.Re
 // once more or deleted, so that the subscribers let go of it too.
 func (r *Reconciler) rest(key state.Key, suspended bool) reconcile.Result {
 	r.reads.Set(key)
-	last := r.State.Bundles.Get(key)
+	last := r.State.Readings.Get(key)
 	switch {
 	case last == nil:
 		return reconcile.Result{}
 	case suspended:
-		r.State.Bundles.Set(key, last)
+		r.State.Readings.Set(key, last)
 		return reconcile.Result{}
 	}
 
@@ -92,15 +92,15 @@ func (r *Reconciler) rest(key state.Key, suspended bool) reconcile.Result {
 	kept.Orphaned, kept.Addresses = cmp.Or(last.Orphaned, r.Clock.Now()), nil
 	until := slices.MaxFunc([]time.Time{kept.State.RetiringUntil(), kept.Orphaned.Add(orphanGrace)}, time.Time.Compare)
 	if key.Kind == state.Annotation && until.After(r.Clock.Now()) {
-		r.State.Bundles.Set(key, &kept)
+		r.State.Readings.Set(key, &kept)
 		return queue.RequeueAt(r.Clock, until)
 	}
-	r.State.Bundles.Delete(key)
+	r.State.Readings.Delete(key)
 	return queue.DropTimer()
 }
 
 // reprobe asks for a later look at each server that holds a change of the bundle back.
-func (r *Reconciler) reprobe(key state.Key, b *state.Bundle) {
+func (r *Reconciler) reprobe(key state.Key, b *state.Reading) {
 	held, doubted := b.State.HeldBack(r.Clock.Now()), b.State.Doubted()
 	for address := range b.Addresses {
 		holdsBack := slices.ContainsFunc(held, func(ca rotation.Retired) bool { return slices.Contains(ca.UsedBy, address.HostPort()) })

@@ -42,12 +42,12 @@ webhooks: [{name: a, clientConfig: {service: {namespace: default, name: kubernet
 }
 
 // after syncs that much later, and returns the bundle, if there is one.
-func (f *fixture) after(d time.Duration) *state.Bundle {
+func (f *fixture) after(d time.Duration) *state.Reading {
 	f.t.Helper()
 	key := state.AnnotationKey(f.hooks.Reference())
 	f.now.SetTime(f.now.Now().Add(d))
 	f.Expect(f.Reconcile(f.t.Context(), key)).To(HaveField("RequeueAfter", BeNumerically(">", 0)))
-	return f.State.Bundles.Get(key)
+	return f.State.Readings.Get(key)
 }
 
 func trust(cas ...testcert.Cert) OmegaMatcher {
@@ -56,7 +56,7 @@ func trust(cas ...testcert.Cert) OmegaMatcher {
 		pem.WriteString(ca.PEM())
 	}
 	want, _ := bundle.Trusted(pem.String())
-	return WithTransform(func(b *state.Bundle) string { return b.State.Bundle().PEM() }, Equal(want.PEM()))
+	return WithTransform(func(b *state.Reading) string { return b.State.Bundle().PEM() }, Equal(want.PEM()))
 }
 
 var old, renewed = testcert.NewCA("old"), testcert.NewCA("renewed")

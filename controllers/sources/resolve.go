@@ -23,7 +23,7 @@ import (
 
 // Resolve reads an injection's sources once, and publishes nothing. It returns
 // nil if the spec has changed.
-func (r *Reconciler) Resolve(ctx context.Context, in *state.Injection) (*state.Bundle, error) {
+func (r *Reconciler) Resolve(ctx context.Context, in *state.Injection) (*state.Reading, error) {
 	obj, err := in.Fetch(ctx, r.Client)
 	if obj == nil {
 		return nil, err
@@ -31,8 +31,8 @@ func (r *Reconciler) Resolve(ctx context.Context, in *state.Injection) (*state.B
 	return r.resolve(ctx, in, obj, func(kube.Ref) {}), nil
 }
 
-func (r *Reconciler) resolve(ctx context.Context, in *state.Injection, obj *v1alpha1.CAInjection, watch func(kube.Ref)) *state.Bundle {
-	b := &state.Bundle{Version: in.Version, Request: obj.Annotations[meta.ReconcileRequestAnnotation], Stored: digest.Of(obj.Status.Bundle)}
+func (r *Reconciler) resolve(ctx context.Context, in *state.Injection, obj *v1alpha1.CAInjection, watch func(kube.Ref)) *state.Reading {
+	b := &state.Reading{Version: in.Version, Request: obj.Annotations[meta.ReconcileRequestAnnotation], Stored: digest.Of(obj.Status.Bundle)}
 	b.Interval = max(obj.Spec.Interval.Duration, v1alpha1.MinInterval)
 	loading, failing := r.State.WatchStates().Unseen(in.Selector)
 	slots := r.writableSlots(in, b)
@@ -50,13 +50,13 @@ func (r *Reconciler) resolve(ctx context.Context, in *state.Injection, obj *v1al
 		input.Overlap = r.AnnotationOverlap
 	}
 	var remembered rotation.State
-	if last := r.State.Bundles.Get(in.Key); last != nil && last.Version.UID == in.Version.UID {
+	if last := r.State.Readings.Get(in.Key); last != nil && last.Version.UID == in.Version.UID {
 		remembered, input.Known = last.State, last.Known
 	}
 	earlier := rotation.Newer(remembered, rotation.Load(obj.Status.Bundle))
 	input.KeepWhileInUse = obj.Spec.Rotation.GetKeepWhileInUse()
 	input.Use = func(current bundle.Bundle) *rotation.Use {
-		evidence := rotation.Evidence{Judge: verify.Judge{Stored: loaded.Serving, Now: now}, Servers: r.State.Servers.Get}
+		evidence := rotation.Evidence{Verifier: verify.Verifier{Stored: loaded.Serving, Now: now}, Servers: r.State.Servers.Get}
 		found := evidence.Use(slots, current, earlier.Known(slots))
 		found.Unprobed, found.Unread = found.Unprobed || loading, b.Err != nil || failing
 		return found
@@ -75,8 +75,8 @@ func (r *Reconciler) resolve(ctx context.Context, in *state.Injection, obj *v1al
 }
 
 // writableSlots returns those that the injection has won and does not yield. It
-// notes the addresses of all that it has won, or that have strayed from it.
-func (r *Reconciler) writableSlots(in *state.Injection, b *state.Bundle) (slots []rotation.Slot) {
+// notes the addresses of all that it has won, or that have moved away from it.
+func (r *Reconciler) writableSlots(in *state.Injection, b *state.Reading) (slots []rotation.Slot) {
 	b.Addresses = sets.New[target.Address]()
 	for a := range r.State.Assignments(in) {
 		for _, slot := range a.Won {
@@ -90,9 +90,9 @@ func (r *Reconciler) writableSlots(in *state.Injection, b *state.Bundle) (slots 
 			}
 			slots = append(slots, writable)
 		}
-		for _, stray := range a.Strays() {
-			if in.Selector.Tenant.MayWrite(a.Target, stray) {
-				b.Addresses.Insert(stray.Address)
+		for _, moved := range a.Moved() {
+			if in.Selector.Tenant.MayWrite(a.Target, moved) {
+				b.Addresses.Insert(moved.Address)
 			}
 		}
 	}

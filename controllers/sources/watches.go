@@ -32,7 +32,7 @@ func (r *Reconciler) SetupWithManager(mgr queue.Manager) error {
 	for _, resource := range kube.OptionalResources {
 		r.optional[resource] = &kube.Optional{Example: resource.Metadata(), NewCache: r.NewCache, Handler: resource.OnChange(r.objectChanged)}
 	}
-	return r.queue.Register(mgr, queue.Controller[state.Key]{Name: "bundle", Reconciler: r, Object: state.Key.Object, Initial: r.State.Keys, Workers: r.Workers})
+	return r.queue.Register(mgr, queue.Controller[state.Key]{Name: "sources", Reconciler: r, Object: state.Key.Object, Initial: r.State.Keys, Workers: r.Workers})
 }
 
 func (r *Reconciler) objectChanged(ref kube.Ref) {
@@ -45,7 +45,7 @@ func (r *Reconciler) objectChanged(ref kube.Ref) {
 
 // evidenceChanged matters only while the servers decide when a CA goes.
 func (r *Reconciler) evidenceChanged(key state.Key) {
-	if b := r.State.Bundles.Get(key); b != nil && b.State.Waiting() {
+	if b := r.State.Readings.Get(key); b != nil && b.State.Waiting() {
 		r.queue.Add(key)
 	}
 }

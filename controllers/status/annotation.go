@@ -27,7 +27,7 @@ type problem struct {
 func (r *Reconciler) reportOnTargets(ctx context.Context, s snapshot, sum summary) time.Time {
 	key := s.injection.Key
 	known, obj := r.tracked.Get(key), &v1alpha1.CAInjection{}
-	obj.Name, obj.Status.Servers, obj.Status.Bundle = key.Name, r.State.Verdicts.Get(key), s.bundle.State.Status()
+	obj.Name, obj.Status.Servers, obj.Status.Bundle = key.Name, r.State.Verdicts.Get(key), s.reading.State.Status()
 	setGuarded(obj, s, sum)
 	setOwnershipReleased(obj, sum)
 	setStorageMigrated(obj, s.stored)
@@ -60,7 +60,7 @@ func (sum *summary) problems(key state.Key, kinds target.Kinds) (problems sets.S
 	problems = sets.New[problem]()
 	for _, row := range sum.Targets {
 		about := kinds.RefOf(row)
-		err := sum.Bundle.Err
+		err := sum.Reading.Err
 		switch {
 		case err != nil:
 			problems.Insert(problem{about, err.Reason, key.Name + ": " + err.Error()})

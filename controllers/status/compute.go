@@ -26,7 +26,7 @@ func compute(obj *v1alpha1.CAInjection, s snapshot, sum summary) time.Time {
 	setOwnershipReleased(obj, sum)
 	setStorageMigrated(obj, s.stored)
 	if onlyCatchingUp(obj, sum) {
-		obj.Status.Bundle = s.bundle.State.Status() // the retiring CAs must be saved
+		obj.Status.Bundle = s.reading.State.Status() // the retiring CAs must be saved
 		return s.now.Add(progressAfter)
 	}
 	next := deadline.Earliest(setContested(obj, s, sum), setVerified(obj, s, sum))
@@ -49,11 +49,11 @@ func setShippedSecret(obj *v1alpha1.CAInjection, s snapshot) {
 // change faster than they land. Ready does not flap for that.
 func onlyCatchingUp(obj *v1alpha1.CAInjection, sum summary) bool {
 	healthy := sum.stuck == 0 && sum.totals.Failed == 0 && sum.sourceErr == nil
-	return sum.pending > 0 && healthy && conditions.IsReady(obj) && answered(obj, sum.Bundle)
+	return sum.pending > 0 && healthy && conditions.IsReady(obj) && answered(obj, sum.Reading)
 }
 
 // answered reports whether the stored status is of the current spec, and of any request to reconcile.
-func answered(obj *v1alpha1.CAInjection, b *state.Bundle) bool {
+func answered(obj *v1alpha1.CAInjection, b *state.Reading) bool {
 	requested := b.Request != "" && b.Request != obj.Status.LastHandledReconcileAt
 	return obj.Status.ObservedGeneration == obj.Generation && !requested
 }
@@ -69,8 +69,8 @@ type readiness struct {
 func setStatus(obj *v1alpha1.CAInjection, sum summary) {
 	status := &obj.Status
 	status.ObservedGeneration = obj.Generation
-	status.LastHandledReconcileAt = cmp.Or(sum.Bundle.Request, status.LastHandledReconcileAt)
-	status.Bundle = sum.Bundle.State.Status()
+	status.LastHandledReconcileAt = cmp.Or(sum.Reading.Request, status.LastHandledReconcileAt)
+	status.Bundle = sum.Reading.State.Status()
 	status.Totals = &sum.totals
 	status.Targets = sum.Targets[:min(len(sum.Targets), v1alpha1.MaxListedTargets)]
 	if sum.matched {
@@ -97,7 +97,7 @@ func readyCondition(spec v1alpha1.CAInjectionSpec, sum summary, everMatched bool
 	switch {
 	case sum.sourceErr != nil:
 		message := sum.sourceErr.Error()
-		if sum.Bundle.Err != nil && !sum.Bundle.State.Bundle().Empty() {
+		if sum.Reading.Err != nil && !sum.Reading.State.Bundle().Empty() {
 			message += ". The targets keep the last good bundle"
 		}
 		return readiness{metav1.ConditionFalse, sum.sourceErr.Reason, message, sum.sourceErr.Permanent}
@@ -121,7 +121,7 @@ func readyCondition(spec v1alpha1.CAInjectionSpec, sum summary, everMatched bool
 	}
 
 	message := fmt.Sprintf("Injected %s into %s",
-		text.Count(len(sum.Bundle.State.Bundle().Certificates()), "certificate"), text.Count(int(sum.totals.Injected), "target"))
+		text.Count(len(sum.Reading.State.Bundle().Certificates()), "certificate"), text.Count(int(sum.totals.Injected), "target"))
 	if sum.totals.Skipped > 0 {
 		message += fmt.Sprintf(", skipped %d", sum.totals.Skipped)
 	}

@@ -55,7 +55,7 @@ func newWorld(t *testing.T) *world {
 	w.obj.Spec.Targets = []v1alpha1.TargetSelector{{Name: "widgets"}}
 	w.self.Name, w.now = "here", time.Now()
 	w.started = w.now
-	w.bundle = &state.Bundle{Revision: "1", State: rotation.State{}.Next(rotation.Input{Current: trusted, Now: w.now})}
+	w.reading = &state.Reading{Revision: "1", State: rotation.State{}.Next(rotation.Input{Current: trusted, Now: w.now})}
 	w.compute(t)
 	return w
 }
@@ -116,19 +116,19 @@ func TestCompute(t *testing.T) {
 		want, message string
 	}{
 		"all is injected":           {func(*world) {}, ready, "Injected 1 certificate into 1 target"},
-		"a warning":                 {func(w *world) { w.bundle.Warnings = []string{"mind\nthis"} }, ready, `Warning: mind\nthis`},
+		"a warning":                 {func(w *world) { w.reading.Warnings = []string{"mind\nthis"} }, ready, `Warning: mind\nthis`},
 		"a write is pending":        {func(w *world) { w.value = "" }, progressing, "Injecting into 1 target"},
 		"our claim is not released": {func(w *world) { w.claimedBy = "cagraft" }, progressing, "1 target"},
 		"writes land, but behind the sources": {
 			func(w *world) { w.value, w.write.InSync = "", w.now.Add(-9*time.Second) }, ready, ""},
 		"writes have stopped landing, though the sources are new": {
-			func(w *world) { w.value, w.write.InSync, w.bundle.Changed = "", w.now.Add(-10*time.Second), w.now }, progressing, ""},
+			func(w *world) { w.value, w.write.InSync, w.reading.Changed = "", w.now.Add(-10*time.Second), w.now }, progressing, ""},
 		"a request is not answered while writes are behind": {
-			func(w *world) { w.value, w.write.InSync, w.bundle.Request = "", w.now, "now" }, progressing, ""},
+			func(w *world) { w.value, w.write.InSync, w.reading.Request = "", w.now, "now" }, progressing, ""},
 		"the repair of a placeholder hangs": {
 			func(w *world) {
 				crd := &target.Target{Kind: target.CRD}
-				settled := ssa.Decision{Want: w.bundle.State.Bundle()}
+				settled := ssa.Decision{Want: w.reading.State.Bundle()}
 				overwritten := ssa.Decision{Want: settled.Want, Write: settled.Want, Slot: target.Slot{Owners: ownership.Owners{Claims: []ownership.Claim{{Manager: "git", Bundle: true, Deployer: true}}}}}
 				for _, d := range []ssa.Decision{settled, overwritten} {
 					w.write.Drift = w.write.Drift.Observe(drift.Observation{Target: crd, Plan: ssa.Plan{d}, Now: w.now})
@@ -138,7 +138,7 @@ func TestCompute(t *testing.T) {
 		"a write failed": {
 			func(w *world) { w.value, w.write.Failure = "", refused }, retrying("InjectionFailed"), "CustomResourceDefinition/widgets: refused"},
 		"a write of older sources failed": {
-			func(w *world) { w.value, w.write.Failure, w.bundle.Revision = "", refused, "2" }, progressing, ""},
+			func(w *world) { w.value, w.write.Failure, w.reading.Revision = "", refused, "2" }, progressing, ""},
 		"the slot is another tenant's": {func(w *world) { w.namespace = "other" }, retrying("AccessDenied"), "--trusted-namespaces"},
 		"the slot went to another": {
 			func(w *world) {
@@ -159,11 +159,11 @@ func TestCompute(t *testing.T) {
 		"its targets went":           {func(w *world) { w.noTarget = true }, ready, "into 0 targets. Warning: it serves no slot"},
 		"a new spec matches nothing": {func(w *world) { w.noTarget, w.obj.Generation = true, 2 }, retrying("TargetNotFound"), "matches nothing"},
 		"a source went": {
-			func(w *world) { w.bundle.Err = &source.Error{Reason: "SourceNotFound", Err: errors.New("gone")} },
+			func(w *world) { w.reading.Err = &source.Error{Reason: "SourceNotFound", Err: errors.New("gone")} },
 			retrying("SourceNotFound"), "gone. The targets keep the last good bundle"},
 		"only a new spec can help": {
 			func(w *world) {
-				w.bundle = &state.Bundle{Err: &source.Error{Reason: "InvalidSpec", Err: errors.New("wrong"), Permanent: true}}
+				w.reading = &state.Reading{Err: &source.Error{Reason: "InvalidSpec", Err: errors.New("wrong"), Permanent: true}}
 			}, "Ready=False/InvalidSpec Stalled=True/InvalidSpec", "wrong"},
 		"the serving certificate has the name":   {func(w *world) { selfSigned(w, "hook.team.svc") }, ready, ""},
 		"the serving certificate lacks the name": {func(w *world) { selfSigned(w, "old.team.svc") }, progressing, "Issuing"},
@@ -192,7 +192,7 @@ func TestAContestedConditionThatWasFoundGetsItsHour(t *testing.T) {
 		"after it":              {func(w *world) { w.now = w.now.Add(drift.Memory + time.Minute) }, false},
 		"it is this process's":  {func(w *world) { w.sawConflict = true }, false},
 		"the spec has changed":  {func(w *world) { w.obj.Generation++ }, false},
-		"a reconcile was asked": {func(w *world) { w.bundle.Request = "now" }, false},
+		"a reconcile was asked": {func(w *world) { w.reading.Request = "now" }, false},
 	} {
 		t.Run(name, func(t *testing.T) {
 			g, w := NewWithT(t), newWorld(t)

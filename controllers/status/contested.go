@@ -22,7 +22,7 @@ func setContested(obj *v1alpha1.CAInjection, s snapshot, sum summary) time.Time 
 	// A condition from before a restart, or from another replica, rests on
 	// overwrites that this process did not see. It gets its hour.
 	old := conditions.Get(obj, v1alpha1.ContestedCondition)
-	inherited := old != nil && !s.sawConflict && answered(obj, s.bundle)
+	inherited := old != nil && !s.sawConflict && answered(obj, s.reading)
 	if inherited && (old.Reason != v1alpha1.InjectorRunningReason || sum.annotated) {
 		since := slices.MaxFunc([]time.Time{old.LastTransitionTime.Time, s.started}, time.Time.Compare)
 		memory := drift.Memory

@@ -34,7 +34,7 @@ func setGuarded(obj *v1alpha1.CAInjection, s snapshot, sum summary) {
 		guard := s.guards[kind]
 		switch {
 		case !sum.markedKinds.Has(kind), guard.InEffect:
-		case !guard.Tried:
+		case !guard.Checked:
 			failure = cmp.Or(failure, "no dry run has been answered yet")
 		case guard.OnlyKeeps:
 			onlyKeeps = true
@@ -77,7 +77,7 @@ func setGuarded(obj *v1alpha1.CAInjection, s snapshot, sum summary) {
 // awaitsDryRun reports whether the first dry run of a kind is still to answer.
 func (s snapshot) awaitsDryRun(sum summary) bool {
 	for kind := range sum.markedKinds {
-		if !s.guards[kind].Tried {
+		if !s.guards[kind].Checked {
 			return true
 		}
 	}

@@ -14,7 +14,7 @@ import (
 
 func TestGuarded(t *testing.T) {
 	type guards = map[*target.Kind]state.Guard
-	works, missing, refused := state.Guard{Tried: true, InEffect: true}, state.Guard{Tried: true}, state.Guard{Tried: true, Failure: "no"}
+	works, missing, refused := state.Guard{Checked: true, InEffect: true}, state.Guard{Checked: true}, state.Guard{Checked: true, Failure: "no"}
 	both := sets.New(target.CRD, target.Mutating)
 
 	for name, test := range map[string]struct {

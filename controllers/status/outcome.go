@@ -39,10 +39,10 @@ func (s snapshot) outcome(sh share) v1alpha1.TargetStatus {
 			"within its share of the API server's size limit; %s", sh.plan[cramped].Slot.Describe(), sh.Target.Kind.SizeRemedy())
 	case len(sh.plan) > 0 && s.injection.Sourceless:
 		return v1alpha1.TargetStatus{State: v1alpha1.TargetSkipped, Reason: v1alpha1.NoSourcesReason, Message: "without spec.sources, it only loses claims, and keeps what it holds"}
-	case len(sh.plan) > 0 && s.bundle.State.Bundle().Empty():
-		return failed(s.bundle.Err.Reason, "there is no bundle to inject yet; see the Ready condition")
+	case len(sh.plan) > 0 && s.reading.State.Bundle().Empty():
+		return failed(s.reading.Err.Reason, "there is no bundle to inject yet; see the Ready condition")
 	case slices.ContainsFunc(sh.plan, func(d ssa.Decision) bool { return d.Want.Empty() }):
-		return failed(s.bundle.Err.Reason, "it holds other certificates, which stay until the sources can be read; see the Ready condition")
+		return failed(s.reading.Err.Reason, "it holds other certificates, which stay until the sources can be read; see the Ready condition")
 	case sh.Skip != nil && sh.Skip.Fails:
 		return failed(sh.Skip.Reason, "%s", sh.Skip.Message)
 	case sh.Skip != nil:

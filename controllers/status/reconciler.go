@@ -74,7 +74,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, key state.Key) (reconcile.Re
 		sum.reassess = r.assess(ctx, s, &sum)
 		return r.update(ctx, s, sum)
 	}
-	if s.bundle == nil {
+	if s.reading == nil {
 		return reconcile.Result{}, nil // enqueued again once the sources are read
 	}
 
@@ -112,7 +112,7 @@ func (r *Reconciler) snapshot(in *state.Injection) snapshot {
 		servers:   &r.State.Servers,
 		called:    verify.Called(r.State.Targets),
 		injection: in,
-		bundle:    r.State.Bundles.Get(in.Key).For(in),
+		reading:   r.State.Readings.Get(in.Key).For(in),
 		targets: func(yield func(state.Assignment, state.Write) bool) {
 			for a := range r.State.Assignments(in) {
 				if !yield(a, r.State.Writes.Get(a.Target.Ref())[in.Key]) {

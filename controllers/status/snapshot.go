@@ -18,7 +18,7 @@ import (
 // snapshot is all that a status follows from.
 type snapshot struct {
 	injection *state.Injection
-	bundle    *state.Bundle
+	reading   *state.Reading
 	// targets is a sequence, so that the search for a pending one can end early.
 	targets iter.Seq2[state.Assignment, state.Write]
 	self    state.Installation
@@ -64,13 +64,13 @@ func (s snapshot) shares() iter.Seq[share] {
 					continue
 				}
 			}
-			plan := slot.Decide(s.self, s.injection, s.bundle, a, write.Hold)
-			sh := share{Assignment: a, write: write, plan: plan, contested: write.Drift.Contested(s.bundle.Epoch(a.Target))}
+			plan := slot.Decide(s.self, s.injection, s.reading, a, write.Hold)
+			sh := share{Assignment: a, write: write, plan: plan, contested: write.Drift.Contested(s.reading.Epoch(a.Target))}
 			switch {
 			case sh.contested && write.Drift.HoldsBack():
 				sh.heldBack = true
 			case sh.plan.Done() && (len(sh.plan) == 0 || !a.Target.Claimed()):
-			case write.Failure.Err != nil && write.Failure.Revision == s.bundle.Revision:
+			case write.Failure.Err != nil && write.Failure.Revision == s.reading.Revision:
 				sh.failure = write.Failure.Err
 			case !sh.plan.Writes() && write.Drift.NotBefore(sh.plan).After(s.now):
 				// The values are right, and another condition tells of the rest.
@@ -97,7 +97,7 @@ func (s snapshot) issuing() bool {
 	if !s.injection.Issues() || s.issuerError() != nil || s.certificate.TakenBy != "" {
 		return false
 	}
-	if s.certificate.Version != s.injection.Version || s.bundle.Err != nil && s.bundle.Err.Unissued {
+	if s.certificate.Version != s.injection.Version || s.reading.Err != nil && s.reading.Err.Unissued {
 		return true
 	}
 	var called []string
@@ -109,8 +109,8 @@ func (s snapshot) issuing() bool {
 
 // sourceError is why the sources give no bundle. A Secret that is about to be issued is none.
 func (s snapshot) sourceError() *source.Error {
-	if err := s.issuerError(); err != nil || s.bundle.Err != nil && s.bundle.Err.Unissued {
+	if err := s.issuerError(); err != nil || s.reading.Err != nil && s.reading.Err.Unissued {
 		return err
 	}
-	return s.bundle.Err
+	return s.reading.Err
 }

@@ -21,7 +21,7 @@ import (
 
 // summary is the state of all targets of one injection.
 type summary struct {
-	Bundle *state.Bundle
+	Reading *state.Reading
 	// Targets has those whose outcome is known.
 	Targets   []v1alpha1.TargetStatus
 	Conflicts []drift.Conflict
@@ -53,7 +53,7 @@ type summary struct {
 	// unmarkable counts those that have no room for marks.
 	unmarkable int
 	written    []written
-	left       left
+	unserved   unserved
 	// reassess is when to read the deployers again, if ever.
 	reassess time.Time
 	// cramped has the servers whose slots have no room for a current CA.
@@ -67,7 +67,7 @@ type summary struct {
 // summarize gives up at the first thing that is still to write, if the caller
 // would only wait for it.
 func summarize(s snapshot, wouldWait bool) (sum summary, finished bool) {
-	sum = summary{Bundle: s.bundle, sourceErr: s.sourceError(), markedKinds: sets.New[*target.Kind](), left: left{services: sets.New[string]()}}
+	sum = summary{Reading: s.reading, sourceErr: s.sourceError(), markedKinds: sets.New[*target.Kind](), unserved: unserved{services: sets.New[string]()}}
 	if loading, _ := s.watches.Unseen(s.injection.Selector); wouldWait && (loading || s.saved.Pending || len(s.stored.unassessed) > 0) {
 		return summary{}, false
 	}
@@ -75,7 +75,7 @@ func summarize(s snapshot, wouldWait bool) (sum summary, finished bool) {
 		if sh.pending && wouldWait {
 			return summary{}, false
 		}
-		s.addLeft(&sum, sh.Assignment)
+		s.addUnserved(&sum, sh.Assignment)
 		sum.withheld = sum.withheld || sh.Withheld
 		if sh.Empty() {
 			continue
@@ -99,23 +99,23 @@ func summarize(s snapshot, wouldWait bool) (sum summary, finished bool) {
 	if wouldWait && (sum.issuing || s.awaitsDryRun(sum)) {
 		return summary{}, false
 	}
-	sum.Warnings = slices.Clone(s.bundle.Warnings)
+	sum.Warnings = slices.Clone(s.reading.Warnings)
 	for _, alike := range [][]string{sum.rivals, sum.spoilt} {
 		if len(alike) > 0 {
 			sum.Warnings = append(sum.Warnings, slices.Min(alike)+andMore(len(alike)-1, "target"))
 		}
 	}
 	s.addUnseen(&sum)
-	sum.Warnings = append(sum.left.warnings(), sum.Warnings...)
+	sum.Warnings = append(sum.unserved.warnings(), sum.Warnings...)
 
 	sum.totals.Targets = int32(len(sum.Targets) + sum.pending) //nolint:gosec // no cluster has 2^31 targets
 	slices.SortFunc(sum.Conflicts, func(a, b drift.Conflict) int { return cmp.Compare(a.Message, b.Message) })
-	s.judge(sum.Calls)
+	s.verify(sum.Calls)
 	if sum.crowded > 0 {
 		sum.Warnings = append(sum.Warnings, "the oldest retiring CAs have given way to the size limit in "+text.Count(sum.crowded, "target")+
 			"; lower rotation.overlap, or split the webhooks over several configurations")
 	}
-	if sum.served == 0 && len(sum.left.strays) == 0 {
+	if sum.served == 0 && len(sum.unserved.moved) == 0 {
 		sum.Warnings = append(sum.Warnings, "it serves no slot; "+sum.whyIdle())
 	}
 	return sum, true
@@ -127,7 +127,7 @@ func (s snapshot) addForReady(sum *summary, sh share) {
 	sum.matched = sum.matched || len(sh.Slots) > 0 || isNamed
 	sum.served += min(len(sh.plan), 1)
 	lacksARetiringCA := func(d ssa.Decision) bool {
-		return !d.Want.Empty() && !d.NoRoomForBundle && len(d.Want.PEM()) < len(s.bundle.State.Bundle().PEM())
+		return !d.Want.Empty() && !d.NoRoomForBundle && len(d.Want.PEM()) < len(s.reading.State.Bundle().PEM())
 	}
 	if slices.ContainsFunc(sh.plan, lacksARetiringCA) {
 		sum.crowded++
@@ -152,7 +152,7 @@ func (s snapshot) addForReady(sum *summary, sh share) {
 
 // isAnothersFault reports whether a failed target is a key that another tenant offers, and may spoil, without being named.
 func (s snapshot) isAnothersFault(t *target.Target) bool {
-	return t.Kind.Keyed && t.Namespace != s.injection.Key.Namespace && !s.injection.Selector.Names(t) && s.bundle.Err == nil
+	return t.Kind.Keyed && t.Namespace != s.injection.Key.Namespace && !s.injection.Selector.Names(t) && s.reading.Err == nil
 }
 
 func (sum *summary) whyIdle() string {

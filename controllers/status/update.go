@@ -39,7 +39,7 @@ func (r *Reconciler) update(ctx context.Context, s snapshot, sum summary) (recon
 		setStorageMigrated(after, s.stored)
 		setSuspended(after)
 		metrics.Slots(key.ObjectKey, nil, 0)
-	case stored != s.bundle.Stored && stored != digest.Of(s.bundle.State.Status()):
+	case stored != s.reading.Stored && stored != digest.Of(s.reading.State.Status()):
 		r.State.Rereads.Publish(key) // another replica may know newer sources
 		return reconcile.Result{}, nil
 	default:

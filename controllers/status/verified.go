@@ -59,15 +59,15 @@ func (sum *summary) addForVerified(sh share) {
 	}
 }
 
-// judge gives each call its verdict. One that awaits its probe has no reason.
-func (s snapshot) judge(calls []Call) {
+// verify gives each call its verdict. One that awaits its probe has no reason.
+func (s snapshot) verify(calls []Call) {
 	names := sets.New[string]()
 	for _, c := range calls {
 		names.Insert(c.Slot.ServerName())
 	}
-	judge := verify.Judge{Stored: s.bundle.Serving, Names: len(names), Called: s.called, Now: s.now}
+	verifier := verify.Verifier{Stored: s.reading.Serving, Names: len(names), Called: s.called, Now: s.now}
 	if s.injection.Issues() {
-		judge.Listed = s.injection.Request(nil).Names
+		verifier.Listed = s.injection.Request(nil).Names
 	}
 	verdicts := map[target.Call]verify.Verdict{}
 	for i, c := range calls {
@@ -80,8 +80,8 @@ func (s snapshot) judge(calls []Call) {
 			if _, failing := s.alarms[c.Slot.HostPort()]; !failing {
 				evidence.Earlier = verify.Answers{}
 			}
-			v = judge.Verdict(c.Slot, &evidence)
-			if v.Fails() && !s.bundle.Precedes(servers) {
+			v = verifier.Verdict(c.Slot, &evidence)
+			if v.Fails() && !s.reading.Precedes(servers) {
 				v = verify.Verdict{}
 			}
 			verdicts[c.Slot.Call()] = v
@@ -120,7 +120,7 @@ func setVerified(obj *v1alpha1.CAInjection, s snapshot, sum summary) (next time.
 		return time.Time{}
 	}
 	calls := sum.Calls
-	standIn(calls, obj, digestOf(s.bundle.State.Status()))
+	standIn(calls, obj, digestOf(s.reading.State.Status()))
 	var warning string
 	for i, c := range calls {
 		var due time.Time
@@ -201,6 +201,6 @@ func (sum *summary) export(key state.Key, now time.Time) {
 	if sum.servesOnlyKeys() {
 		verdicts = nil
 	}
-	metrics.Slots(key.ObjectKey, verdicts, len(sum.Bundle.State.HeldBack(now)))
-	metrics.Overdue(key.ObjectKey, sum.Bundle.State.Overdue())
+	metrics.Slots(key.ObjectKey, verdicts, len(sum.Reading.State.HeldBack(now)))
+	metrics.Overdue(key.ObjectKey, sum.Reading.State.Overdue())
 }

@@ -16,7 +16,7 @@ import (
 func (r *Reconciler) SetupWithManager(mgr queue.Manager) error {
 	r.started = r.Clock.Now()
 	r.State.Changes.Subscribe(func(affected state.Affected) { r.report(affected.Injections...) })
-	r.State.Bundles.Subscribe(func(change state.Change[state.Key, *state.Bundle]) { r.report(change.Key) })
+	r.State.Readings.Subscribe(func(change state.Change[state.Key, *state.Reading]) { r.report(change.Key) })
 	r.State.Writes.Subscribe(func(change state.Change[target.Ref, map[state.Key]state.Write]) {
 		r.report(slices.Collect(maps.Keys(change.Current))...)
 	})

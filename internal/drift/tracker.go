@@ -112,7 +112,7 @@ func (d Tracker) Observe(o Observation) Tracker {
 		who := writerOf(o.Target, slot)
 		d.drifted, d.byDeployer = true, who.deployer
 		if returned >= 0 {
-			who = conflictingManager{name: decision.Evict[returned], injects: decision.Want.Empty() || decision.Foreign}
+			who = conflictingManager{name: decision.Evict[returned], injects: decision.Want.Empty() || decision.Restores}
 		}
 		who.annotated = slices.Contains(decision.Evict, who.name) && o.Target.InjectorAnnotation() != ""
 		maybeReplica := who.name == "" && slot.Value() != "" && o.RecentlyChanged

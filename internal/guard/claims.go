@@ -29,7 +29,7 @@ type Claims struct {
 type findings struct {
 	since     time.Time
 	installed func() bool
-	trials    state.Map[slotKey, trial]
+	dryRuns   state.Map[slotKey, dryRunResult]
 }
 
 type slotKey struct {
@@ -37,7 +37,7 @@ type slotKey struct {
 	name   string
 }
 
-type trial struct {
+type dryRunResult struct {
 	target   *target.Target
 	harmless bool
 }
@@ -46,7 +46,7 @@ type trial struct {
 // After an error it gives the last answer, and without one the claims block.
 func (c *Claims) Harmless(ctx context.Context, t *target.Target, slot target.Slot) (bool, error) {
 	found, key := c.current(ctx), slotKey{t.Ref(), slot.Name}
-	last := found.trials.Get(key)
+	last := found.dryRuns.Get(key)
 	isCurrent := last.target != nil && last.target.SameAs(t)
 	if isCurrent || !found.installed() {
 		return last.harmless, nil
@@ -55,7 +55,7 @@ func (c *Claims) Harmless(ctx context.Context, t *target.Target, slot target.Slo
 	if err != nil {
 		return last.harmless, err
 	}
-	found.trials.Set(key, trial{t, harmless})
+	found.dryRuns.Set(key, dryRunResult{t, harmless})
 	return harmless, nil
 }
 

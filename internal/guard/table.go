@@ -26,14 +26,14 @@ var TableCRD = target.Ref{Kind: target.CRD, Name: "injectiontables." + v1alpha1.
 // Injection is one with its latest bundle, which may be nil.
 type Injection struct {
 	*state.Injection
-	Bundle *state.Bundle
+	Reading *state.Reading
 }
 
-// Table returns what the guard gives new slots, in at most limit bytes, and the injections that are not whole in it.
-func Table(installation string, injections []Injection, limit int) (spec v1alpha1.InjectionTableSpec, omitted sets.Set[state.Key]) {
+// TableSpec returns what the guard gives new slots, in at most limit bytes, and the injections that are not whole in it.
+func TableSpec(installation string, injections []Injection, limit int) (spec v1alpha1.InjectionTableSpec, omitted sets.Set[state.Key]) {
 	spec.Bundles = map[string][]byte{}
-	spec.Injections = []v1alpha1.TableInjection{{Name: trialInjection, Bundle: file(spec.Bundles, "\n")}}
-	spec.Rules = map[string][]v1alpha1.TableRule{selector.ServiceKey(trialService(installation)): {{}}}
+	spec.Injections = []v1alpha1.TableInjection{{Name: dryRunInjection, Bundle: file(spec.Bundles, "\n")}}
+	spec.Rules = map[string][]v1alpha1.TableRule{selector.ServiceKey(dryRunService(installation)): {{}}}
 
 	entries := entriesOf(injections)
 	omitted = fit(entries, limit)
@@ -75,11 +75,11 @@ func entriesOf(injections []Injection) (entries []*entry) {
 			continue
 		}
 		entries = append(entries, e)
-		if !in.Guards() || in.Bundle == nil || in.Bundle.State.Bundle().Empty() {
+		if !in.Guards() || in.Reading == nil || in.Reading.State.Bundle().Empty() {
 			continue
 		}
-		e.Bundle, e.Servers = file(e.bundles, in.Bundle.State.Bundle().PEM()), map[string]string{}
-		for address, b := range in.Bundle.State.ByServer() {
+		e.Bundle, e.Servers = file(e.bundles, in.Reading.State.Bundle().PEM()), map[string]string{}
+		for address, b := range in.Reading.State.ByServer() {
 			e.Servers[address] = file(e.bundles, b.PEM())
 		}
 	}

@@ -30,7 +30,7 @@ func injection(namespace, name string, size int, targets ...v1alpha1.TargetSelec
 		obj.Spec.Targets = targets
 	}
 	current, _ := bundle.Trusted(testcert.NewCAOfSize(name, size).PEM())
-	return Injection{state.Compile(obj, []string{platform}), &state.Bundle{State: rotation.State{}.Next(rotation.Input{Current: current, Now: time.Now()})}}
+	return Injection{state.Compile(obj, []string{platform}), &state.Reading{State: rotation.State{}.Next(rotation.Input{Current: current, Now: time.Now()})}}
 }
 
 func TestWhoeverWantsMostGoesWithout(t *testing.T) {
@@ -40,11 +40,11 @@ func TestWhoeverWantsMostGoesWithout(t *testing.T) {
 		injections = append(injections, injection(platform, fmt.Sprint("app", i), 10_000))
 	}
 	for _, limit := range []int{4_000, 50_000, 200_000} {
-		spec, omitted := Table("here", injections, limit)
+		spec, omitted := TableSpec("here", injections, limit)
 		g.Expect(sizeOf(spec)).To(BeNumerically("~", limit-7_000, 7_300), "beside the rule for the dry run")
 		g.Expect(omitted.UnsortedList()).To(HaveEach(HaveField("Namespace", platform)))
 		entry := spec.Injections[spec.Rules["service modest/only"][0].Injection]
-		g.Expect(string(spec.Bundles[entry.Bundle])).To(HavePrefix(modest.Bundle.State.Bundle().PEM()))
+		g.Expect(string(spec.Bundles[entry.Bundle])).To(HavePrefix(modest.Reading.State.Bundle().PEM()))
 	}
 }
 
@@ -57,8 +57,8 @@ func TestATenantHasASmallFixedShare(t *testing.T) {
 	for i := range 3 {
 		injections = append(injections, injection("selecting", fmt.Sprint("app", i), 1000, v1alpha1.TargetSelector{LabelSelector: large}))
 	}
-	spec, omitted := Table("here", injections, MaxTableSize)
-	alone, _ := Table("here", injections[:1], MaxTableSize)
+	spec, omitted := TableSpec("here", injections, MaxTableSize)
+	alone, _ := TableSpec("here", injections[:1], MaxTableSize)
 	g.Expect(sizeOf(spec) - sizeOf(alone)).To(BeNumerically("<", TenantShare+500))
 	g.Expect(omitted.UnsortedList()).To(And(HaveLen(4), Not(ContainElement(HaveField("Namespace", platform)))))
 }
@@ -69,11 +69,11 @@ func TestTheTableHasOnlyWhatTheGuardCanUse(t *testing.T) {
 	for i := range 1200 {
 		injections = append(injections, injection(fmt.Sprint("team", i), "app", 600))
 	}
-	want, _ := Table("here", injections, MaxTableSize)
+	want, _ := TableSpec("here", injections, MaxTableSize)
 	for _, kind := range []string{target.ConfigMap.Name, "Extra"} {
 		injections = append(injections, injection(platform, strings.ToLower(kind), 1000, v1alpha1.TargetSelector{Kind: kind, Name: "a"}))
 	}
-	spec, omitted := Table("here", injections, MaxTableSize)
+	spec, omitted := TableSpec("here", injections, MaxTableSize)
 	g.Expect(omitted).To(BeEmpty())
 	g.Expect(digest.Of(spec)).To(Equal(digest.Of(want)))
 }

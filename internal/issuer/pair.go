@@ -89,9 +89,9 @@ func parsePair(cert, key, ca []byte, now time.Time) *pair {
 	return &pair{cert: cert, key: key, ca: ca, leaf: keyPair.Leaf}
 }
 
-// parseForeign returns a pair of someone else's that need not have exactly its CA beside it, or nil. Pods
+// parseExternal returns a pair of someone else's that need not have exactly its CA beside it, or nil. Pods
 // may be serving it, so it is replaced in the steps of a renewal.
-func parseForeign(cert, key, ca []byte, now time.Time) *pair {
+func parseExternal(cert, key, ca []byte, now time.Time) *pair {
 	keyPair, err := tls.X509KeyPair(cert, key)
 	if err != nil || now.After(keyPair.Leaf.NotAfter) || IsOurs(keyPair.Leaf) {
 		return nil

@@ -64,7 +64,7 @@ func Read(secret *corev1.Secret, owner string, wanted v1alpha1.SecretKeys, now t
 	}
 	c.read, c.serving = c.keys, read(c.keys)
 	if c.serving == nil {
-		c.serving = parseForeign(secret.Data[c.keys[0]], secret.Data[c.keys[1]], secret.Data[c.keys[2]], now)
+		c.serving = parseExternal(secret.Data[c.keys[0]], secret.Data[c.keys[1]], secret.Data[c.keys[2]], now)
 	}
 	if c.serving == nil {
 		c.serving, c.emptied = read(c.keys.with(sparePrefix)), true
@@ -93,8 +93,8 @@ func (c Contents) Certificate() []byte {
 	return c.serving.cert
 }
 
-// Foreign reports whether the serving certificate is someone else's.
-func (c Contents) Foreign() bool { return c.serving != nil && !IsOurs(c.serving.leaf) }
+// External reports whether the serving certificate is someone else's.
+func (c Contents) External() bool { return c.serving != nil && !IsOurs(c.serving.leaf) }
 
 // CAs returns the PEM that the slots are to trust. It is empty while there is
 // none.
@@ -143,7 +143,7 @@ func (c Contents) WriteTo(secret *corev1.Secret, owner string) {
 		}
 	}
 	// A rotator keeps its CA's key beside the certificate. Whoever reads that could sign for as long as the CA retires.
-	if !c.Foreign() {
+	if !c.External() {
 		delete(secret.Data, "ca.key")
 		delete(secret.Data, strings.TrimSuffix(c.keys[2], path.Ext(c.keys[2]))+".key")
 	}

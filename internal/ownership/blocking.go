@@ -8,9 +8,9 @@ import (
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 )
 
-// judge finds a slot's deployer, and the claims that block it. If several managers
+// classify finds a slot's deployer, and the claims that block it. If several managers
 // may be that, it also returns the claims under each.
-func (o Object) judge(p place, owners []owner) (claims []Claim, choices map[string][]Claim) {
+func (o Object) classify(p place, owners []owner) (claims []Claim, choices map[string][]Claim) {
 	if p.Keyed {
 		for _, w := range owners {
 			w.Deployer = w.Other // it has the label

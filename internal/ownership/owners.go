@@ -41,7 +41,7 @@ func (o Object) Owners(names []string) []Owners {
 	all := make([]Owners, len(names))
 	for i, name := range names {
 		all[i].place = place{o.Layout, name}
-		all[i].Claims, all[i].choices = o.judge(all[i].place, owners[i])
+		all[i].Claims, all[i].choices = o.classify(all[i].place, owners[i])
 	}
 	return all
 }

@@ -80,7 +80,7 @@ func (u *Use) disproves(entry adopted, address string) bool {
 
 // Evidence is what is known of an injection's servers.
 type Evidence struct {
-	Judge verify.Judge
+	Verifier verify.Verifier
 	// Servers returns the latest probe of an address, or nil.
 	Servers func(target.Address) *verify.Servers
 }
@@ -107,7 +107,7 @@ func (e Evidence) Use(slots []Slot, current, earlier bundle.Bundle) *Use {
 			use.Silent.Insert(slot.HostPort())
 		}
 		use.Indirect = use.Indirect || len(probed.Chains) == 0
-		for ca, user := range e.Judge.Needs(slot.Slot, probed, current, earlier) {
+		for ca, user := range e.Verifier.Needs(slot.Slot, probed, current, earlier) {
 			if use.Users[ca] == nil {
 				use.Users[ca], use.Needed[ca] = sets.New[string](), sets.New[string]()
 			}

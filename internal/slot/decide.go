@@ -15,7 +15,7 @@ import (
 )
 
 // Decide returns the plan for the slots that an injection has won.
-func Decide(self state.Installation, in *state.Injection, b *state.Bundle, a state.Assignment, hold state.Hold) ssa.Plan {
+func Decide(self state.Installation, in *state.Injection, b *state.Reading, a state.Assignment, hold state.Hold) ssa.Plan {
 	policy := ssa.PolicyFor(hold.Limit(b.Ownership(in)))
 	share := Share{Target: a.Target, Slots: a.Won, Served: a.Served}
 	var plan ssa.Plan
@@ -39,7 +39,7 @@ func Decide(self state.Installation, in *state.Injection, b *state.Bundle, a sta
 	return plan
 }
 
-func inject(policy ssa.FieldOwnerPolicy, in *state.Injection, b *state.Bundle, share Share) ssa.Plan {
+func inject(policy ssa.FieldOwnerPolicy, in *state.Injection, b *state.Reading, share Share) ssa.Plan {
 	slots := make([]rotation.Slot, len(share.Slots))
 	for i, slot := range share.Slots {
 		slots[i] = rotation.Slot{Target: share.Target, Slot: slot}
@@ -69,7 +69,7 @@ func inject(policy ssa.FieldOwnerPolicy, in *state.Injection, b *state.Bundle, s
 }
 
 // protect is for an injection without sources, which keeps the last bundle that anyone but the deployer wrote.
-func protect(policy ssa.FieldOwnerPolicy, in *state.Injection, b *state.Bundle, a state.Assignment) ssa.Plan {
+func protect(policy ssa.FieldOwnerPolicy, in *state.Injection, b *state.Reading, a state.Assignment) ssa.Plan {
 	plan := make(ssa.Plan, len(a.Won))
 	for i, slot := range a.Won {
 		want, former := held(slot), a.Former[slot.Name]
@@ -85,7 +85,7 @@ func protect(policy ssa.FieldOwnerPolicy, in *state.Injection, b *state.Bundle, 
 			want = bundle.Bundle{}
 		}
 		plan[i] = policy.Decide(slot, want)
-		plan[i].Foreign = true
+		plan[i].Restores = true
 		// Whatever else the operator has put into its value may stay.
 		if want.PEM() == held(slot).PEM() {
 			plan[i].Write, plan[i].YieldTo = bundle.Bundle{}, nil
@@ -97,7 +97,7 @@ func protect(policy ssa.FieldOwnerPolicy, in *state.Injection, b *state.Bundle, 
 // freeKeys takes the deployer's claim off a key that has the right value, so that the key stays when it leaves the manifest.
 func freeKeys(in *state.Injection, plan ssa.Plan) ssa.Plan {
 	for i, d := range plan {
-		if !in.Yields() && !d.Foreign && !d.Want.Empty() && d.Write.Empty() {
+		if !in.Yields() && !d.Restores && !d.Want.Empty() && d.Write.Empty() {
 			deployers := slices.DeleteFunc(d.Slot.Claimants(), func(manager string) bool { return !d.Slot.MayBeDeployer(manager) })
 			plan[i].Evict = slices.Concat(d.Evict, deployers)
 		}
@@ -122,7 +122,7 @@ func withMark(self state.Installation, in *state.Injection, d ssa.Decision) ssa.
 	if self.Guard && in.Guards() && !slot.Kind.Unguarded {
 		mark.State = target.Guarded
 	}
-	if d.Foreign {
+	if d.Restores {
 		mark.Deployer = url.PathEscape(cmp.Or(slot.Deployer().Manager, "unknown"))
 	}
 	if mark != slot.Mark {
@@ -132,7 +132,7 @@ func withMark(self state.Installation, in *state.Injection, d ssa.Decision) ssa.
 	// The guard undoes a write, but not its claim, with which a later apply would conflict.
 	for _, manager := range slot.Claimants() {
 		stranger := manager != ownership.FieldManager && !slot.MayBeDeployer(manager)
-		if slot.Guarded() && !d.Foreign && stranger && !slices.Contains(d.Evict, manager) {
+		if slot.Guarded() && !d.Restores && stranger && !slices.Contains(d.Evict, manager) {
 			d.Evict = append(d.Evict, manager)
 		}
 	}

@@ -163,7 +163,7 @@ func TestAServedSlot(t *testing.T) {
 		"has lost another server's":   {former: &hook{holds: "ours", calls: "other", state: target.Guarded}, change: sourceless},
 		"has lost its deployer's own": {former: &hook{holds: "own", claimant: "git"}, change: sourceless},
 	} {
-		g, in, b := NewWithT(t), injection("main", test.change), &state.Bundle{}
+		g, in, b := NewWithT(t), injection("main", test.change), &state.Reading{}
 		if !in.Sourceless {
 			b.State = rotation.State{}.Next(rotation.Input{Current: current, Now: time.Now()})
 		}
@@ -211,14 +211,14 @@ func TestASlotThatNoInjectionWrites(t *testing.T) {
 		"has moved to a public URL":    {hook: hook{holds: "ours", calls: url, state: target.Guarded}, verdict: Unneeded, want: "remove, unmark"},
 		"after its release":            {hook: hook{holds: "ours", calls: url, state: target.Released}, verdict: Unneeded, want: "remove, unmark"},
 		"while it was still selected":  {hook: hook{holds: "ours", calls: url, state: target.Guarded, words: "server=example.com:443"}, verdict: Unneeded, want: "remove, unmark"},
-		"and that one is not up yet":   {hook: hook{holds: "ours", calls: url, state: target.Guarded, words: "server=example.com:443"}, verdict: Silent, want: "mark unguarded"},
+		"and that one is not up yet":   {hook: hook{holds: "ours", calls: url, state: target.Guarded, words: "server=example.com:443"}, verdict: Unreachable, want: "mark unguarded"},
 		"with our bundle in Git":       {hook: hook{holds: "ours", calls: url, state: target.Unguarded, claimant: "git"}, verdict: Unneeded},
-		"to one that is not up yet":    {hook: hook{holds: "ours", calls: url, state: target.Unguarded}, verdict: Silent},
+		"to one that is not up yet":    {hook: hook{holds: "ours", calls: url, state: target.Unguarded}, verdict: Unreachable},
 		"to one that needs the bundle": {hook: hook{holds: "ours", calls: url, state: target.Unguarded}, verdict: Needed, want: "mark released"},
 		"has had its bundle removed":   {hook: hook{calls: url}, former: &hook{holds: "ours", calls: url, state: target.Guarded}},
 	} {
 		g := NewWithT(t)
-		l := Leftovers{
+		l := Cleanup{
 			Self: state.Installation{Name: "here", Guard: !test.unguarded}, View: test.view(test.former, test.winner),
 			Injection: func(state.Key) *state.Injection { return nil }, HasRead: func(*state.Injection) bool { return !test.unread },
 		}

@@ -45,7 +45,7 @@ type Manager struct {
 func NewManager(c client.Client, mode Mode, clock clock.WithDelayedExecution) *Manager {
 	return &Manager{
 		policy: PolicyFor(v1alpha1.FieldOwnership{}), client: c, applier: oneRequestClient{c},
-		clock: clock, mode: mode, server: &server{claims: map[*target.Kind]claimFate{}, dryRuns: map[*target.Kind]chan struct{}{}, reactive: sets.New[string](), limits: map[types.UID]int{}},
+		clock: clock, mode: mode, server: &server{claims: map[*target.Kind]claimState{}, dryRuns: map[*target.Kind]chan struct{}{}, reactive: sets.New[string](), limits: map[types.UID]int{}},
 	}
 }
 

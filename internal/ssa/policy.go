@@ -31,8 +31,8 @@ type Decision struct {
 	Slot target.Slot
 	// Want is what the slot is to hold.
 	Want bundle.Bundle
-	// Foreign is set if Want is another injector's, and is only to be put back.
-	Foreign bool
+	// Restores is set if Want is another injector's, and is only to be put back.
+	Restores bool
 	// Write is the value to write. It is empty if the value stays.
 	Write bundle.Bundle
 	// Evict lists the managers whose claims are to be removed.

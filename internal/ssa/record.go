@@ -16,8 +16,8 @@ import (
 // Without an owner, the annotation would go with the last one of the deployer.
 const recordManager = client.FieldOwner("cagraft-conversion-check")
 
-// TrialManager makes the dry runs that try a policy. It is not the policy's Owner, whom the guard lets pass.
-const TrialManager = client.FieldOwner("cagraft-probe")
+// DryRunManager makes the dry runs that try a policy. It is not the policy's Owner, whom the guard lets pass.
+const DryRunManager = client.FieldOwner("cagraft-probe")
 
 // Record writes the annotation cagraft.dev/conversion of a CRD, unless that has changed since it was read.
 func (m *Manager) Record(ctx context.Context, crd *target.Target, record storage.Record) error {
@@ -55,6 +55,6 @@ func (m *Manager) RefusesLossyDrop(ctx context.Context, crd *target.Target) bool
 	for i, version := range crd.Versions.All {
 		commit = append(commit, operation{"add", fmt.Sprintf("/spec/versions/%d/storage", i), version.Name == crd.Versions.LossyStorage()})
 	}
-	_, err := m.patch(ctx, crd, commit, TrialManager, client.DryRunAll)
+	_, err := m.patch(ctx, crd, commit, DryRunManager, client.DryRunAll)
 	return target.IsLossyDrop(err)
 }

@@ -28,7 +28,7 @@ type server struct {
 	refusesApply atomic.Bool
 
 	mu     sync.Mutex
-	claims map[*target.Kind]claimFate
+	claims map[*target.Kind]claimState
 	// dryRuns has a semaphore for each kind, since the reply to one dry run serves all its writes.
 	dryRuns map[*target.Kind]chan struct{}
 	// reactive has the deployers that have applied within one of our windows, and may do so at each write.
@@ -37,8 +37,8 @@ type server struct {
 	limits map[types.UID]int
 }
 
-// claimFate is what last became of a claim of ours.
-type claimFate struct {
+// claimState is what last became of a claim of ours.
+type claimState struct {
 	dropped bool
 	at      time.Time
 }
@@ -46,10 +46,10 @@ type claimFate struct {
 func (m *Manager) noteClaim(kind *target.Kind, dropped bool) {
 	m.server.mu.Lock()
 	defer m.server.mu.Unlock()
-	m.server.claims[kind] = claimFate{dropped, m.clock.Now()}
+	m.server.claims[kind] = claimState{dropped, m.clock.Now()}
 }
 
-func (m *Manager) lastClaim(kind *target.Kind) claimFate {
+func (m *Manager) lastClaim(kind *target.Kind) claimState {
 	m.server.mu.Lock()
 	defer m.server.mu.Unlock()
 	return m.server.claims[kind]

@@ -72,8 +72,8 @@ type Assignment struct {
 	// Won and Lost divide the selected slots.
 	Won  []target.Slot
 	Lost []LostSlot
-	// Left have the injection's mark, and nothing serves them: they were released, or have moved.
-	Left []target.Slot
+	// Unserved have the injection's mark, and nothing serves them: they were released, or have moved.
+	Unserved []target.Slot
 }
 
 // Served reports whether any injection writes a bundle into a slot of the target.
@@ -94,7 +94,7 @@ func (in *Injection) Assign(view View) Assignment {
 	a := Assignment{Selection: in.Selector.Select(view.Target), View: view}
 	for _, slot := range view.Target.Slots {
 		if view.Winners[slot.Name] == nil && in.marked(slot) {
-			a.Left = append(a.Left, slot)
+			a.Unserved = append(a.Unserved, slot)
 		}
 	}
 	for _, slot := range a.Slots {
@@ -107,9 +107,9 @@ func (in *Injection) Assign(view View) Assignment {
 	return a
 }
 
-// Strays returns the slots that have moved from the injection to a Service which nothing serves.
-func (a Assignment) Strays() []target.Slot {
-	return slices.DeleteFunc(slices.Clone(a.Left), func(slot target.Slot) bool {
+// Moved returns the slots that have moved from the injection to a Service which nothing serves.
+func (a Assignment) Moved() []target.Slot {
+	return slices.DeleteFunc(slices.Clone(a.Unserved), func(slot target.Slot) bool {
 		return !slot.Moved() || slot.Service.Name == "" || slot.Mark.State == target.Released || a.Target.InjectorAnnotation() != ""
 	})
 }

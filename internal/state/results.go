@@ -74,7 +74,7 @@ type Saved struct {
 
 // Guard is what a dry run found. The zero value is that there was none.
 type Guard struct {
-	Tried, InEffect bool
+	Checked, InEffect bool
 	// OnlyKeeps is set if bundles are kept, but new slots are not filled.
 	OnlyKeeps bool
 	// Failure is why the dry run gave no answer. It is for the eyes of FailedFor alone, whose target it names.

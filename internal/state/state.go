@@ -28,13 +28,13 @@ type State struct {
 
 	// The controller sources writes this.
 
-	// Bundles has the latest resolved bundle of each injection, of any generation.
-	Bundles Table[Key, *Bundle]
+	// Readings has the latest resolved bundle of each injection, of any generation.
+	Readings Observable[Key, *Reading]
 
 	// The controller inject writes these.
 
 	// Writes has, for each target, a result for each injection that wins a slot of it.
-	Writes Table[target.Ref, map[Key]Write]
+	Writes Observable[target.Ref, map[Key]Write]
 	// Events has what was done to targets, until an injection's next status takes it.
 	Events Aggregator[Key]
 	// Freed has each target that has lost a claim which blocked its upgrades.
@@ -43,34 +43,34 @@ type State struct {
 	// The controllers selfsigned, servers, table, guard and extrakind write these.
 
 	// Certificates has a result for each injection with a selfSigned source.
-	Certificates Table[Key, Certificate]
+	Certificates Observable[Key, Certificate]
 	// Servers has the latest probe of each address that a served slot calls.
 	Servers Map[target.Address, *verify.Servers]
 	// Probed has each injection for which a probe is news, or which waits for one.
 	Probed Topic[Key]
 	// Saved tells how far each injection is in the stored InjectionTable.
-	Saved Table[Key, Saved]
+	Saved Observable[Key, Saved]
 	// Guards has a result for each kind that has a marked slot.
-	Guards Table[*target.Kind, Guard]
+	Guards Observable[*target.Kind, Guard]
 	// Watches has the state of each optional kind.
-	Watches Table[*target.Kind, Watch]
+	Watches Observable[*target.Kind, Watch]
 
 	// The controllers policies and status write these.
 
 	// PolicyChanges tells that the API server may now act on other admission policies.
 	PolicyChanges Topic[struct{}]
 	// Verdicts has those on the servers of each annotation, which has no status.
-	Verdicts Table[Key, []v1alpha1.ServerStatus]
+	Verdicts Observable[Key, []v1alpha1.ServerStatus]
 
 	// The controller storedversions writes this.
 
 	// OldVersions has a finding for each CRD with an old stored version that an injection selects, or did.
-	OldVersions Table[target.Ref, *conversion.Finding]
+	OldVersions Observable[target.Ref, *conversion.Finding]
 
 	// The controller migration writes these.
 
 	// MigrationFailures says of a CRD why its last migration failed.
-	MigrationFailures Table[target.Ref, string]
+	MigrationFailures Observable[target.Ref, string]
 	// Repaired has each deployer whose objects can be applied again.
 	Repaired Topic[Repair]
 

@@ -126,7 +126,7 @@ func (s *Store) Assignments(in *Injection) iter.Seq[Assignment] {
 				continue
 			}
 			a := in.Assign(view)
-			concerned := !a.Empty() || a.Withheld || len(a.Left) > 0
+			concerned := !a.Empty() || a.Withheld || len(a.Unserved) > 0
 			if concerned && !yield(a) {
 				return
 			}

@@ -1,4 +1,4 @@
-// Package verify judges serving certificates as the API server would. All of it is pure.
+// Package verify checks serving certificates as the API server would. All of it is pure.
 package verify
 
 import (

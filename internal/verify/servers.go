@@ -17,8 +17,8 @@ type Servers struct {
 	Absence string
 	// Silence is why there are no answers, or not one for each endpoint.
 	Silence string
-	// Mute has the endpoints that were asked in vain.
-	Mute []string
+	// Unreachable has the endpoints that were asked in vain.
+	Unreachable []string
 	// Earlier has the last answers of the endpoints that are silent now.
 	Earlier Answers
 	// Unready is set if an endpoint that was not asked may come back as it was.
@@ -56,7 +56,7 @@ func (s *Servers) Remember(last *Servers) {
 			s.Closed[from] = since
 		}
 	}
-	counts := func(from string) bool { return s.Empty() || slices.Contains(s.Mute, from) }
+	counts := func(from string) bool { return s.Empty() || slices.Contains(s.Unreachable, from) }
 	for _, chain := range slices.Concat(last.Chains, last.Earlier.Chains) {
 		if counts(chain.From) {
 			chain.seen = cmp.Or(chain.seen, last.Began)
@@ -115,5 +115,5 @@ func (s *Servers) SameAs(earlier *Servers) bool {
 	}
 	return earlier != nil && s.Silence == earlier.Silence && s.Absence == earlier.Absence &&
 		s.Unready == earlier.Unready && s.Caveat == earlier.Caveat && s.NextChange().Equal(earlier.NextChange()) &&
-		slices.Equal(s.Mute, earlier.Mute) && slices.Equal(s.Refusals, earlier.Refusals) && slices.EqualFunc(s.Chains, earlier.Chains, sameChain)
+		slices.Equal(s.Unreachable, earlier.Unreachable) && slices.Equal(s.Refusals, earlier.Refusals) && slices.EqualFunc(s.Chains, earlier.Chains, sameChain)
 }

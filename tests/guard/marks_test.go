@@ -76,7 +76,7 @@ func TestOnlyTheFlagGuardsAMark(t *testing.T) {
 
 func TestASlotIsNotKeptOnceItsCAInjectionLetsGo(t *testing.T) {
 	t.Parallel()
-	for name, letGo := range map[string]func(*kit.Scenario){
+	for name, release := range map[string]func(*kit.Scenario){
 		"Yield":      func(s *kit.Scenario) { s.Deploy(s.Injection("fieldOwnership: {onConflict: Yield}")) },
 		"suspended":  func(s *kit.Scenario) { s.Deploy(s.Injection("suspend: true")) },
 		"deselected": func(s *kit.Scenario) { s.Deploy(s.Injection("targets: [{service: another}]")) },
@@ -87,10 +87,10 @@ func TestASlotIsNotKeptOnceItsCAInjectionLetsGo(t *testing.T) {
 				s, theirs := newScenario(t), testcert.NewCA("theirs").PEM()
 				controller := guarded(s, kit.Docs(s.Target(target.CRD), s.Target(target.Validating)))
 				if when == "by watch" {
-					letGo(s)
+					release(s)
 				} else {
 					controller.Kill()
-					letGo(s)
+					release(s)
 					s.Run("--guard")
 				}
 

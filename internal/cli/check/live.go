@@ -18,48 +18,48 @@ import (
 	"cagraft.dev/cagraft/internal/text"
 )
 
-// trial is a target before and after the dry run of its manifest. Either is nil if there is none.
-type trial struct {
+// dryRun is a target before and after the dry run of its manifest. Either is nil if there is none.
+type dryRun struct {
 	live, merged *target.Target
 	// deployer is empty if that cannot be told.
 	deployer string
 }
 
 // skips reports whether the deployer would not apply the manifest.
-func (tried trial) skips(m manifest.Target) bool {
-	exempt := m.Ignored() || tried.live != nil && (tried.live.Ignored() || m.OnlyCreated())
-	return exempt && tried.deployer == ownership.KustomizeManager
+func (result dryRun) skips(m manifest.Target) bool {
+	exempt := m.Ignored() || result.live != nil && (result.live.Ignored() || m.OnlyCreated())
+	return exempt && result.deployer == ownership.KustomizeManager
 }
 
-// try reports what the cluster would refuse of a manifest, or keep in spite of it.
-func (r *run) try(ctx context.Context, m manifest.Target) (tried trial, reachable bool) {
+// dryRun reports what the cluster would refuse of a manifest, or keep in spite of it.
+func (r *run) dryRun(ctx context.Context, m manifest.Target) (result dryRun, reachable bool) {
 	if version := m.Object.GroupVersionKind().Version; m.Kind.Optional && version != m.Kind.Resource.Version {
 		r.fail("%s was not tried; give --extra-kind the version of its manifest, %s", m.Ref(), version)
-		return tried, true
+		return result, true
 	}
 	var err error
-	tried.live, err = target.Get(ctx, r.Client, m.Ref())
+	result.live, err = target.Get(ctx, r.Client, m.Ref())
 	switch {
 	case disconnected(err) && m.Name != "":
 		r.fail("the check stopped at %s; see to the connection and the credentials: %v", m.Ref(), err)
-		return tried, false
+		return result, false
 	case client.IgnoreNotFound(err) != nil:
 		r.fail("%s was not tried: %v", m.Ref(), err)
-		return tried, true
+		return result, true
 	}
-	t := cmp.Or(tried.live, m.Target)
+	t := cmp.Or(result.live, m.Target)
 	if m.Forced() {
 		t = t.AsForced()
 	}
 	deployer, err := r.deployerOf(t)
 	if err != nil {
 		r.fail("%s was not tried: %v", m.Ref(), err)
-		return tried, true
+		return result, true
 	}
 
-	tried.deployer = deployer
-	if tried.skips(m) {
-		return tried, true
+	result.deployer = deployer
+	if result.skips(m) {
+		return result, true
 	}
 	m = asDeployed(m, deployer)
 
@@ -68,7 +68,7 @@ func (r *run) try(ctx context.Context, m manifest.Target) (tried trial, reachabl
 	blockers := slices.DeleteFunc(r.blockers(t), func(b blocker) bool {
 		return !slices.ContainsFunc(dropped, func(s target.Slot) bool { return s.Name == b.slot.Name })
 	})
-	tried.merged, err = r.Manager.DryRun(ctx, deployer, m.Kind, m.Object, tried.live)
+	result.merged, err = r.Manager.DryRun(ctx, deployer, m.Kind, m.Object, result.live)
 	switch {
 	case isRejection(err):
 		r.reportRejection(ctx, t, deployer, err, blockers, len(dropped) > 0)
@@ -77,9 +77,9 @@ func (r *run) try(ctx context.Context, m manifest.Target) (tried trial, reachabl
 	case err != nil:
 		r.fail("%s was not tried: %v", m.Ref(), err)
 	default:
-		r.reportLossyDrop(ctx, m, tried.live)
+		r.reportLossyDrop(ctx, m, result.live)
 		for _, slot := range dropped {
-			if _, stays := tried.merged.Slot(slot.Name); stays {
+			if _, stays := result.merged.Slot(slot.Name); stays {
 				f := finding(t, slot, Blocks, LeftInPlace, remark{text: "the manifest drops this slot, but the apply of " + deployer +
 					" would leave it in place, since another manager has it; run 'cagraft check --fix' before you deploy it"})
 				f.Manager = text.List(managersOf(slices.DeleteFunc(slices.Clone(blockers), func(b blocker) bool { return b.slot.Name != slot.Name })))
@@ -87,7 +87,7 @@ func (r *run) try(ctx context.Context, m manifest.Target) (tried trial, reachabl
 			}
 		}
 	}
-	return tried, true
+	return result, true
 }
 
 func managersOf(blockers []blocker) []string {

@@ -37,20 +37,20 @@ func (c Checker) RunOn(ctx context.Context, manifests *manifest.Set) Report {
 			r.checkKey(m.Target, injectors)
 			continue
 		}
-		tried := trial{deployer: r.likelyDeployer(m)}
+		result := dryRun{deployer: r.likelyDeployer(m)}
 		if c.Client != nil {
 			r.Progress("Trying " + text.Line(m.Ref().String(), 60))
 			var reachable bool
-			tried, reachable = r.try(ctx, m)
+			result, reachable = r.dryRun(ctx, m)
 			if !reachable {
 				break
 			}
 		}
-		if tried.skips(m) {
+		if result.skips(m) {
 			r.note("%s is not applied, as its annotations ask of Flux", m.Ref())
 			continue
 		}
-		r.checkManifest(ctx, asDeployed(m, tried.deployer).Target, injectors, tried)
+		r.checkManifest(ctx, asDeployed(m, result.deployer).Target, injectors, result)
 		r.report.Findings = append(r.report.Findings, slices.Concat(r.referenceFindings(ctx, m.Target), r.lockoutFindings(ctx, m.Target, m.Object))...)
 	}
 	if unrendered := manifests.Unrendered(); unrendered != "" && r.report.Checked == 0 {
@@ -95,7 +95,7 @@ func selected(injectors *selector.Index[*state.Injection], t *target.Target, slo
 	return injects, covers
 }
 
-func (r *run) checkManifest(ctx context.Context, t *target.Target, injectors *selector.Index[*state.Injection], tried trial) {
+func (r *run) checkManifest(ctx context.Context, t *target.Target, injectors *selector.Index[*state.Injection], result dryRun) {
 	warn := func(slot target.Slot, problem Problem, format string, args ...any) {
 		r.report.Findings = append(r.report.Findings, finding(t, slot, Warning, problem, remark{text: fmt.Sprintf(format, args...)}))
 	}
@@ -104,7 +104,7 @@ func (r *run) checkManifest(ctx context.Context, t *target.Target, injectors *se
 	for _, slot := range t.Slots {
 		injects, covered := selected(injectors, t, slot)
 		injected := annotated || injects
-		before, after := valueOf(tried.live, slot), valueOf(tried.merged, slot)
+		before, after := valueOf(result.live, slot), valueOf(result.merged, slot)
 		usesSystemRoots := !slot.NeedsBundle() && slot.Value() == "" && !injected && before == ""
 		switch {
 		case !slot.HasField, usesSystemRoots:

@@ -52,7 +52,7 @@ func (c *Cluster) Diagnose(ctx context.Context, t *target.Target, slot target.Sl
 		}
 	}
 	if prober != nil {
-		d.judge(prober)
+		d.verify(prober)
 	}
 
 	found := c.find(ctx, slot.Address)
@@ -79,8 +79,8 @@ func (c *Cluster) absence(installation string) string {
 	return c.Installations.Absence(installation)
 }
 
-// judge takes the stored verdict, if the controller runs, unless the slot shows that it is out of date.
-func (d *Diagnosis) judge(in *Injector) {
+// verify takes the stored verdict, if the controller runs, unless the slot shows that it is out of date.
+func (d *Diagnosis) verify(in *Injector) {
 	silence, status := "no controller has a current verdict", in.Object.Status
 	i := slices.IndexFunc(status.Servers, func(s v1alpha1.ServerStatus) bool { return s.Address == d.HostPort() })
 	if d.Absence == "" && i >= 0 && status.ObservedGeneration == in.Object.Generation {
@@ -102,8 +102,8 @@ func (d *Diagnosis) judge(in *Injector) {
 		}
 	}
 	// Other slots are unknown here, so a certificate for another name raises no alarm.
-	judge := verify.Judge{Stored: in.loaded.Serving, Names: 2, Now: time.Now()}
-	d.Verdict = judge.Verdict(d.Slot, &verify.Servers{Silence: silence})
+	verifier := verify.Verifier{Stored: in.loaded.Serving, Names: 2, Now: time.Now()}
+	d.Verdict = verifier.Verdict(d.Slot, &verify.Servers{Silence: silence})
 	if !d.Verdict.Fails() {
 		d.Verdict.Reason = v1alpha1.NoEvidenceReason // the server may have any other certificate
 	}

@@ -36,7 +36,7 @@ func TestAStoredVerdictCountsOnlyWhileItIsCurrent(t *testing.T) {
 		for absence, want := range map[string]string{"": test.want, "cagraft does not run": unknown} {
 			d := Diagnosis{Target: hooks, Slot: hooks.Slots[0], Absence: absence}
 			d.Trusted, _ = bundle.Trusted(test.holds)
-			d.judge(in)
+			d.verify(in)
 			NewWithT(t).Expect(d.Verdict.Reason).To(Equal(want), name)
 		}
 	}

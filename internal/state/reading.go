@@ -18,8 +18,8 @@ import (
 // still write the previous bundle.
 const replicaLag = 2 * time.Second
 
-// Bundle is a resolved bundle: one reading of an injection's sources.
-type Bundle struct {
+// Reading is the result of reading an injection's sources once.
+type Reading struct {
 	Version Version
 	// Request is the reconcile request that this reading answers.
 	Request string
@@ -49,7 +49,7 @@ type Bundle struct {
 }
 
 // For returns the bundle if it is that of the injection's generation, or else nil.
-func (b *Bundle) For(in *Injection) *Bundle {
+func (b *Reading) For(in *Injection) *Reading {
 	if b == nil || b.Version != in.Version {
 		return nil
 	}
@@ -57,39 +57,39 @@ func (b *Bundle) For(in *Injection) *Bundle {
 }
 
 // Unread reports whether the sources may be fine, but could not be read.
-func (b *Bundle) Unread() bool { return b.Err != nil && b.Err.Unread }
+func (b *Reading) Unread() bool { return b.Err != nil && b.Err.Unread }
 
 // Predates reports whether the target's values need a later reading, since they
 // may come from a replica that knows a newer bundle.
-func (b *Bundle) Predates(ref target.Ref, store *Store) bool {
+func (b *Reading) Predates(ref target.Ref, store *Store) bool {
 	return store.ChangedSince(ref, b.Sequence)
 }
 
 // Adopted reports whether this reading knew that the injection may write the slot.
-func (b *Bundle) Adopted(t *target.Target, slot target.Slot) bool {
+func (b *Reading) Adopted(t *target.Target, slot target.Slot) bool {
 	return b.Known.Has(rotation.Slot{Target: t, Slot: slot})
 }
 
 // Precedes reports whether a probe, which may be nil, began after the sources last changed.
-func (b *Bundle) Precedes(servers *verify.Servers) bool {
+func (b *Reading) Precedes(servers *verify.Servers) bool {
 	return servers != nil && !servers.Began.Before(b.Changed)
 }
 
 // RecentlyChanged reports whether a replica whose reading or clock is a moment
 // off could want another bundle now.
-func (b *Bundle) RecentlyChanged(now time.Time) bool {
+func (b *Reading) RecentlyChanged(now time.Time) bool {
 	deadline := b.State.Deadline(now)
 	return now.Sub(b.Changed) < replicaLag || !deadline.IsZero() && deadline.Sub(now) < replicaLag
 }
 
 // Epoch is that of the drift on a target under this bundle.
-func (b *Bundle) Epoch(t *target.Target) drift.Epoch {
+func (b *Reading) Epoch(t *target.Target) drift.Epoch {
 	return drift.Epoch{Injection: b.Version.UID, Generation: b.Version.Generation, Request: b.Request, Target: t.UID}
 }
 
 // Ownership is the injection's, except that while its sources give nothing it
 // takes nothing from the old injector either.
-func (b *Bundle) Ownership(in *Injection) v1alpha1.FieldOwnership {
+func (b *Reading) Ownership(in *Injection) v1alpha1.FieldOwnership {
 	if b.State.Bundle().Empty() && (!in.Sourceless || b.Err != nil) {
 		return v1alpha1.FieldOwnership{}
 	}

@@ -70,7 +70,7 @@ func TestTheWorstEndpointDecides(t *testing.T) {
 			&Servers{Began: good.NotBefore.Add(-time.Second), Answers: serving(good).Answers}, v1alpha1.ServersTrustedReason, "is trusted",
 		},
 	} {
-		verdict := Judge{Now: time.Now()}.Verdict(slotWith(ca.PEM()), test.servers)
+		verdict := Verifier{Now: time.Now()}.Verdict(slotWith(ca.PEM()), test.servers)
 		NewWithT(t).Expect(verdict).To(And(HaveField("Reason", test.reason), HaveField("Message", ContainSubstring(test.message))), name)
 	}
 }
@@ -91,27 +91,27 @@ func TestAStoredCertificateCountsOnlyAgainstTheSlotThatItWasMeantFor(t *testing.
 		"another slot calls its name":   {[]testcert.Cert{stranger}, 1, []string{hook, "stranger"}, v1alpha1.NoEvidenceReason},
 		"the injection has two servers": {[]testcert.Cert{stranger}, 2, nil, v1alpha1.NoEvidenceReason},
 	} {
-		judge := Judge{Names: test.names, Called: slices.Values(test.called), Now: time.Now()}
+		verifier := Verifier{Names: test.names, Called: slices.Values(test.called), Now: time.Now()}
 		for _, c := range test.stored {
-			judge.Stored = append(judge.Stored, chain("Secret", c))
+			verifier.Stored = append(verifier.Stored, chain("Secret", c))
 		}
-		NewWithT(t).Expect(judge.Verdict(slotWith(ca.PEM()), &Servers{Silence: "probes are off"}).Reason).To(Equal(test.want), name)
+		NewWithT(t).Expect(verifier.Verdict(slotWith(ca.PEM()), &Servers{Silence: "probes are off"}).Reason).To(Equal(test.want), name)
 	}
 }
 
 func TestOnlyAURLWithoutABundleIsLeftToTheSystemRoots(t *testing.T) {
-	g, judge := NewWithT(t), Judge{Now: time.Now()}
+	g, verifier := NewWithT(t), Verifier{Now: time.Now()}
 	url := testtarget.Parse("kind: ValidatingWebhookConfiguration\nwebhooks: [{name: a, clientConfig: {url: 'https://example.com'}}]").Slots[0]
 
-	g.Expect(judge.Verdict(url, serving(ca.Issue("example.com"))).Reason).To(Equal(v1alpha1.NoEvidenceReason))
-	g.Expect(judge.Verdict(slotWith(""), serving(ca.Issue(hook))).Reason).To(Equal(v1alpha1.UnknownAuthorityReason))
+	g.Expect(verifier.Verdict(url, serving(ca.Issue("example.com"))).Reason).To(Equal(v1alpha1.NoEvidenceReason))
+	g.Expect(verifier.Verdict(slotWith(""), serving(ca.Issue(hook))).Reason).To(Equal(v1alpha1.UnknownAuthorityReason))
 }
 
 func TestWhoNeedsAnEarlierCA(t *testing.T) {
 	current, _ := bundle.Trusted(ca.PEM())
 	earlier, _ := bundle.Trusted(other.PEM())
 	fingerprint := bundle.Fingerprint(other.Certificate)
-	judge := Judge{Stored: []Chain{chain("Secret", other.Issue(hook))}, Now: time.Now()}
+	verifier := Verifier{Stored: []Chain{chain("Secret", other.Issue(hook))}, Now: time.Now()}
 	for name, test := range map[string]struct {
 		servers *Servers
 		want    map[string]string
@@ -121,7 +121,7 @@ func TestWhoNeedsAnEarlierCA(t *testing.T) {
 		"its calls fail with it too":  {serving(other.Issue("wrong")), map[string]string{}},
 		"the Secret stands in for it": {serving(), map[string]string{fingerprint: "Secret"}},
 	} {
-		NewWithT(t).Expect(judge.Needs(slotWith(ca.PEM()), test.servers, current, earlier)).To(Equal(test.want), name)
+		NewWithT(t).Expect(verifier.Needs(slotWith(ca.PEM()), test.servers, current, earlier)).To(Equal(test.want), name)
 	}
 }
 
@@ -160,14 +160,14 @@ func TestTheRemedyFitsTheCause(t *testing.T) {
 		{ca, []testcert.Cert{ca.IssueOdd(func(c *x509.Certificate) { c.Subject.CommonName, c.IPAddresses = hook, nil })}, "for no name", "subject alternative name"},
 	} {
 		servers := &Servers{Began: time.Now(), Answers: Answers{Chains: []Chain{chain("endpoint", test.served...)}}}
-		NewWithT(t).Expect(Judge{}.Verdict(slotWith(test.root.PEM()), servers).Message).To(MatchRegexp(test.cause + ".*" + test.remedy))
+		NewWithT(t).Expect(Verifier{}.Verdict(slotWith(test.root.PEM()), servers).Message).To(MatchRegexp(test.cause + ".*" + test.remedy))
 	}
 }
 
 func TestSilenceMendsNothing(t *testing.T) {
 	wrong, good := other.Issue(hook), ca.Issue(hook)
-	mute := func(servers *Servers, endpoints ...string) *Servers {
-		servers.Mute = endpoints
+	unreachable := func(servers *Servers, endpoints ...string) *Servers {
+		servers.Unreachable = endpoints
 		return servers
 	}
 	refusing := func() *Servers { return &Servers{Answers: Answers{Refusals: []Refusal{{"endpoint 0", "speaks HTTP"}}}} }
@@ -178,7 +178,7 @@ func TestSilenceMendsNothing(t *testing.T) {
 		"a wrong one falls silent":       {[]*Servers{serving(wrong), serving(), serving()}, v1alpha1.UnknownAuthorityReason},
 		"one that refuses does":          {[]*Servers{refusing(), serving()}, v1alpha1.HandshakeFailedReason},
 		"its successor never answers":    {[]*Servers{serving(wrong), {Absence: "no pod"}, serving()}, v1alpha1.UnknownAuthorityReason},
-		"it is silent beside a good one": {[]*Servers{serving(good, wrong), mute(serving(good), "endpoint 1")}, v1alpha1.UnknownAuthorityReason},
+		"it is silent beside a good one": {[]*Servers{serving(good, wrong), unreachable(serving(good), "endpoint 1")}, v1alpha1.UnknownAuthorityReason},
 		"it has gone beside a good one":  {[]*Servers{serving(good, wrong), serving(good)}, v1alpha1.ServersTrustedReason},
 		"it was mended before":           {[]*Servers{serving(wrong), serving(good), serving()}, v1alpha1.CertificateTrustedReason},
 		"none has ever answered":         {[]*Servers{{Absence: "no pod"}, serving()}, v1alpha1.CertificateTrustedReason},
@@ -188,7 +188,7 @@ func TestSilenceMendsNothing(t *testing.T) {
 			probe.Remember(last)
 			last = probe
 		}
-		judge := Judge{Stored: []Chain{chain("Secret", good)}, Now: time.Now()}
-		NewWithT(t).Expect(judge.Verdict(slotWith(ca.PEM()), last).Reason).To(Equal(test.want), name)
+		verifier := Verifier{Stored: []Chain{chain("Secret", good)}, Now: time.Now()}
+		NewWithT(t).Expect(verifier.Verdict(slotWith(ca.PEM()), last).Reason).To(Equal(test.want), name)
 	}
 }

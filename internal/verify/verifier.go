@@ -18,8 +18,8 @@ import (
 // ComingFailure begins the Warning of a verdict.
 const ComingFailure = "Calls will fail if the server loads the certificate in the sources"
 
-// Judge has what is known of one injection's servers without a probe.
-type Judge struct {
+// Verifier has what is known of one injection's servers without a probe.
+type Verifier struct {
 	// Stored has the tls.crt beside each source's CA.
 	Stored []Chain
 	// Names counts the server names that the injection's slots call.
@@ -45,7 +45,7 @@ func verify(slot target.Slot, chains []Chain, at time.Time, bundles ...string) [
 	roots := bundle.Pool(bundles...)
 	paths := make([]path, len(chains))
 	for i, chain := range chains {
-		// A served chain is judged at the time of its probe, since a server may have renewed what has expired since.
+		// A served chain is verified at the time of its probe, since a server may have renewed what has expired since.
 		at := cmp.Or(chain.seen, at)
 		verified, err := chain.verify(roots, slot.ServerName(), at)
 		paths[i] = path{Chain: chain, at: at, err: err}
@@ -57,7 +57,7 @@ func verify(slot target.Slot, chains []Chain, at time.Time, bundles ...string) [
 }
 
 // Verdict holds the best evidence against a slot's bundle.
-func (j Judge) Verdict(slot target.Slot, servers *Servers) Verdict {
+func (vf Verifier) Verdict(slot target.Slot, servers *Servers) Verdict {
 	switch {
 	case slot.ServerName() == "":
 		return Verdict{Reason: v1alpha1.NoEvidenceReason, Message: servers.Silence}
@@ -67,7 +67,7 @@ func (j Judge) Verdict(slot target.Slot, servers *Servers) Verdict {
 		return Verdict{Reason: v1alpha1.NoEvidenceReason, Message: "it has no caBundle, so the API server's own roots decide"}
 	}
 
-	stored, remedy := verify(slot, j.Stored, j.Now, slot.Value()), ""
+	stored, remedy := verify(slot, vf.Stored, vf.Now, slot.Value()), ""
 	if i := slices.IndexFunc(stored, func(p path) bool { return p.err == nil }); i >= 0 {
 		remedy = stored[i].From + " already has one that is trusted, so restart the server if it does not load that"
 	}
@@ -79,7 +79,7 @@ func (j Judge) Verdict(slot target.Slot, servers *Servers) Verdict {
 		earlier.Message += ". It has not answered since"
 		return earlier
 	case servers.Empty():
-		return j.fromStored(slot, stored, servers.Silence)
+		return vf.fromStored(slot, stored, servers.Silence)
 	case len(servers.refusing()) > 0:
 		present.Reason = v1alpha1.EndpointRefusesReason
 		present.Message = text.List(servers.refusing()) + " refuses connections while another answers; see that the Service selects only pods that listen on that port"
@@ -90,11 +90,11 @@ func (j Judge) Verdict(slot target.Slot, servers *Servers) Verdict {
 	if servers.Silence != "" {
 		present.Message += ", but " + servers.Silence
 	}
-	if caveat := cmp.Or(servers.Caveat, j.lackingName(servers)); caveat != "" {
+	if caveat := cmp.Or(servers.Caveat, vf.lackingName(servers)); caveat != "" {
 		present.Reason = v1alpha1.NoEvidenceReason
 		present.Message += ", but " + caveat
 	}
-	if coming := j.fromStored(slot, stored, ""); coming.Fails() && servers.Lag(j.Stored) {
+	if coming := vf.fromStored(slot, stored, ""); coming.Fails() && servers.Lag(vf.Stored) {
 		present.Warning = ComingFailure + ", since " + coming.Message
 		present.Message += ". " + present.Warning
 	}
@@ -102,8 +102,8 @@ func (j Judge) Verdict(slot target.Slot, servers *Servers) Verdict {
 }
 
 // lackingName says so while a server's certificate lacks a listed name, to which a slot may be about to move.
-func (j Judge) lackingName(servers *Servers) string {
-	for _, name := range j.Listed {
+func (vf Verifier) lackingName(servers *Servers) string {
+	for _, name := range vf.Listed {
 		// A server may have a certificate from another source.
 		lacksIt := func(c Chain) bool {
 			return issuer.IsOurs(c.leaf()) && !c.isFor(name) && !slices.Contains(c.leaf().DNSNames, name)
@@ -134,7 +134,7 @@ func (a Answers) verdict(slot target.Slot, at time.Time, remedy string) (worst V
 }
 
 // fromStored takes the best of the certificates, since it cannot tell which one is served.
-func (j Judge) fromStored(slot target.Slot, paths []path, silence string) Verdict {
+func (vf Verifier) fromStored(slot target.Slot, paths []path, silence string) Verdict {
 	var verdicts []Verdict
 	for _, p := range paths {
 		v := p.verdict(slot.ServerName(), "holds", "")
@@ -142,7 +142,7 @@ func (j Judge) fromStored(slot target.Slot, paths []path, silence string) Verdic
 			v.Reason, v.Message = v1alpha1.CertificateTrustedReason, v.Message+"; no server was seen, since "+silence
 			return v
 		}
-		if j.isMeantFor(slot, p.Chain) {
+		if vf.isMeantFor(slot, p.Chain) {
 			verdicts = append(verdicts, v)
 		}
 	}
@@ -154,7 +154,7 @@ func (j Judge) fromStored(slot target.Slot, paths []path, silence string) Verdic
 }
 
 // isMeantFor reports whether a tls.crt can count against the slot.
-func (j Judge) isMeantFor(slot target.Slot, chain Chain) bool {
+func (vf Verifier) isMeantFor(slot target.Slot, chain Chain) bool {
 	leaf := chain.leaf()
 	trusted, _ := bundle.Trusted(slot.Value())
 	serves := len(leaf.ExtKeyUsage) == 0 || slices.Contains(leaf.ExtKeyUsage, x509.ExtKeyUsageServerAuth) || slices.Contains(leaf.ExtKeyUsage, x509.ExtKeyUsageAny)
@@ -163,10 +163,10 @@ func (j Judge) isMeantFor(slot target.Slot, chain Chain) bool {
 		return false
 	case chain.isFor(slot.ServerName()):
 		return true
-	case j.Names > 1:
+	case vf.Names > 1:
 		return false // it cannot be told for which of them it was meant
 	}
-	for name := range j.Called {
+	for name := range vf.Called {
 		if chain.isFor(name) {
 			return false
 		}
@@ -176,11 +176,11 @@ func (j Judge) isMeantFor(slot target.Slot, chain Chain) bool {
 
 // Needs returns, by fingerprint, the CAs without which the slot's calls would
 // fail although the current ones stay, and who needs each: the address or a Secret.
-func (j Judge) Needs(slot target.Slot, servers *Servers, current, earlier bundle.Bundle) map[string]string {
+func (vf Verifier) Needs(slot target.Slot, servers *Servers, current, earlier bundle.Bundle) map[string]string {
 	needs := map[string]string{}
 	chains, at := servers.Chains, servers.Began
 	if len(chains) == 0 {
-		chains, at = j.Stored, j.Now
+		chains, at = vf.Stored, vf.Now
 	}
 	for _, p := range verify(slot, chains, at, current.PEM(), earlier.PEM(), slot.Value()) {
 		if slices.ContainsFunc(p.roots, current.Has) {

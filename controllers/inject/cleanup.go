@@ -19,41 +19,41 @@ import (
 // probeAgainAfter is how often a URL is probed to which a slot has moved, until its server answers.
 const probeAgainAfter = 10 * time.Second
 
-// leave settles the marks of a target that no injection has written just now. It returns when to come back, if ever.
-func (r *Reconciler) leave(ctx context.Context, ref target.Ref) (again time.Time, err error) {
-	leftovers := slot.Leftovers{
+// cleanUp settles the marks of a target that no injection has written just now. It returns when to come back, if ever.
+func (r *Reconciler) cleanUp(ctx context.Context, ref target.Ref) (again time.Time, err error) {
+	cleanup := slot.Cleanup{
 		Self: r.State.Installation, View: r.State.View(ref), Injection: r.State.Get, Verdicts: map[target.Call]slot.Verdict{},
-		HasRead: func(in *state.Injection) bool { return r.State.Bundles.Get(in.Key).For(in) != nil },
+		HasRead: func(in *state.Injection) bool { return r.State.Readings.Get(in.Key).For(in) != nil },
 	}
-	if leftovers.Target == nil {
+	if cleanup.Target == nil {
 		return again, nil
 	}
-	for _, s := range leftovers.AtURLs() {
-		if _, probed := leftovers.Verdicts[s.Call()]; !probed {
-			leftovers.Verdicts[s.Call()] = r.verdict(ctx, s)
+	for _, s := range cleanup.AtURLs() {
+		if _, probed := cleanup.Verdicts[s.Call()]; !probed {
+			cleanup.Verdicts[s.Call()] = r.verdict(ctx, s)
 		}
 	}
 
 	// The same commit may have brought a CAInjection for a slot while the probes ran.
 	for sync := r.Manager.Begin(); ; {
-		leftovers.View = r.State.View(ref)
-		if leftovers.Target == nil {
+		cleanup.View = r.State.View(ref)
+		if cleanup.Target == nil {
 			return again, nil
 		}
-		plan := leftovers.Decide()
+		plan := cleanup.Decide()
 		if plan.Done() {
 			break
 		}
-		latest, taken, err := sync.Step(ctx, leftovers.Target, plan)
+		latest, taken, err := sync.Step(ctx, cleanup.Target, plan)
 		r.State.Replied(latest)
 		if latest == nil || err != nil {
 			return again, err
 		}
 		if taken {
-			r.tell(ctx, leftovers, plan)
+			r.tell(ctx, cleanup, plan)
 		}
 	}
-	if len(leftovers.AtURLs()) > 0 {
+	if len(cleanup.AtURLs()) > 0 {
 		again = r.Clock.Now().Add(probeAgainAfter)
 	}
 	return again, nil
@@ -64,16 +64,16 @@ func (r *Reconciler) verdict(ctx context.Context, s target.Slot) slot.Verdict {
 	servers, retry := r.Probe(ctx, s.Address, r.Clock.Now())
 	neverAnswers := servers.Empty() && !retry
 	switch {
-	case verify.Judge{}.Verdict(s, servers).Reason == v1alpha1.UnknownAuthorityReason, neverAnswers && s.Moved():
+	case verify.Verifier{}.Verdict(s, servers).Reason == v1alpha1.UnknownAuthorityReason, neverAnswers && s.Moved():
 		return slot.Unneeded
 	case len(servers.Chains) > 0, neverAnswers:
 		return slot.Needed
 	}
-	return slot.Silent
+	return slot.Unreachable
 }
 
 // tell reports what a plan has done to the slots that had moved to a URL.
-func (r *Reconciler) tell(ctx context.Context, leftovers slot.Leftovers, plan ssa.Plan) {
+func (r *Reconciler) tell(ctx context.Context, cleanup slot.Cleanup, plan ssa.Plan) {
 	for _, d := range plan {
 		var event kube.Event
 		switch {
@@ -88,7 +88,7 @@ func (r *Reconciler) tell(ctx context.Context, leftovers slot.Leftovers, plan ss
 			continue
 		}
 		if key := state.ParseKey(d.Slot.Mark.InjectedBy); r.State.Get(key) != nil {
-			r.State.Events.Add(key, event, leftovers.Target.NameOf(d.Slot))
+			r.State.Events.Add(key, event, cleanup.Target.NameOf(d.Slot))
 		}
 	}
 }

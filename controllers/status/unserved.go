@@ -12,10 +12,10 @@ import (
 	"cagraft.dev/cagraft/internal/text"
 )
 
-// left names the slots that have an injection's mark, and that nothing serves.
-type left struct {
-	// strays have moved to the services.
-	strays   []string
+// unserved names the slots that have an injection's mark, and that nothing serves.
+type unserved struct {
+	// moved have moved to the services.
+	moved    []string
 	services sets.Set[string]
 	// waiting have moved to a URL whose server has not answered.
 	waiting []string
@@ -23,31 +23,31 @@ type left struct {
 	withdrawn []string
 }
 
-// addLeft also has the calls of the strays judged, unless their server is another tenant's.
-func (s snapshot) addLeft(sum *summary, a state.Assignment) {
-	for _, stray := range a.Strays() {
-		sum.left.strays = append(sum.left.strays, a.Target.NameOf(stray))
-		sum.left.services.Insert(stray.Service.String())
-		if s.injection.Selector.Tenant.MayWrite(a.Target, stray) {
-			sum.Calls = append(sum.Calls, Call{Target: a.Target, Slot: stray})
+// addUnserved also has the calls of the moved slots verified, unless their server is another tenant's.
+func (s snapshot) addUnserved(sum *summary, a state.Assignment) {
+	for _, slot := range a.Moved() {
+		sum.unserved.moved = append(sum.unserved.moved, a.Target.NameOf(slot))
+		sum.unserved.services.Insert(slot.Service.String())
+		if s.injection.Selector.Tenant.MayWrite(a.Target, slot) {
+			sum.Calls = append(sum.Calls, Call{Target: a.Target, Slot: slot})
 		}
 	}
-	current := s.bundle.State.Bundle()
-	for _, slot := range a.Left {
+	current := s.reading.State.Bundle()
+	for _, slot := range a.Unserved {
 		if !slot.Intact() {
 			continue
 		}
 		if slot.Moved() && slot.Host != "" && len(slot.Claimants()) == 0 {
-			sum.left.waiting = append(sum.left.waiting, a.Target.NameOf(slot))
+			sum.unserved.waiting = append(sum.unserved.waiting, a.Target.NameOf(slot))
 		}
 		held, _ := bundle.Trusted(slot.Value())
-		if s.bundle.State.WithdrawsAtOnce() && !current.Empty() && !current.Includes(held) {
-			sum.left.withdrawn = append(sum.left.withdrawn, a.Target.NameOf(slot))
+		if s.reading.State.WithdrawsAtOnce() && !current.Empty() && !current.Includes(held) {
+			sum.unserved.withdrawn = append(sum.unserved.withdrawn, a.Target.NameOf(slot))
 		}
 	}
 }
 
-func (l left) warnings() (warnings []string) {
+func (l unserved) warnings() (warnings []string) {
 	add := func(names []string, format string) {
 		if len(names) > 0 {
 			slices.Sort(names)
@@ -56,7 +56,7 @@ func (l left) warnings() (warnings []string) {
 	}
 	add(l.withdrawn, "a withdrawn CA is still trusted by %s that it no longer serves; select that again, or replace the caBundle")
 	services := strings.ReplaceAll(text.List(sets.List(l.services)), "%", "%%")
-	add(l.strays, "nothing keeps up the bundle of %s that moved to Service "+services+"; select that in spec.targets, or in a CAInjection of its namespace")
+	add(l.moved, "nothing keeps up the bundle of %s that moved to Service "+services+"; select that in spec.targets, or in a CAInjection of its namespace")
 	add(l.waiting, "the bundle stays in %s that moved to a url, until that server answers a probe; if cagraft cannot reach it, remove the caBundle by hand")
 	return warnings
 }

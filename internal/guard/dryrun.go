@@ -1,5 +1,5 @@
 // Package guard has the Go side of the admission policies: the table that they read, and the dry runs that
-// try them. A policy fails open and in silence, so only what the API server does to a request tells that it works.
+// dryRun them. A policy fails open and in silence, so only what the API server does to a request tells that it works.
 package guard
 
 import (
@@ -22,35 +22,35 @@ import (
 	"cagraft.dev/cagraft/internal/target"
 )
 
-// trialInjection is the name under which each InjectionTable selects its trialService.
-const trialInjection = "probe"
+// dryRunInjection is the name under which each InjectionTable selects its dryRunService.
+const dryRunInjection = "probe"
 
-// trialService can be no real one, since a namespace has no dot.
-func trialService(installation string) types.NamespacedName {
+// dryRunService can be no real one, since a namespace has no dot.
+func dryRunService(installation string) types.NamespacedName {
 	return types.NamespacedName{Namespace: v1alpha1.GroupVersion.Group, Name: installation}
 }
 
 // Keeps reports whether the API server would undo the removal of a guarded slot's bundle.
 func Keeps(ctx context.Context, c client.Client, t *target.Target, slot target.Slot) (bool, error) {
-	tried, err := try(ctx, c, t, slot, "replace", slot.Path(), slot.Config)
-	if err == nil && !tried.Guarded() {
+	result, err := dryRun(ctx, c, t, slot, "replace", slot.Path(), slot.Config)
+	if err == nil && !result.Guarded() {
 		err = errors.New("its mark has gone meanwhile")
 	}
-	return tried.Value() != "", err
+	return result.Value() != "", err
 }
 
 // Fills reports whether the API server would fill a slot from the installation's table, if that called another Service.
 func Fills(ctx context.Context, c client.Client, t *target.Target, slot target.Slot, installation string) (bool, error) {
-	config, service := maps.Clone(slot.Config), trialService(installation)
+	config, service := maps.Clone(slot.Config), dryRunService(installation)
 	delete(config, "url")
 	config["service"] = map[string]string{"namespace": service.Namespace, "name": service.Name}
 	config[target.BundleField] = []byte(slot.Value())
-	tried, err := try(ctx, c, t, slot, "replace", slot.Path(), config)
-	return tried.Mark.InjectedBy == trialInjection, err
+	result, err := dryRun(ctx, c, t, slot, "replace", slot.Path(), config)
+	return result.Mark.InjectedBy == dryRunInjection, err
 }
 
-// try returns what a slot would be after one operation of a JSON patch. It is zero if the slot would be gone.
-func try(ctx context.Context, c client.Client, t *target.Target, slot target.Slot, operation, path string, value map[string]any) (target.Slot, error) {
+// dryRun returns what a slot would be after one operation of a JSON patch. It is zero if the slot would be gone.
+func dryRun(ctx context.Context, c client.Client, t *target.Target, slot target.Slot, operation, path string, value map[string]any) (target.Slot, error) {
 	patch := []jsonpatch.Operation{jsonpatch.NewOperation(operation, path, value)}
 	if t.Kind.List != "" {
 		patch = append(patch, jsonpatch.NewOperation("test", fmt.Sprintf("/%s/%d/name", t.Kind.List, slot.Index), slot.Name))
@@ -60,7 +60,7 @@ func try(ctx context.Context, c client.Client, t *target.Target, slot target.Slo
 		return target.Slot{}, err
 	}
 	reply := t.Ref().New()
-	if err := c.Patch(ctx, reply, client.RawPatch(types.JSONPatchType, body), ssa.TrialManager, client.DryRunAll); err != nil {
+	if err := c.Patch(ctx, reply, client.RawPatch(types.JSONPatchType, body), ssa.DryRunManager, client.DryRunAll); err != nil {
 		return target.Slot{}, err
 	}
 	return slotIn(reply, slot)
@@ -71,8 +71,8 @@ func slotIn(reply *unstructured.Unstructured, slot target.Slot) (target.Slot, er
 	if err != nil {
 		return target.Slot{}, err
 	}
-	tried, _ := t.Slot(slot.Name)
-	return tried, nil
+	result, _ := t.Slot(slot.Name)
+	return result, nil
 }
 
 // dropsOrphan reports whether an upgrade that removes the slot would pass, whoever has a claim on it.
@@ -86,9 +86,9 @@ func dropsOrphan(ctx context.Context, c client.Client, t *target.Target, slot ta
 		return false, nil
 	case t.Kind == target.CRD:
 		orphan := map[string]any{"webhook": map[string]any{"clientConfig": map[string][]byte{target.BundleField: []byte(slot.Value())}}}
-		left, err = try(ctx, c, t, slot, "replace", "/spec/conversion", orphan)
+		left, err = dryRun(ctx, c, t, slot, "replace", "/spec/conversion", orphan)
 	case t.Kind == target.APIService:
-		left, err = try(ctx, c, t, slot, "remove", "/spec/service", nil)
+		left, err = dryRun(ctx, c, t, slot, "remove", "/spec/service", nil)
 	case slot.Deployer().Applied():
 		left, err = applyNothing(ctx, c, t, slot)
 	default:

@@ -69,29 +69,29 @@ type Change[K comparable, V any] struct {
 	Old, Current V
 }
 
-// Table is a Map that publishes each Set and Delete. A value is replaced, never changed.
-type Table[K comparable, V any] struct {
+// Observable is a Map that publishes each Set and Delete. A value is replaced, never changed.
+type Observable[K comparable, V any] struct {
 	values  Map[K, V]
 	changes Topic[Change[K, V]]
 }
 
 // Get returns the zero value if there is none.
-func (t *Table[K, V]) Get(key K) V { return t.values.Get(key) }
+func (t *Observable[K, V]) Get(key K) V { return t.values.Get(key) }
 
 // Keys returns all, in no order.
-func (t *Table[K, V]) Keys() []K { return t.values.Keys() }
+func (t *Observable[K, V]) Keys() []K { return t.values.Keys() }
 
 // Set stores a value.
-func (t *Table[K, V]) Set(key K, value V) {
+func (t *Observable[K, V]) Set(key K, value V) {
 	old := t.values.Set(key, value)
 	t.changes.Publish(Change[K, V]{key, old, value})
 }
 
 // Delete removes a value.
-func (t *Table[K, V]) Delete(key K) {
+func (t *Observable[K, V]) Delete(key K) {
 	old := t.values.Delete(key)
 	t.changes.Publish(Change[K, V]{Key: key, Old: old})
 }
 
 // Subscribe is that of a Topic.
-func (t *Table[K, V]) Subscribe(subscriber func(Change[K, V])) { t.changes.Subscribe(subscriber) }
+func (t *Observable[K, V]) Subscribe(subscriber func(Change[K, V])) { t.changes.Subscribe(subscriber) }

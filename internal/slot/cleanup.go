@@ -10,8 +10,8 @@ import (
 	"cagraft.dev/cagraft/internal/target"
 )
 
-// Leftovers is all that decides about the marks which Decide does not write.
-type Leftovers struct {
+// Cleanup is all that decides about the marks which Decide does not write.
+type Cleanup struct {
 	Self state.Installation
 	state.View
 	// Injection returns the one that a mark names, or nil.
@@ -27,8 +27,8 @@ type Verdict int
 
 // The verdicts.
 const (
-	// Silent is that of a server which has yet to answer.
-	Silent Verdict = iota
+	// Unreachable is that of a server which has yet to answer.
+	Unreachable Verdict = iota
 	// Needed is that of one whose certificate the bundle verifies, or for which it was meant.
 	Needed
 	// Unneeded is that of one which the API server's own roots must verify.
@@ -36,11 +36,11 @@ const (
 )
 
 // Decide returns the plan that releases the slots which nothing serves any more, and ends the guard where nothing wants it.
-func (l Leftovers) Decide() (plan ssa.Plan) {
-	orphans := l.Target.Marks.BySlot()
-	for _, slot := range l.Target.Slots {
+func (c Cleanup) Decide() (plan ssa.Plan) {
+	orphans := c.Target.Marks.BySlot()
+	for _, slot := range c.Target.Slots {
 		delete(orphans, slot.Name)
-		mark, d := l.decide(l.withLostMark(slot))
+		mark, d := c.decide(c.withLostMark(slot))
 		d.Slot = slot
 		if mark != slot.Mark {
 			d.Mark, d.Unmark = mark, !mark.Exists()
@@ -48,48 +48,48 @@ func (l Leftovers) Decide() (plan ssa.Plan) {
 		plan = append(plan, d)
 	}
 	for name, mark := range orphans {
-		if mark.Installation == l.Self.Name {
+		if mark.Installation == c.Self.Name {
 			plan = append(plan, ssa.Decision{Slot: target.Slot{Name: name}, Unmark: true})
 		}
 	}
 	// Another installation may be about to hand the annotation to the deployer.
-	others := slices.ContainsFunc(l.Target.Slots, func(s target.Slot) bool { return s.Mark.Exists() && s.Mark.Installation != l.Self.Name })
-	return append(plan, ssa.Decision{Tidy: !others && l.Target.Overriding(nil) != l.Target.Overridden})
+	others := slices.ContainsFunc(c.Target.Slots, func(s target.Slot) bool { return s.Mark.Exists() && s.Mark.Installation != c.Self.Name })
+	return append(plan, ssa.Decision{Tidy: !others && c.Target.Overriding(nil) != c.Target.Overridden})
 }
 
 // withLostMark gives an unserved slot back the mark that the commit which released it has just pruned.
-func (l Leftovers) withLostMark(slot target.Slot) target.Slot {
-	lost := l.Former[slot.Name].Mark
-	if !slot.Mark.Exists() && l.Winners[slot.Name] == nil && lost.Installation == l.Self.Name {
+func (c Cleanup) withLostMark(slot target.Slot) target.Slot {
+	lost := c.Former[slot.Name].Mark
+	if !slot.Mark.Exists() && c.Winners[slot.Name] == nil && lost.Installation == c.Self.Name {
 		slot.Mark = lost
 	}
 	return slot
 }
 
 // decide returns the mark that a slot is to have, and what is to become of its value.
-func (l Leftovers) decide(slot target.Slot) (target.Mark, ssa.Decision) {
-	mark, winner := slot.Mark, l.Winners[slot.Name]
+func (c Cleanup) decide(slot target.Slot) (target.Mark, ssa.Decision) {
+	mark, winner := slot.Mark, c.Winners[slot.Name]
 	switch {
-	case mark.Installation != l.Self.Name:
+	case mark.Installation != c.Self.Name:
 		return mark, ssa.Decision{}
 	case winner != nil:
 		// A new winner first gets to read its sources, so that it can replace the mark.
-		replaced := mark.InjectedBy != winner.Key.InjectedBy() && l.HasRead(winner)
-		if mark.State == target.Guarded && (!l.Self.Guard || !winner.Guards() || replaced) {
+		replaced := mark.InjectedBy != winner.Key.InjectedBy() && c.HasRead(winner)
+		if mark.State == target.Guarded && (!c.Self.Guard || !winner.Guards() || replaced) {
 			mark.State = target.Unguarded
 		}
 		return mark, ssa.Decision{}
 	case mark.Deployer != "":
 		return target.Mark{}, ssa.Decision{} // the bundle is an operator's
-	case l.awaitsVerdict(slot) && l.Verdicts[slot.Call()] == Unneeded:
+	case c.awaitsVerdict(slot) && c.Verdicts[slot.Call()] == Unneeded:
 		return target.Mark{}, ssa.Decision{Remove: true}
 	case slot.Moved():
-		return l.afterMove(slot), ssa.Decision{}
-	case l.awaitsVerdict(slot) && l.Verdicts[slot.Call()] == Silent:
+		return c.afterMove(slot), ssa.Decision{}
+	case c.awaitsVerdict(slot) && c.Verdicts[slot.Call()] == Unreachable:
 		mark.State = target.Unguarded
 		return mark, ssa.Decision{}
 	case mark.State != target.Released:
-		return l.release(slot)
+		return c.release(slot)
 	case slot.Intact():
 		return mark, ssa.Decision{}
 	}
@@ -97,8 +97,8 @@ func (l Leftovers) decide(slot target.Slot) (target.Mark, ssa.Decision) {
 }
 
 // release leaves a slot with cagraft's bundle and its deployer's CA. Calls then pass with either certificate until the next deploy.
-func (l Leftovers) release(slot target.Slot) (target.Mark, ssa.Decision) {
-	missing, former := slot.OverriddenCAs(), l.Former[slot.Name]
+func (c Cleanup) release(slot target.Slot) (target.Mark, ssa.Decision) {
+	missing, former := slot.OverriddenCAs(), c.Former[slot.Name]
 	switch {
 	case slot.Intact():
 	// The commit has overwritten the bundle, and the repair has not come first.
@@ -117,12 +117,12 @@ func (l Leftovers) release(slot target.Slot) (target.Mark, ssa.Decision) {
 }
 
 // afterMove keeps the mark of a slot that has moved, so that a status can name it, until someone gives it a CA for its new server.
-func (l Leftovers) afterMove(slot target.Slot) target.Mark {
+func (c Cleanup) afterMove(slot target.Slot) target.Mark {
 	mark := slot.Mark
 	// The placeholder or dummy CA that the manifest had before is no CA for the new server.
 	lacksCA := slot.Service.Name != "" && slot.OverriddenCAs().Includes(held(slot))
 	switch {
-	case l.awaitsVerdict(slot) && l.Verdicts[slot.Call()] == Needed:
+	case c.awaitsVerdict(slot) && c.Verdicts[slot.Call()] == Needed:
 		mark.Server, mark.State = slot.Server(), target.Released
 	case !slot.Intact() && !lacksCA:
 		return target.Mark{}
@@ -133,24 +133,24 @@ func (l Leftovers) afterMove(slot target.Slot) target.Mark {
 }
 
 // AtURLs returns the slots whose new server must be probed. Git asks for the API server's own roots there, which any bundle replaces.
-func (l Leftovers) AtURLs() (slots []target.Slot) {
-	for _, slot := range l.Target.Slots {
-		if slot := l.withLostMark(slot); l.awaitsVerdict(slot) {
+func (c Cleanup) AtURLs() (slots []target.Slot) {
+	for _, slot := range c.Target.Slots {
+		if slot := c.withLostMark(slot); c.awaitsVerdict(slot) {
 			slots = append(slots, slot)
 		}
 	}
 	return slots
 }
 
-func (l Leftovers) awaitsVerdict(slot target.Slot) bool {
+func (c Cleanup) awaitsVerdict(slot target.Slot) bool {
 	mark := slot.Mark
-	if slot.Host == "" || l.Winners[slot.Name] != nil || mark.Installation != l.Self.Name || mark.Deployer != "" {
+	if slot.Host == "" || c.Winners[slot.Name] != nil || mark.Installation != c.Self.Name || mark.Deployer != "" {
 		return false
 	}
-	if in := l.Injection(state.ParseKey(mark.InjectedBy)); in != nil && in.Suspended {
+	if in := c.Injection(state.ParseKey(mark.InjectedBy)); in != nil && in.Suspended {
 		return false
 	}
 	// The same commit may have moved a slot while it was still selected.
-	justLeft := mark.State != target.Released && !slot.Overrides()
-	return slot.Intact() && len(slot.Claimants()) == 0 && (slot.Moved() || justLeft)
+	justReleased := mark.State != target.Released && !slot.Overrides()
+	return slot.Intact() && len(slot.Claimants()) == 0 && (slot.Moved() || justReleased)
 }
