@@ -99,7 +99,8 @@ func Setup(ctx context.Context, mgr ctrl.Manager, o Options) (Hooks, error) {
 	if err != nil {
 		return Hooks{}, err
 	}
-	backoff := inject.Backoff{Min: o.RateLimiter.MinRetryDelay, Max: min(o.RateLimiter.MaxRetryDelay, maxOutageDelay), MaxRefused: o.RateLimiter.MaxRetryDelay}
+	minRetry, maxRetry := o.RateLimiter.MinRetryDelay, min(o.RateLimiter.MaxRetryDelay, maxOutageDelay)
+	writes := queue.NewSemaphore(o.Concurrent, o.Clock)
 	resolver := &sources.Reconciler{
 		State: shared, Client: o.Client, Clock: o.Clock, NewCache: o.NewCache, APIServerCA: o.APIServerCA, Workers: spareWorkers * injectionWorkers,
 		AnnotationOverlap: o.Annotations.Overlap,
@@ -110,12 +111,12 @@ func Setup(ctx context.Context, mgr ctrl.Manager, o Options) (Hooks, error) {
 	all := []controller{
 		resolver,
 		&inject.Reconciler{
-			State: shared, Client: o.Client, Manager: o.Manager, Claims: claims, Clock: o.Clock, Backoff: backoff, Workers: spareWorkers * o.Concurrent,
-			Semaphore: inject.NewSemaphore(o.Concurrent), Probe: prober.Probe,
+			State: shared, Client: o.Client, Manager: o.Manager, Claims: claims, Clock: o.Clock, Backoff: inject.NewBackoff(minRetry, maxRetry, o.RateLimiter.MaxRetryDelay),
+			Workers: spareWorkers * queue.ClaimlessPerTurn * o.Concurrent, Semaphore: writes, Probe: prober.Probe,
 		},
 		&status.Reconciler{
 			State: shared, Client: o.Client, Manager: o.Manager, Clock: o.Clock, Recorder: o.Recorder, Workers: injectionWorkers,
-			Claims: claims, LeaderElection: o.Controller.Lease != "",
+			Claims: claims, Writes: writes, LeaderElection: o.Controller.Lease != "",
 		},
 		&selfsigned.Reconciler{State: shared, Client: o.Client, Clock: o.Clock, Recorder: o.Recorder, Workers: injectionWorkers},
 		&servers.Reconciler{State: shared, Clock: o.Clock, Prober: prober},
@@ -142,7 +143,7 @@ func Setup(ctx context.Context, mgr ctrl.Manager, o Options) (Hooks, error) {
 		all = append(all, &lockout.Reconciler{State: shared, Manager: o.Manager, Recorder: o.Recorder, Resolve: resolver.Resolve})
 	}
 
-	queues := queue.Manager{Manager: mgr, Clock: o.Clock, Synced: synced, MinRetry: backoff.Min, MaxRetry: backoff.Max}
+	queues := queue.Manager{Manager: mgr, Clock: o.Clock, Synced: synced, MinRetry: minRetry, MaxRetry: maxRetry}
 	for _, c := range all {
 		if err := c.SetupWithManager(queues); err != nil {
 			return Hooks{}, err

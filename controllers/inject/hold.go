@@ -29,7 +29,10 @@ func (r *Reconciler) hold(ctx context.Context, t *target.Target) state.Hold {
 		return state.HoldClaims
 	}
 	deployer, err := flux.Get(ctx, r.Client, t.Origin())
-	if err == nil && (deployer.Progressing() || len(deployer.Blocked(r.State.Kinds)) > 0) {
+	if err != nil {
+		return state.HoldClaims
+	}
+	if deployer.Progressing() || len(deployer.Blocked(r.State.Kinds)) > 0 {
 		return state.HoldBundle
 	}
 	return state.HoldClaims

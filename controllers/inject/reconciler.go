@@ -27,7 +27,7 @@ type Reconciler struct {
 	Claims    *guard.Claims
 	Clock     clock.WithDelayedExecution
 	Backoff   Backoff
-	Semaphore Semaphore
+	Semaphore queue.Semaphore
 	// Probe is for the new server of a slot that nothing serves any more.
 	Probe func(context.Context, target.Address, time.Time) (servers *verify.Servers, retry bool)
 	// Workers is the number for each kind.
@@ -52,6 +52,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, ref target.Ref) (reconcile.R
 			writes[in.Key] = s.result
 		}
 	}
+	r.Backoff.settle(ref, writes)
 	if len(writes) == 0 {
 		r.State.Writes.Delete(ref)
 	} else {

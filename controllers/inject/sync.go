@@ -53,10 +53,9 @@ func (s *syncer) run(ctx context.Context, releaseErr error) time.Time {
 	if err != nil && ctx.Err() == nil && s.reading != nil {
 		log.FromContext(ctx).Error(err, "Cannot write the target")
 		latest, _ := s.State.Target(s.ref)
-		count := s.result.Failure.Count
 		s.result.Failure = state.Failure{
 			Err: err, Target: cmp.Or(latest, t), Revision: s.reading.Revision,
-			Count: count + 1, RetryAt: s.Clock.Now().Add(s.Backoff.delay(err, count)),
+			RetryAt: s.Clock.Now().Add(s.Backoff.delay(s.ref, err)),
 		}
 		return s.result.Failure.RetryAt
 	}
@@ -67,14 +66,11 @@ func (s *syncer) run(ctx context.Context, releaseErr error) time.Time {
 }
 
 func (s *syncer) sync(ctx context.Context) error {
-	// The limit keeps claims short. Without any, the number of workers is limit enough.
-	if !s.Manager.Claimless(s.ref.Kind) {
-		done, err := s.Semaphore.acquire(ctx, s.ref.Kind, s.Clock)
-		if err != nil {
-			return err
-		}
-		defer done()
+	done, err := s.Semaphore.Acquire(ctx, s.ref.Kind, s.Manager.Claimless(s.ref.Kind))
+	if err != nil {
+		return err
 	}
+	defer done()
 	for sync := s.Manager.Begin(); ; {
 		t, plan, due := s.decide(ctx)
 		if !due {
@@ -107,7 +103,8 @@ func (s *syncer) decide(ctx context.Context) (t *target.Target, plan ssa.Plan, d
 func (s *syncer) allow(ctx context.Context, t *target.Target, plan ssa.Plan) bool {
 	// A value is replaced only from sources that were read after it was seen, and the slot won.
 	unadopted := slices.ContainsFunc(plan, func(d ssa.Decision) bool { return !d.Write.Empty() && !s.reading.Adopted(t, d.Slot) })
-	if unadopted || plan.Disagrees() && s.reading.Predates(s.ref, s.State.Store) {
+	outdated := plan.Disagrees() && s.reading.Predates(s.ref, s.State.Store)
+	if unadopted || outdated {
 		s.State.Rereads.Publish(s.injection.Key)
 		return false
 	}

@@ -34,6 +34,8 @@ type Reconciler struct {
 	Recorder *kube.Recorder
 	Workers  int
 	Claims   *guard.Claims
+	// Writes is the semaphore of the writes to targets, which go first.
+	Writes queue.Semaphore
 	// LeaderElection is set if no other replica writes statuses.
 	LeaderElection bool
 
@@ -50,6 +52,7 @@ type Reconciler struct {
 
 // Reconcile reports on one injection.
 func (r *Reconciler) Reconcile(ctx context.Context, key state.Key) (reconcile.Result, error) {
+	r.Writes.GiveWay(ctx)
 	in := r.State.Get(key)
 	if in == nil {
 		r.tracked.Delete(key)

@@ -58,6 +58,10 @@ func (o *runOptions) run(ctx context.Context) error {
 		return err
 	}
 	dog := kube.Watchdog{Health: &kube.Health{}, Timeout: o.cacheSyncTimeout}
+	o.watches, err = kube.NewRESTClient(config)
+	if err != nil {
+		return err
+	}
 	options, err := o.managerOptions(namespace, dog.Health)
 	if err != nil {
 		return err
@@ -111,7 +115,7 @@ func (o *runOptions) setUp(ctx context.Context, mgr ctrl.Manager, direct client.
 		Manager:   ssa.NewManager(direct, o.mode, o.Clock),
 		Recorder:  recorder,
 		NewCache: func(health *kube.Health) (cache.Cache, error) {
-			options := kube.CacheOptions(o.kinds.Kinds, health)
+			options := kube.CacheOptions(o.watches, o.kinds.Kinds, health)
 			options.Scheme, options.Mapper, options.DefaultNamespaces = kube.Scheme(), kube.Mapper(o.kinds.Kinds), namespaces
 			return cache.New(config, options)
 		},
@@ -156,7 +160,7 @@ func (o *runOptions) managerOptions(namespace string, health *kube.Health) (ctrl
 	if err != nil {
 		return ctrl.Options{}, fmt.Errorf("correct --watch-label-selector: %w", err)
 	}
-	caches := kube.CacheOptions(o.kinds.Kinds, health)
+	caches := kube.CacheOptions(o.watches, o.kinds.Kinds, health)
 	caches.ByObject = map[client.Object]cache.ByObject{&v1alpha1.CAInjection{}: {Label: shard}}
 	if watched := o.watchedNamespace(namespace); watched != "" {
 		caches.DefaultNamespaces = map[string]cache.Config{watched: {}}

@@ -16,6 +16,7 @@ import (
 	"github.com/fluxcd/pkg/runtime/logger"
 	"github.com/spf13/pflag"
 	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/client-go/rest"
 	elector "k8s.io/client-go/tools/leaderelection"
 
 	"cagraft.dev/cagraft/api/v1alpha1"
@@ -42,6 +43,7 @@ type runOptions struct {
 	pprofAddr         string
 	eventsAddr        string
 	concurrent        int
+	watches           rest.Interface
 	trustedNamespaces []string
 	annotations       state.Annotations
 	probeNetworks     servers.Networks

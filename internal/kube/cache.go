@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/rest"
 	toolscache "k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/tools/pager"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
@@ -23,13 +24,13 @@ const metadataPageSize = 100
 
 // CacheOptions returns options under which a cache's memory does not depend on
 // the size of the objects that it watches, not even at start-up.
-func CacheOptions(kinds target.Kinds, health *Health) cache.Options {
+func CacheOptions(c rest.Interface, kinds target.Kinds, health *Health) cache.Options {
 	transform := func(object any) (any, error) { return shrink(kinds, object) }
 	return cache.Options{
 		DefaultTransform: transform,
 		NewInformer: func(lw toolscache.ListerWatcher, example runtime.Object, resync time.Duration, indexers toolscache.Indexers) toolscache.SharedIndexInformer {
-			if u, ok := example.(*unstructured.Unstructured); ok && target.Keyed.Named(u.GetKind()) != nil {
-				lw = onlyLabelled(lw)
+			if u, isTarget := example.(*unstructured.Unstructured); isTarget {
+				lw = forTargets(lw, c, kinds.Named(u.GetKind()))
 			}
 			size := int64(pageSize)
 			if _, isMetadata := example.(*metav1.PartialObjectMetadata); isMetadata {
@@ -50,6 +51,19 @@ func CacheOptions(kinds target.Kinds, health *Health) cache.Options {
 					return w, err
 				},
 			}, example, resync, indexers)
+		},
+	}
+}
+
+// forTargets adapts the list and watch of a kind of target.
+func forTargets(lw toolscache.ListerWatcher, c rest.Interface, kind *target.Kind) toolscache.ListerWatcher {
+	if kind.Keyed {
+		return onlyLabelled(lw)
+	}
+	return &toolscache.ListWatch{
+		ListWithContextFunc: toolscache.ToListerWithContext(lw).ListWithContext,
+		WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
+			return watchTargets(ctx, c, kind, options)
 		},
 	}
 }

@@ -29,7 +29,7 @@ func TestListsArePagedAndShrunk(t *testing.T) {
 		return page, nil
 	}}
 
-	list, err := listInPages(lister, 1, CacheOptions(target.BuiltIn, nil).DefaultTransform)(t.Context(), metav1.ListOptions{ResourceVersion: "0", Limit: 500})
+	list, err := listInPages(lister, 1, CacheOptions(nil, target.BuiltIn, nil).DefaultTransform)(t.Context(), metav1.ListOptions{ResourceVersion: "0", Limit: 500})
 
 	g.Expect(err).NotTo(HaveOccurred())
 	g.Expect(asked).To(Equal([]metav1.ListOptions{{Limit: 1}, {Limit: 1, Continue: "more"}}))

@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
+	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -70,4 +71,9 @@ func Mapper(kinds target.Kinds) meta.RESTMapper {
 // NewClient returns a client without a cache.
 func NewClient(config *rest.Config, kinds target.Kinds) (client.WithWatch, error) {
 	return client.NewWithWatch(config, client.Options{Scheme: Scheme(), Mapper: Mapper(kinds)})
+}
+
+// NewRESTClient returns a client for plain requests, whose errors are those of the API server.
+func NewRESTClient(config *rest.Config) (*rest.RESTClient, error) {
+	return rest.UnversionedRESTClientFor(dynamic.ConfigFor(config))
 }

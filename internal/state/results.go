@@ -49,7 +49,6 @@ type Failure struct {
 	// Target and Revision are the target and the sources that it went wrong with.
 	Target   *target.Target
 	Revision string
-	Count    int
 	RetryAt  time.Time
 }
 

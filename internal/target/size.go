@@ -91,8 +91,7 @@ func (t *Target) readSize(u *unstructured.Unstructured, entries []metav1.Managed
 	case t.Kind.List != "":
 		stored += metadata.Size() + webhooksSize(body)
 	default:
-		encoded, _ := json.Marshal(metadata) // it was decoded from JSON
-		stored += len(encoded) + jsonSize(body) - t.Kind.StoredSize(len(t.Slots[0].Value())) - repeatedSchemasSize(body)
+		stored += encodedSize(metadata) + jsonSize(body) - t.Kind.StoredSize(len(t.Slots[0].Value())) - repeatedSchemasSize(body)
 	}
 	t.Size = Size{Stored: roundUp(stored), Annotations: roundUp(annotations), Data: roundUp(t.Size.Data)}
 }
@@ -146,19 +145,31 @@ func jsonSize(value any) (size int) {
 		}
 		return max(size+1, len("[]"))
 	}
-	encoded, _ := json.Marshal(value) // it was decoded from JSON
-	return len(encoded)
+	return encodedSize(value)
 }
+
+// escapes has what JSON adds to each ASCII character.
+var escapes = func() (added [utf8.RuneSelf]int) {
+	for r := range added {
+		added[r] = encodedSize(string(rune(r))) - len(`"x"`)
+	}
+	return added
+}()
 
 func stringSize(s string) int {
 	size := len(s) + len(`""`)
 	for _, r := range s {
 		switch {
-		case r == '"', r == '\\', r == '\n', r == '\t', r == '\r', r == '\b', r == '\f':
-			size++
-		case r < ' ', r == '<', r == '>', r == '&', r == '\u2028', r == '\u2029':
-			size += len(`\u0000`) - utf8.RuneLen(r)
+		case r < utf8.RuneSelf:
+			size += escapes[r]
+		case r == '\u2028', r == '\u2029':
+			size += len(`\u2028`) - utf8.RuneLen(r)
 		}
 	}
 	return size
+}
+
+func encodedSize[T any](value T) int {
+	encoded, _ := json.Marshal(value) // it was decoded from JSON
+	return len(encoded)
 }

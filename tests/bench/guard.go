@@ -20,26 +20,26 @@ const (
 	guardRequests  = "Requests for each of 200 targets"
 	guardAll       = "Until 200 targets hold a new CA (s)"
 	guardFarAway   = "The same, with 25 ms of added round trip (s)"
-	guardAtScale   = "Until 2,000 targets hold it (s)"
+	guardLarge     = "Until 40 CRDs of 195 kB hold it (s)"
 	applyGuarded   = "A deployer's apply to an injected CRD of 195 kB (ms)"
 	applyRestored  = "The same, with a dummy CA in the manifest (ms)"
 	applyUnrelated = "Its apply to an unrelated CRD of that size (ms)"
 )
 
-var guardRows = []string{guardRequests, guardAll, guardFarAway, guardAtScale, applyGuarded, applyRestored, applyUnrelated}
+var guardRows = []string{guardRequests, guardAll, guardFarAway, guardLarge, applyGuarded, applyRestored, applyUnrelated}
 
 // guard measures cagraft under the guard's policies, beside the peer on a cluster without them.
 func guard(ctx context.Context, r results, peer, ours subject) {
 	subjects := []subject{peer, ours.with("--guard")}
 	progress(guardAll)
-	sideBySide(ctx, subjects, targets, 0, func(lanes []lane) {
+	sideBySide(ctx, subjects, usual, 0, func(lanes []lane) {
 		changeAll(r, guardAll, guardRequests, lanes, rounds)
 		timeApplies(r, lanes)
 	})
 	progress(guardFarAway)
-	sideBySide(ctx, subjects, targets, roundTrip, func(lanes []lane) { changeAll(r, guardFarAway, "", lanes, 3) })
-	progress(guardAtScale)
-	sideBySide(ctx, subjects, 2000, 0, func(lanes []lane) { changeAll(r, guardAtScale, "", lanes, 3) })
+	sideBySide(ctx, subjects, usual, roundTrip, func(lanes []lane) { changeAll(r, guardFarAway, "", lanes, 3) })
+	progress(guardLarge)
+	sideBySide(ctx, subjects, fleet{targets: 40, injections: 1, large: true}, 0, func(lanes []lane) { changeAll(r, guardLarge, "", lanes, 5) })
 }
 
 // timeApplies times dry runs, which pass admission as an apply does, and cause no further work.

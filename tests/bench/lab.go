@@ -101,19 +101,29 @@ func (l *lab) deploy(manifests ...string) {
 	check(group.Wait())
 }
 
-// deployTargets adds CRDs and webhook configurations in equal numbers, which
-// are annotated for cainjector. Each perGroup of them get a CAInjection.
-func (l *lab) deployTargets(secret string, first, count, perGroup int) {
+// fleet is a number of targets, which are divided among so many CAInjections.
+type fleet struct {
+	targets, injections int
+	// large makes each target a CRD of 195 kB. Otherwise half are small CRDs, and half webhook configurations.
+	large bool
+}
+
+// deployTargets adds a fleet, whose targets are also annotated for cainjector.
+func (l *lab) deployTargets(secret string, first int, f fleet) {
 	var manifests []string
-	for i := first; i < first+count; i++ {
-		app, group := l.app.Part(i), fmt.Sprintf("%s-%d", secret, (i-first)/perGroup)
+	perGroup := f.targets / f.injections
+	for i := range f.targets {
+		app, group := l.app.Part(first+i), fmt.Sprintf("%s-%d", secret, i/perGroup)
 		manifest := app.Webhooks(target.Validating, "a")
-		if i%2 == 1 {
+		switch {
+		case f.large:
+			manifest = enlarge(app.Target(target.CRD))
+		case i%2 == 1:
 			manifest = app.Target(target.CRD)
 		}
 		manifest = strings.Replace(manifest, "labels: {", "labels: {group: "+group+", ", 1)
 		manifests = append(manifests, kit.WithMetadata(manifest, "annotations: {"+target.InjectFromSecret+": "+namespace+"/"+secret+"}"))
-		if (i-first)%perGroup == 0 {
+		if i%perGroup == 0 {
 			manifests = append(manifests, l.app.CAInjection(group,
 				"sources: [{secret: {name: "+secret+"}}]\ntargets: [{labelSelector: {matchLabels: {group: "+group+"}}}]"))
 		}

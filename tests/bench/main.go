@@ -16,11 +16,21 @@ import (
 	"time"
 )
 
-const allStages = "memory,speed,scale,tenants,guard,fill,keys,probes,migration"
+const allStages = "memory,speed,scale,tenants,guard,fill,keys,probes,migration,commands"
+
+// profiled is what the stages profile and profile-peer run.
+var profiled struct {
+	fleet
+	roundTrip time.Duration
+}
 
 func main() {
 	stages := flag.String("stages", allStages, "the stages to run")
 	write := flag.Bool("write", false, "put the results into the docs")
+	flag.IntVar(&profiled.targets, "targets", targets, "the number of targets in a profile")
+	flag.IntVar(&profiled.injections, "injections", 1, "the number of CAInjections in a profile")
+	flag.BoolVar(&profiled.large, "large", false, "profile CRDs of 195 kB")
+	flag.DurationVar(&profiled.roundTrip, "round-trip", 0, "the round trip to add in a profile")
 	flag.Parse()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	err := run(ctx, strings.Split(*stages, ","), *write, flag.Args())
@@ -73,8 +83,9 @@ func run(ctx context.Context, stages []string, write bool, flags []string) (err 
 		"keys":         func() { keys(ctx, r, ours) },
 		"probes":       func() { probes(ctx, r, ours) },
 		"migration":    func() { migrate(ctx, r, ours) },
-		"profile":      func() { profile(ctx, ours) },
-		"profile-peer": func() { profile(ctx, peer) },
+		"commands":     func() { commands(ctx, r, ours) },
+		"profile":      func() { profile(ctx, ours, profiled.fleet, profiled.roundTrip) },
+		"profile-peer": func() { profile(ctx, peer, profiled.fleet, profiled.roundTrip) },
 	}
 	if slices.ContainsFunc(stages, func(stage string) bool { return all[stage] == nil }) {
 		return errors.New("the stages are " + strings.Join(slices.Sorted(maps.Keys(all)), ", "))

@@ -14,7 +14,7 @@ func memory(ctx context.Context, r results, subjects ...subject) {
 	l := newLab(ctx)
 	defer l.close()
 	l.prepare()
-	l.deployTargets("one", 0, 1, 1)
+	l.deployTargets("one", 0, fleet{targets: 1, injections: 1})
 	measure := func(row string) {
 		for _, s := range subjects {
 			progress("%s: %s", s.name, row)

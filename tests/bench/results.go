@@ -88,7 +88,7 @@ func (r results) tables() map[string]string {
 			windows = append(windows, []string{run[1], note})
 		}
 	}
-	var scaled, shared, probed, filled, keyed, migrated [][]string
+	var scaled, shared, probed, filled, keyed, migrated, timed [][]string
 	for _, count := range migrationCounts {
 		migrated = r.appendRow(migrated, migrationRow(count, controllerManager), "time", "rate", "memory")
 		migrated = r.appendRow(migrated, migrationRow(count, "cagraft"), "time", "rate", "memory")
@@ -102,8 +102,11 @@ func (r results) tables() map[string]string {
 	for _, c := range probeCases {
 		probed = r.appendRow(probed, c.name, "handshakes", "requests", "cpu", "memory")
 	}
-	for _, size := range scaleSizes {
-		scaled = r.appendRow(scaled, size.String(), "time", "cpu", "server", "memory", "status")
+	for _, c := range slices.Concat(scaleCases...) {
+		scaled = r.appendRow(scaled, c.String(), "time", "ratio", "cpu", "server", "memory")
+	}
+	for _, c := range timedCommands {
+		timed = r.appendRow(timed, c.row, commandColumns()...)
 	}
 	for _, n := range neighbourhoods {
 		shared = r.appendRow(shared, n.name, "busy", "time", "event", "cpu", "memory")
@@ -116,7 +119,8 @@ func (r results) tables() map[string]string {
 		"keys":      table(keyed, "Namespaces", "Until all hold a new CA (s)", "Requests for each", "Peak memory (MiB)"),
 		"probes":    table(probed, "2,000 targets", "Handshakes", "Requests", "cagraft's CPU time (s)", "Peak memory (MiB)"),
 		"guard":     table(r.ratios(guardRows), "Median (range)", "cainjector", "cagraft with the guard", "Ratio"),
-		"scale":     table(scaled, "When the CA changes", "Until all hold it (s)", "The injector's CPU time (s)", "The API server's (s)", "Peak memory (MiB)", "One status (KiB)"),
+		"scale":     table(scaled, "When the CA changes", "Until all hold it (s)", "Ratio", "The injector's CPU time (s)", "The API server's CPU time (s)", "Peak memory (MiB)"),
+		"commands":  table(timed, append([]string{"Median (range), in seconds"}, commandColumns()...)...),
 		"tenants": table(shared, "A tenant's CAInjections", "The neighbour's new CA, just after (s)", "Later (s)", "With its status and event (s)",
 			"cagraft's CPU time for it (s)", "Peak memory (MiB)"),
 	}

@@ -2,57 +2,64 @@ package main
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 
-	"sigs.k8s.io/controller-runtime/pkg/client"
-
-	"cagraft.dev/cagraft/api/v1alpha1"
 	"cagraft.dev/cagraft/internal/text"
 )
 
-// size is a row of the scale table. Without CAInjections it is the peer's,
-// which shows how much of the growth is the API server's own.
-type size struct{ targets, injections int }
-
-var scaleSizes = []size{{2000, 0}, {2000, 1}, {2000, 500}}
-
-func (s size) String() string {
-	if s.injections == 0 {
-		return fmt.Sprintf("%d targets, cainjector", s.targets)
-	}
-	return fmt.Sprintf("%d targets, %s", s.targets, text.Count(s.injections, "CAInjection"))
+// scaleCase is a row of the scale table.
+type scaleCase struct {
+	fleet
+	injector string
 }
 
+const guarded = "cagraft with the guard"
+
+// The peer's rows show how much of the growth is the API server's own.
+var scaleCases = [][]scaleCase{
+	{{fleet{targets: 500, injections: 1}, "cainjector"}, {fleet{targets: 500, injections: 125}, guarded}},
+	{
+		{fleet{targets: 2000, injections: 1}, "cainjector"},
+		{fleet{targets: 2000, injections: 1}, "cagraft"},
+		{fleet{targets: 2000, injections: 500}, "cagraft"},
+		{fleet{targets: 2000, injections: 1}, guarded},
+		{fleet{targets: 2000, injections: 500}, guarded},
+	},
+}
+
+func (c scaleCase) String() string {
+	if c.injector == "cainjector" {
+		return fmt.Sprintf("%d targets, cainjector", c.targets)
+	}
+	return fmt.Sprintf("%d targets in %s, %s", c.targets, text.Count(c.injections, "CAInjection"), c.injector)
+}
+
+// scale runs one case at a time, since each API server with 2,000 targets is a load even while it is idle.
 func scale(ctx context.Context, r results, peer, ours subject) {
-	for _, size := range scaleSizes {
-		if size.injections == 0 {
-			size.measure(ctx, r, peer)
-		} else {
-			size.measure(ctx, r, ours)
+	subjects := map[string]subject{"cainjector": peer, "cagraft": ours, guarded: ours.with("--guard")}
+	for _, cases := range scaleCases {
+		for _, c := range cases {
+			c.measure(ctx, r, subjects[c.injector])
+			r.add(c.String(), "ratio", r[cell{c.String(), "time"}].median()/r[cell{cases[0].String(), "time"}].median())
 		}
 	}
 }
 
-func (s size) measure(ctx context.Context, r results, injector subject) {
-	row := s.String()
+func (c scaleCase) measure(ctx context.Context, r results, injector subject) {
+	row := c.String()
 	progress("%s", row)
 	l := newLab(ctx)
 	defer l.close()
-	l.prepare()
-	l.deployTargets("many", 0, s.targets, s.targets/max(s.injections, 1))
-	p, server := l.startWithCA(injector, 0, "many", s.targets), must(l.APIServerPID())
+	l.prepare(injector)
+	l.deployTargets("many", 0, c.fleet)
+	p, server := l.startWithCA(injector, 0, "many", c.targets), must(l.APIServerPID())
 	for range 3 {
 		cpu, serverCPU := cpuSeconds(p.PID()), cpuSeconds(server)
-		r.add(row, "time", l.changeCA("many", s.targets))
+		r.add(row, "time", l.changeCA("many", c.targets))
 		l.awaitQuiet()
 		r.add(row, "cpu", cpuSeconds(p.PID())-cpu)
 		r.add(row, "server", cpuSeconds(server)-serverCPU)
 	}
 	r.add(row, "memory", peakMiB(p))
-	if s.injections > 0 {
-		var obj v1alpha1.CAInjection
-		check(l.Get(ctx, client.ObjectKey{Namespace: namespace, Name: "many-0"}, &obj))
-		r.add(row, "status", float64(len(must(json.Marshal(obj.Status))))/1024)
-	}
+	progress("%s s, %s MiB", r[cell{row, "time"}], r[cell{row, "memory"}])
 }

@@ -16,6 +16,8 @@ const (
 	roundTrip = 25 * time.Millisecond
 )
 
+var usual = fleet{targets: targets, injections: 1}
+
 // lane is a subject that runs on a lab of its own.
 type lane struct {
 	*lab
@@ -28,23 +30,23 @@ type lane struct {
 
 // sideBySide starts each subject on a fresh lab, and calls measure with all of
 // them. Taking turns there keeps a drift in the machine's speed out of the ratios.
-func sideBySide(ctx context.Context, subjects []subject, targets int, roundTrip time.Duration, measure func([]lane)) {
+func sideBySide(ctx context.Context, subjects []subject, f fleet, roundTrip time.Duration, measure func([]lane)) {
 	var lanes []lane
 	for _, s := range subjects {
 		l := newLab(ctx)
 		defer l.close()
 		l.prepare(s)
-		l.deployTargets("many", 0, targets, targets)
+		l.deployTargets("many", 0, f)
 		metrics := must(kit.FreeAddress(ctx))
-		p := l.startWithCA(s.with("--metrics-addr="+metrics), roundTrip, "many", targets)
-		lanes = append(lanes, lane{l, s, p, metrics, targets})
+		p := l.startWithCA(s.with("--metrics-addr="+metrics), roundTrip, "many", f.targets)
+		lanes = append(lanes, lane{l, s, p, metrics, f.targets})
 	}
 	measure(lanes)
 }
 
 func speed(ctx context.Context, r results, peer, ours subject) {
 	progress(allTargets)
-	sideBySide(ctx, []subject{peer, ours}, targets, 0, func(lanes []lane) {
+	sideBySide(ctx, []subject{peer, ours}, usual, 0, func(lanes []lane) {
 		changeAll(r, allTargets, requestsPerTarget, lanes, rounds)
 		changeOne(r, lanes)
 		for _, l := range lanes {
@@ -53,11 +55,11 @@ func speed(ctx context.Context, r results, peer, ours subject) {
 		}
 	})
 	progress(allTargetsByPatch)
-	sideBySide(ctx, []subject{peer, ours.with("--server-side-apply=false")}, targets, 0, func(lanes []lane) {
+	sideBySide(ctx, []subject{peer, ours.with("--server-side-apply=false")}, usual, 0, func(lanes []lane) {
 		changeAll(r, allTargetsByPatch, "", lanes, rounds)
 	})
 	progress(allTargetsFarAway)
-	sideBySide(ctx, []subject{peer, ours}, targets, roundTrip, func(lanes []lane) {
+	sideBySide(ctx, []subject{peer, ours}, usual, roundTrip, func(lanes []lane) {
 		changeAll(r, allTargetsFarAway, "", lanes, 3) // each takes long, and they differ little
 	})
 }
@@ -84,7 +86,7 @@ func changeAll(r results, row, requestsRow string, lanes []lane, rounds int) {
 func changeOne(r results, lanes []lane) {
 	progress(oneTarget)
 	for _, l := range lanes {
-		l.changeCA("one", 1, func() { l.deployTargets("one", targets, 1, 1) })
+		l.changeCA("one", 1, func() { l.deployTargets("one", targets, fleet{targets: 1, injections: 1}) })
 		l.awaitQuiet()
 	}
 	for range 15 {

@@ -188,7 +188,7 @@ func (n neighbourhood) measure(ctx context.Context, r results, ours subject) {
 	l.prepare()
 	l.deploy(tenant.NamespaceManifest())
 	l.deploy(tenant.Secret("ca", testcert.NewCA("tenant").PEM()))
-	l.deployTargets("many", 0, n.targets, n.targets)
+	l.deployTargets("many", 0, fleet{targets: n.targets, injections: 1})
 	p := l.startWithCA(ours, 0, "many", n.targets)
 	if n.load != nil {
 		l.deploy(n.load(l)...)
