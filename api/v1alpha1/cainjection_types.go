@@ -6,9 +6,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// CAInjection keeps the caBundle of the selected webhooks and APIServices
-// equal to the certificates in its sources, and leaves that field without an
-// owner.
+// CAInjection copies CA certificates from its sources into the caBundle of the selected admission
+// webhooks, CRD conversion webhooks and APIServices. It leaves caBundle without an owner in
+// metadata.managedFields, so the field never blocks an upgrade that removes the webhook.
 //
 // +kubebuilder:object:root=true
 // +kubebuilder:subresource:status
@@ -41,36 +41,38 @@ type CAInjectionList struct {
 	Items []CAInjection `json:"items"`
 }
 
-// CAInjectionSpec says which certificates go where.
+// CAInjectionSpec says which CA certificates to inject, and into which objects.
 type CAInjectionSpec struct {
-	// Sources are merged into one bundle. Secrets, ConfigMaps and Certificates are
-	// those of this namespace. Without any, nothing is injected: the claims of
-	// takeOverFrom are removed, and what the slots hold is kept against their deployer.
+	// Sources lists where to read CA certificates. All sources are merged into one bundle. A Secret,
+	// ConfigMap or Certificate must be in the CAInjection's namespace. With no sources, cagraft injects
+	// nothing: it only removes the ownership of the field managers in fieldOwnership.takeOverFrom, and
+	// keeps a deploy from overwriting the caBundle that is already there.
 	// +kubebuilder:validation:MaxItems=16
 	// +kubebuilder:validation:XValidation:rule="self.filter(s, has(s.selfSigned)).size() <= 1",message="keep one selfSigned source; give each Secret a CAInjection of its own"
 	// +listType=atomic
 	// +optional
 	Sources []Source `json:"sources,omitempty"`
 
-	// Targets select the slots that get the bundle: the union of the entries.
+	// Targets selects the slots that get the bundle. A slot is one place for a bundle, such as the
+	// caBundle of one webhook. A slot is selected if any entry matches it.
 	// +kubebuilder:validation:MinItems=1
 	// +kubebuilder:validation:MaxItems=64
 	// +listType=atomic
 	// +required
 	Targets []TargetSelector `json:"targets"`
 
-	// FieldOwnership says how to treat other field managers of a caBundle.
+	// FieldOwnership says what to do when another field manager owns a selected caBundle.
 	// +kubebuilder:default={}
 	// +optional
 	FieldOwnership FieldOwnership `json:"fieldOwnership,omitzero"`
 
-	// Rotation says how replaced CAs are withdrawn.
+	// Rotation says how long a replaced CA stays trusted.
 	// +kubebuilder:default={}
 	// +optional
 	Rotation Rotation `json:"rotation,omitzero"`
 
-	// Interval is how often the sources are read even though no watch
-	// reported a change.
+	// Interval is how often cagraft reads the sources again. cagraft also watches the sources, so a change
+	// does not wait for the interval.
 	// +kubebuilder:validation:Type=string
 	// +kubebuilder:validation:MaxLength=32
 	// +kubebuilder:validation:Pattern=`^([0-9]{1,5}(\.[0-9]{1,3})?(ms|s|m|h)){1,4}$`
@@ -79,8 +81,8 @@ type CAInjectionSpec struct {
 	// +optional
 	Interval metav1.Duration `json:"interval,omitzero"`
 
-	// Suspend stops all injection. The slots keep their bundle, and no other
-	// CAInjection takes them.
+	// Suspend stops all injection by this CAInjection. The selected slots keep the bundle that they have,
+	// and no other CAInjection takes them over.
 	// +optional
 	Suspend bool `json:"suspend,omitempty"`
 }
@@ -88,10 +90,10 @@ type CAInjectionSpec struct {
 // MinInterval is the shortest spec.interval.
 const MinInterval = time.Second
 
-// Rotation says how replaced CAs are withdrawn.
+// Rotation says how long a replaced CA stays trusted.
 type Rotation struct {
-	// Overlap is how long a CA stays in the bundle after it has left the
-	// sources. 0s withdraws it at once.
+	// Overlap is how long a CA stays in the bundle after it was removed from the sources, so that servers
+	// have time to load a new certificate. 0s removes the CA at once.
 	// +kubebuilder:validation:Type=string
 	// +kubebuilder:validation:MaxLength=32
 	// +kubebuilder:validation:Pattern=`^([0-9]{1,5}(\.[0-9]{1,3})?(ms|s|m|h)){1,4}$`
@@ -99,8 +101,8 @@ type Rotation struct {
 	// +optional
 	Overlap *metav1.Duration `json:"overlap,omitempty"`
 
-	// KeepWhileInUse keeps a CA past its overlap while a server is seen to need
-	// it, until it expires. An overlap of 0s withdraws it all the same.
+	// KeepWhileInUse keeps a replaced CA after the overlap has ended, for as long as a server's
+	// certificate still needs the CA and the CA has not expired. It has no effect if overlap is 0s.
 	// +kubebuilder:default=true
 	// +optional
 	KeepWhileInUse *bool `json:"keepWhileInUse,omitempty"`
@@ -114,13 +116,14 @@ func (in Rotation) GetOverlap() time.Duration {
 	return in.Overlap.Duration
 }
 
-// GetKeepWhileInUse returns that field, or its default.
+// GetKeepWhileInUse returns KeepWhileInUse, or its default.
 func (in Rotation) GetKeepWhileInUse() bool { return in.KeepWhileInUse == nil || *in.KeepWhileInUse }
 
-// FieldOwnership is the policy towards other field managers.
+// FieldOwnership says how cagraft treats other field managers.
 type FieldOwnership struct {
-	// TakeOverFrom names the field managers whose claims on the selected
-	// slots are removed. Their fields outside those slots stay theirs.
+	// TakeOverFrom lists field managers, usually earlier injectors, whose ownership of the selected slots
+	// cagraft removes from metadata.managedFields. These managers keep the fields that they own outside
+	// the selected slots.
 	// +kubebuilder:validation:MaxItems=16
 	// +kubebuilder:validation:items:MinLength=1
 	// +kubebuilder:validation:items:MaxLength=128
@@ -129,8 +132,9 @@ type FieldOwnership struct {
 	// +optional
 	TakeOverFrom []string `json:"takeOverFrom,omitzero"`
 
-	// OnConflict applies when any other manager owns a caBundle with another
-	// value. Override writes it. Yield leaves it and reports Conflict.
+	// OnConflict says what to do when a field manager that is not in takeOverFrom owns a caBundle and has
+	// set a different value. Override writes the bundle anyway. Yield leaves the other manager's value in
+	// place, and reports the reason Conflict.
 	// +kubebuilder:default=Override
 	// +optional
 	OnConflict ConflictPolicy `json:"onConflict,omitempty"`

@@ -4,16 +4,16 @@ package v1alpha1
 // the deployer from removing a selected slot. It does not affect Ready.
 const OwnershipReleasedCondition = "OwnershipReleased"
 
-// ContestedCondition is present, and True, while another writer keeps undoing
-// cagraft's work. Ready stays True unless repairs have to wait.
+// ContestedCondition is present, and True, while another writer keeps undoing cagraft's writes. Ready
+// stays True unless cagraft has to delay its repairs.
 const ContestedCondition = "Contested"
 
 // GuardedCondition is present with --guard, and True when the API server keeps
 // the bundle of each slot against other writers. It does not affect Ready.
 const GuardedCondition = "Guarded"
 
-// VerifiedCondition tells whether the servers' certificates pass against the
-// slots' bundles. It does not affect Ready.
+// VerifiedCondition tells whether each slot's bundle verifies the certificate of the server that the
+// slot calls. It does not affect Ready.
 const VerifiedCondition = "Verified"
 
 // StorageMigratedCondition is present if a CRD is selected, and False while objects
@@ -29,9 +29,11 @@ const (
 
 // The annotations of a CRD that concern its stored versions.
 const (
-	// ConversionAnnotation is written by cagraft. It lists the versions that cannot do without the conversion.
+	// ConversionAnnotation is written by cagraft. It lists the versions that lose fields without the
+	// conversion webhook.
 	ConversionAnnotation = "cagraft.dev/conversion"
-	// AllowLossyDropAnnotation lets a manifest drop the conversion all the same.
+	// AllowLossyDropAnnotation lets a manifest drop the conversion webhook even though objects lose
+	// fields.
 	AllowLossyDropAnnotation = "cagraft.dev/allow-lossy-conversion-drop"
 	// AllowLossyMigrationAnnotation lets a migration make the loss of fields final.
 	AllowLossyMigrationAnnotation = "cagraft.dev/allow-lossy-migration"
@@ -43,7 +45,8 @@ const InjectedByAnnotation = "cagraft.dev/injected-by"
 // OverriddenAnnotation has what a target's deployer last wrote into the slots that hold cagraft's bundle.
 const OverriddenAnnotation = "cagraft.dev/overridden"
 
-// InjectKeyLabel is the consent of a ConfigMap or Secret to be a target. Its value is the key that takes the bundle.
+// InjectKeyLabel allows a ConfigMap or Secret to be a target. Its value is the key that gets the
+// bundle.
 const InjectKeyLabel = "cagraft.dev/inject-key"
 
 // Reasons of the Guarded condition.

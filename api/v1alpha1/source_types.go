@@ -13,23 +13,25 @@ const DefaultKey = "ca.crt"
 //
 // +kubebuilder:validation:XValidation:rule="[has(self.secret), has(self.configMap), has(self.certificate), has(self.inline), has(self.selfSigned), has(self.clusterTrustBundle)].exists_one(x, x)",message="set exactly one of secret, configMap, certificate, inline, selfSigned and clusterTrustBundle; give each source an entry of its own"
 type Source struct {
-	// Secret is a key of a Secret.
+	// Secret reads the certificates from one key of a Secret.
 	// +optional
 	Secret *KeyReference `json:"secret,omitempty"`
 
-	// ConfigMap is a key of a ConfigMap, in its data or binaryData.
+	// ConfigMap reads the certificates from one key of a ConfigMap, in data or binaryData.
 	// +optional
 	ConfigMap *KeyReference `json:"configMap,omitempty"`
 
-	// Certificate is the ca.crt of a cert-manager Certificate's Secret.
+	// Certificate reads ca.crt from the Secret of a cert-manager Certificate.
 	// +optional
 	Certificate *CertificateReference `json:"certificate,omitempty"`
 
-	// SelfSigned makes cagraft issue the serving certificate too.
+	// SelfSigned makes cagraft create a CA and a serving certificate, store them in a Secret, renew them,
+	// and inject the CA.
 	// +optional
 	SelfSigned *SelfSignedSource `json:"selfSigned,omitempty"`
 
-	// ClusterTrustBundle is one of those, or all of a signer.
+	// ClusterTrustBundle reads the certificates from one ClusterTrustBundle, or from all
+	// ClusterTrustBundles of a signer.
 	// +optional
 	ClusterTrustBundle *ClusterTrustBundleSource `json:"clusterTrustBundle,omitempty"`
 
@@ -46,7 +48,7 @@ type KeyReference struct {
 	// +required
 	Name ObjectName `json:"name"`
 
-	// Key holds the certificates.
+	// Key is the key that holds the certificates.
 	// +kubebuilder:validation:MaxLength=253
 	// +kubebuilder:validation:Pattern=`^[-._a-zA-Z0-9]+$`
 	// +kubebuilder:default=ca.crt
@@ -65,19 +67,20 @@ type CertificateReference struct {
 //
 // +kubebuilder:validation:XValidation:rule="has(self.name) != has(self.signerName) && !(has(self.name) && has(self.labelSelector))",message="set either name, or signerName with an optional labelSelector"
 type ClusterTrustBundleSource struct {
-	// Name is that of one ClusterTrustBundle.
+	// Name selects one ClusterTrustBundle by its name.
 	// +kubebuilder:validation:MaxLength=1024
 	// +kubebuilder:validation:Pattern=`^[a-z0-9][-.:a-zA-Z0-9_]*$`
 	// +optional
 	Name string `json:"name,omitempty"`
 
-	// SignerName chooses those of this signer.
+	// SignerName selects the ClusterTrustBundles of this signer.
 	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=571
 	// +optional
 	SignerName string `json:"signerName,omitempty"`
 
-	// LabelSelector narrows those of the signer. Without it, all of them count.
+	// LabelSelector selects among the signer's ClusterTrustBundles by their labels. Without a
+	// labelSelector, all of the signer's ClusterTrustBundles are used.
 	// +optional
 	LabelSelector *LabelSelector `json:"labelSelector,omitempty"`
 }
@@ -92,17 +95,18 @@ const (
 //
 // +kubebuilder:validation:XValidation:rule="!has(self.renewBefore) || duration(self.renewBefore) + duration('5s') <= duration(self.duration)",message="set renewBefore at least 5s below duration"
 type SelfSignedSource struct {
-	// SecretName is the Secret to write. One that exists must be empty, or name
-	// this CAInjection in its annotation cagraft.dev/issued-for.
+	// SecretName is the Secret in which cagraft stores the certificate. If the Secret already exists, it
+	// must be empty, or its annotation cagraft.dev/issued-for must name this CAInjection.
 	// +required
 	SecretName ObjectName `json:"secretName"`
 
-	// Keys renames the keys of the Secret.
+	// Keys sets the names of the Secret's keys, for a server that expects other file names.
 	// +optional
 	Keys SecretKeys `json:"keys,omitzero"`
 
-	// DNSNames are added to each service of spec.targets, and to the hosts and the
-	// Services of this namespace that the selected slots call. They may be IP addresses.
+	// DNSNames lists extra DNS names or IP addresses for the certificate. The certificate always covers
+	// each service in spec.targets, and the URL hosts and the Services of this namespace that the selected
+	// slots call.
 	// +kubebuilder:validation:MaxItems=32
 	// +kubebuilder:validation:items:MaxLength=253
 	// +kubebuilder:validation:items:Pattern=`^(\*\.)?[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$|^[0-9a-fA-F]*:[0-9a-fA-F:.]+$`
@@ -110,7 +114,7 @@ type SelfSignedSource struct {
 	// +optional
 	DNSNames []string `json:"dnsNames,omitempty"`
 
-	// ClientAuth makes the certificate valid for a client too.
+	// ClientAuth makes the certificate valid for client authentication too.
 	// +optional
 	ClientAuth bool `json:"clientAuth,omitempty"`
 
@@ -123,8 +127,8 @@ type SelfSignedSource struct {
 	// +optional
 	Duration metav1.Duration `json:"duration,omitzero"`
 
-	// RenewBefore is how long before its end a certificate is renewed. The
-	// default, and 0s, mean a third of Duration.
+	// RenewBefore is how long before its expiry a certificate is renewed. If it is unset or 0s, a
+	// certificate is renewed when a third of its duration is left.
 	// +kubebuilder:validation:Type=string
 	// +kubebuilder:validation:MaxLength=32
 	// +kubebuilder:validation:Pattern=`^([0-9]{1,5}(\.[0-9]{1,3})?(ms|s|m|h)){1,4}$`
@@ -136,17 +140,17 @@ type SelfSignedSource struct {
 //
 // +kubebuilder:validation:XValidation:rule="self.certificate != self.key && self.key != self.ca && self.ca != self.certificate && !self.certificate.matches('^(next|spare)-') && !self.key.matches('^(next|spare)-') && !self.ca.matches('^(next|spare)-')",message="give three different keys, of which none begins with next- or spare-"
 type SecretKeys struct {
-	// Certificate holds the serving certificate.
+	// Certificate is the key that holds the serving certificate.
 	// +kubebuilder:default=tls.crt
 	// +optional
 	Certificate SecretKey `json:"certificate,omitempty"`
 
-	// Key holds its private key.
+	// Key is the key that holds the serving certificate's private key.
 	// +kubebuilder:default=tls.key
 	// +optional
 	Key SecretKey `json:"key,omitempty"`
 
-	// CA holds the CA that signed it.
+	// CA is the key that holds the CA which signed the serving certificate.
 	// +kubebuilder:default=ca.crt
 	// +optional
 	CA SecretKey `json:"ca,omitempty"`

@@ -24,12 +24,14 @@ type CAInjectionStatus struct {
 	// +optional
 	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
 
-	// LastMatchedGeneration is the last generation that matched a target. It
-	// tells a mistyped selector from one whose targets were removed.
+	// LastMatchedGeneration is the last generation in which spec.targets matched a target. cagraft uses it
+	// to distinguish a mistyped selector, which never matched, from a selector whose targets were removed
+	// later.
 	// +optional
 	LastMatchedGeneration int64 `json:"lastMatchedGeneration,omitempty"`
 
-	// Summary is the message of Ready, and the cause while Verified is False.
+	// Summary is the message of the Ready condition. While the Verified condition is False, it also says
+	// why calls fail.
 	// +kubebuilder:validation:MaxLength=4096
 	// +optional
 	Summary string `json:"summary,omitempty"`
@@ -41,133 +43,138 @@ type CAInjectionStatus struct {
 	// +optional
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
 
-	// Bundle is the last good bundle. The targets keep it while a source is
-	// missing or bad.
+	// Bundle is the last valid bundle that was read from the sources. The targets keep this bundle while a
+	// source is missing or invalid.
 	// +optional
 	Bundle *BundleStatus `json:"bundle,omitempty"`
 
-	// Totals counts all targets, listed or not.
+	// Totals counts all selected targets, including any that status.targets has no room to list.
 	// +optional
 	Totals *TargetTotals `json:"totals,omitempty"`
 
-	// Targets lists up to 100 targets, problems first.
+	// Targets lists up to 100 selected targets. Targets with a problem come first.
 	// +kubebuilder:validation:MaxItems=100
 	// +listType=atomic
 	// +optional
 	Targets []TargetStatus `json:"targets,omitempty"`
 
-	// Servers lists up to 100 addresses that the slots call, problems first.
+	// Servers lists up to 100 addresses that the selected slots call. Addresses with a problem come first.
 	// +kubebuilder:validation:MaxItems=100
 	// +listType=atomic
 	// +optional
 	Servers []ServerStatus `json:"servers,omitempty"`
 
-	// ShippedSecret is set if a deployer ships the Secret of the selfSigned source.
+	// ShippedSecret is set if a chart or manifest deploys the Secret of the selfSigned source.
 	// +optional
 	ShippedSecret *ShippedSecret `json:"shippedSecret,omitempty"`
 }
 
-// ShippedSecret is what a deployer needs to take a Secret for its own, once cagraft has created that again.
+// ShippedSecret records the metadata of a Secret that a chart or manifest deploys. If the Secret is
+// deleted, cagraft recreates it with this metadata, so that the deployer still recognises the Secret
+// as its own.
 type ShippedSecret struct {
-	// Name is that of the Secret.
+	// Name is the Secret's name.
 	Name ObjectName `json:"name"`
 
-	// Type is that of the Secret.
+	// Type is the Secret's type.
 	// +kubebuilder:validation:MaxLength=253
 	Type string `json:"type"`
 
-	// Labels are those of the Secret.
+	// Labels are the Secret's labels.
 	// +kubebuilder:validation:MaxProperties=64
 	// +optional
 	Labels map[string]LabelValue `json:"labels,omitempty"`
 
-	// Annotations are those by which Helm knows its objects.
+	// Annotations are the Secret's annotations that tell Helm which release owns it.
 	// +kubebuilder:validation:MaxProperties=2
 	// +optional
 	Annotations map[string]LabelValue `json:"annotations,omitempty"`
 }
 
-// ServerStatus says whether calls to one address pass.
+// ServerStatus says whether the API server's calls to one address pass TLS verification.
 type ServerStatus struct {
-	// Address is the name that the API server verifies, and the port.
+	// Address is the host name that the API server verifies, followed by the port.
 	// +kubebuilder:validation:MaxLength=300
 	Address string `json:"address"`
 
-	// Reason is one of the Verified condition.
+	// Reason is the verdict for this address. It is one of the reasons of the Verified condition.
 	// +kubebuilder:validation:MaxLength=63
 	Reason string `json:"reason"`
 
-	// Message gives the evidence, and any remedy.
+	// Message says what cagraft observed, and what to do if calls fail.
 	// +kubebuilder:validation:MaxLength=1024
 	Message string `json:"message"`
 
-	// Since is from when each probe has given this verdict.
+	// Since is when this verdict was first given. Every probe since then has agreed with it.
 	// +optional
 	Since metav1.Time `json:"since,omitzero"`
 
-	// NotAfter is when the first of its serving certificates expires.
+	// NotAfter is the earliest expiry among the serving certificates at this address.
 	// +optional
 	NotAfter metav1.Time `json:"notAfter,omitzero"`
 
-	// OverdueAt is from when one of them should have been renewed.
+	// OverdueAt is the time by which one of the serving certificates should have been renewed.
 	// +optional
 	OverdueAt metav1.Time `json:"overdueAt,omitzero"`
 }
 
 // BundleStatus describes a bundle.
 type BundleStatus struct {
-	// Digest is the SHA-256 of PEM.
+	// Digest is the SHA-256 of the pem field.
 	// +kubebuilder:validation:MaxLength=71
 	Digest string `json:"digest"`
 
-	// LastChangeTime is when a certificate last came, retired, changed its users or went.
+	// LastChangeTime is when a certificate was last added, retired or removed, or when the list of servers
+	// that use a certificate last changed.
 	LastChangeTime metav1.MicroTime `json:"lastChangeTime"`
 
-	// NearestExpiry is when the first of the sources' certificates expires.
+	// NearestExpiry is the earliest expiry among the certificates in the sources.
 	NearestExpiry metav1.Time `json:"nearestExpiry"`
 
-	// Certificates describes each certificate of PEM, the retiring ones last.
+	// Certificates describes each certificate in the pem field. Retiring certificates, which have left the
+	// sources but are still trusted, come last.
 	// +kubebuilder:validation:MaxItems=2048
 	// +listType=atomic
 	Certificates []CertificateStatus `json:"certificates"`
 
-	// PEM is the value that the slots get.
+	// PEM is the bundle that cagraft writes into the selected slots.
 	// +kubebuilder:validation:MaxLength=262144
 	PEM string `json:"pem"`
 
-	// Adopted lists the other certificates that slots held when they were
-	// first won. Each stays for the overlap, in those slots and in others that
-	// call the same servers.
+	// Adopted lists the certificates that are not in the sources, but that a slot already held when this
+	// CAInjection began to serve it. Each certificate stays for the overlap, in the slots that held it and
+	// in other slots that call the same servers.
 	// +kubebuilder:validation:MaxItems=256
 	// +listType=atomic
 	// +optional
 	Adopted []AdoptedCertificate `json:"adopted,omitempty"`
 
-	// AdoptedFor is a digest of the slots that have been adopted from.
+	// AdoptedFor is a digest of the slots whose earlier certificates cagraft has already adopted.
 	// +kubebuilder:validation:MaxLength=64
 	// +optional
 	AdoptedFor string `json:"adoptedFor,omitempty"`
 }
 
-// AdoptedCertificate is a certificate that was found in slots.
+// AdoptedCertificate is a certificate that a slot held before cagraft served the slot.
 type AdoptedCertificate struct {
 	CertificateStatus `json:",inline"`
 
-	// Slots has a short digest of the name of each of those slots.
+	// Slots identifies each slot that held the certificate, by a short digest of the slot's name.
 	// +kubebuilder:validation:MaxItems=8192
 	// +kubebuilder:validation:items:MaxLength=12
 	// +listType=atomic
 	Slots []string `json:"slots"`
 
-	// NeededBy has the addresses whose servers are seen to need it. Any slot that calls one gets it too.
+	// NeededBy lists the addresses whose servers still need the certificate. Every slot that calls one of
+	// these addresses gets the certificate too.
 	// +kubebuilder:validation:MaxItems=1024
 	// +kubebuilder:validation:items:MaxLength=300
 	// +listType=atomic
 	// +optional
 	NeededBy []string `json:"neededBy,omitempty"`
 
-	// PEM is the certificate, for a slot that is new or emptied. Those of all adopted
-	// certificates take up to 256 KiB, and any further ones go without.
+	// PEM is the certificate itself, which cagraft needs to fill a new or emptied slot. cagraft stores up
+	// to 256 KiB of adopted certificates, and leaves this field empty for the rest.
 	// +kubebuilder:validation:MaxLength=262144
 	// +optional
 	PEM string `json:"pem,omitempty"`
@@ -190,43 +197,46 @@ type CertificateStatus struct {
 	// +optional
 	RetiredAt *metav1.Time `json:"retiredAt,omitempty"`
 
-	// RemoveAt is when a retired certificate leaves the slots, unless it is in use.
+	// RemoveAt is when cagraft removes this retired certificate from the slots, unless a server still
+	// needs it then.
 	// +optional
 	RemoveAt *metav1.Time `json:"removeAt,omitempty"`
 
-	// UsedBy lists up to 8 addresses, or Secrets, whose serving certificate was
-	// last seen to need this retired one.
+	// UsedBy lists up to 8 addresses or Secrets whose serving certificate still needed this retired CA
+	// when cagraft last looked.
 	// +kubebuilder:validation:MaxItems=8
 	// +kubebuilder:validation:items:MaxLength=300
 	// +listType=atomic
 	// +optional
 	UsedBy []string `json:"usedBy,omitempty"`
 
-	// Issued is set for a CA of the selfSigned source.
+	// Issued is true for a CA that cagraft created for the selfSigned source.
 	// +optional
 	Issued bool `json:"issued,omitempty"`
 }
 
-// TargetTotals counts targets. Those still being written are in no state.
+// TargetTotals counts the selected targets. A target that is still being written counts only in the
+// targets field.
 type TargetTotals struct {
 	// Targets is the number of all selected targets.
 	Targets int32 `json:"targets"`
-	// Injected is the number of targets in that state.
+	// Injected is the number of targets in the state Injected.
 	Injected int32 `json:"injected"`
-	// Skipped is the number of targets in that state.
+	// Skipped is the number of targets in the state Skipped.
 	Skipped int32 `json:"skipped"`
-	// Failed is the number of targets in that state.
+	// Failed is the number of targets in the state Failed.
 	Failed int32 `json:"failed"`
 }
 
 // TargetStatus is the state of one target.
 type TargetStatus struct {
-	// Kind is empty for a missing target whose entry names no kind.
+	// Kind is the target's kind. It is empty if the target does not exist and its entry in spec.targets
+	// names no kind.
 	// +kubebuilder:validation:MaxLength=63
 	// +optional
 	Kind string `json:"kind,omitempty"`
 
-	// Namespace is that of a ConfigMap or Secret.
+	// Namespace is the target's namespace, if the target is a ConfigMap or Secret.
 	// +kubebuilder:validation:MaxLength=63
 	// +optional
 	Namespace string `json:"namespace,omitempty"`
@@ -243,12 +253,13 @@ type TargetStatus struct {
 	// +optional
 	Reason string `json:"reason,omitempty"`
 
-	// Verified is the worst reason of the Verified condition among its slots.
+	// Verified is the worst verdict among the target's slots. It is one of the reasons of the Verified
+	// condition.
 	// +kubebuilder:validation:MaxLength=63
 	// +optional
 	Verified string `json:"verified,omitempty"`
 
-	// Message says why the target is not injected, or its calls fail, and what to do.
+	// Message says why the target is not injected or why its calls fail, and what to do.
 	// +kubebuilder:validation:MaxLength=1024
 	// +optional
 	Message string `json:"message,omitempty"`

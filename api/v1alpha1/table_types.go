@@ -5,8 +5,9 @@ import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 // InjectionTableKind is the kind of an InjectionTable.
 const InjectionTableKind = "InjectionTable"
 
-// InjectionTable is what one installation of cagraft tells the guard and the
-// commands. It has the installation's name. It is no API for users, and may change with any version.
+// InjectionTable holds the data that one installation of cagraft shares with the guard (its admission
+// policies) and with the cagraft command line. It is named after the installation. It is internal to
+// cagraft, and may change with any version.
 //
 // +kubebuilder:object:root=true
 // +kubebuilder:resource:scope=Cluster
@@ -28,60 +29,65 @@ type InjectionTableList struct {
 	Items []InjectionTable `json:"items"`
 }
 
-// InjectionTableSpec is atomic, or managedFields would repeat each of its keys.
+// InjectionTableSpec is the content of the table. It is atomic, because managedFields would otherwise
+// repeat each of its keys.
 //
 // +structType=atomic
 type InjectionTableSpec struct {
-	// Controller tells the commands where to see whether it runs.
+	// Controller tells the command line where to check whether the controller is running.
 	// +optional
 	Controller TableController `json:"controller,omitzero"`
 
-	// Verdicts has, for each annotation that is served, what a CAInjection has as status.servers.
+	// Verdicts holds the probe results for each cainjector annotation that cagraft serves, in the form of
+	// a CAInjection's status.servers.
 	// +optional
 	Verdicts map[string][]ServerStatus `json:"verdicts,omitempty"`
 
-	// Injections are in the order in which they win a slot.
+	// Injections are listed by precedence. If several select a slot, the first gets it.
 	// +optional
 	Injections []TableInjection `json:"injections,omitempty"`
 
-	// Rules tell the guard who selects a new slot. They are filed by what the
-	// access rule asks for, so a tenant's are never looked at for another's slot.
+	// Rules tell the guard which injection selects a new slot. They are keyed by what the access rule
+	// requires of a slot, so the guard never evaluates one tenant's rules for another tenant's slot.
 	// +optional
 	Rules map[string][]TableRule `json:"rules,omitempty"`
 
-	// Bundles has each distinct caBundle, by a digest.
+	// Bundles holds each distinct caBundle, keyed by its digest.
 	// +optional
 	Bundles map[string][]byte `json:"bundles,omitempty"`
 
-	// Served is only in a table named <installation>.ledger, which the controller turns into marks and deletes.
+	// Served is set only in a table named <installation>.ledger. The controller converts such a table into
+	// marks on the targets, and then deletes the table.
 	// +optional
 	Served []ServedSlots `json:"served,omitempty"`
 }
 
 // TableController is where an installation runs.
 type TableController struct {
-	// Namespace is its own.
+	// Namespace is the namespace in which the controller runs.
 	Namespace string `json:"namespace"`
 
-	// Lease is the name of its lock, if it runs with leader election.
+	// Lease is the name of the controller's Lease, if it runs with leader election.
 	// +optional
 	Lease string `json:"lease,omitempty"`
 
-	// ServesAnnotations is set if it runs with --cert-manager-annotations.
+	// ServesAnnotations is true if the controller runs with --cert-manager-annotations.
 	// +optional
 	ServesAnnotations bool `json:"servesAnnotations,omitempty"`
 }
 
 // TableInjection is what the guard gives the new slots of one injection.
 type TableInjection struct {
-	// Name is that in a mark.
+	// Name is the injection's name, as it appears in the annotation cagraft.dev/injected-by.
 	Name string `json:"name"`
 
-	// Bundle is a key of bundles. Without one, its slots are left to the controller.
+	// Bundle is a key of spec.bundles. If it is empty, the guard leaves new slots for the controller to
+	// fill.
 	// +optional
 	Bundle string `json:"bundle,omitempty"`
 
-	// Servers has another key for each address whose server is seen to need an adopted CA.
+	// Servers maps each address whose server needs an adopted CA to a key of spec.bundles, which the guard
+	// uses instead of bundle.
 	// +optional
 	Servers map[string]string `json:"servers,omitempty"`
 }
@@ -91,7 +97,7 @@ type TableRule struct {
 	// Injection is an index into injections.
 	Injection int32 `json:"injection"`
 
-	// Kind is that of the target.
+	// Kind is the target's kind.
 	// +optional
 	Kind string `json:"kind,omitempty"`
 
@@ -99,7 +105,7 @@ type TableRule struct {
 	// +optional
 	Name string `json:"name,omitempty"`
 
-	// Labels must all hold for the target.
+	// Labels are requirements that the target's labels must all meet.
 	// +optional
 	Labels []LabelRequirement `json:"labels,omitempty"`
 
@@ -108,25 +114,25 @@ type TableRule struct {
 	Webhooks []string `json:"webhooks,omitempty"`
 }
 
-// ServedSlots are those of one target that one injection serves at one address.
+// ServedSlots are the slots of one target that call one address and are served by one injection.
 type ServedSlots struct {
-	// Target is its kind and name, with a slash between them.
+	// Target is the target's kind and name, with a slash between them.
 	Target string `json:"target"`
 
-	// Webhooks has one empty name for a kind that has one slot.
+	// Webhooks names the slots. For a kind with a single slot, it holds one empty name.
 	Webhooks []string `json:"webhooks"`
 
-	// Injection is the name in a mark.
+	// Injection is the injection's name, as it appears in the annotation cagraft.dev/injected-by.
 	Injection string `json:"injection"`
 
-	// Server is the Service, or the host and port of the URL, that they called.
+	// Server is the Service, or the host and port of the URL, that the slots called.
 	Server string `json:"server"`
 
-	// Parted is set if they are no longer served, and still hold its bundle.
+	// Parted is true if the injection no longer serves the slots, but they still hold its bundle.
 	// +optional
 	Parted bool `json:"parted,omitempty"`
 
-	// Bundle is a key of bundles, if no source could give that back.
+	// Bundle is a key of spec.bundles. It is set if the bundle cannot be read again from any source.
 	// +optional
 	Bundle string `json:"bundle,omitempty"`
 }

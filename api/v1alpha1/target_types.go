@@ -2,37 +2,37 @@ package v1alpha1
 
 import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-// TargetSelector selects slots. Every field that is set must match.
+// TargetSelector selects slots, the places that take a bundle: a webhook, a CRD's conversion webhook,
+// an APIService, or a key of a ConfigMap or Secret. Every field that is set must match.
 //
 // +kubebuilder:validation:XValidation:rule="has(self.service) || has(self.name) || has(self.labelSelector)",message="set at least one of service, name and labelSelector"
 // +kubebuilder:validation:XValidation:rule="!has(self.webhooks) || !has(self.kind) || self.kind.endsWith('WebhookConfiguration')",message="only webhook configurations have named webhooks; remove webhooks or change kind"
-// +kubebuilder:validation:XValidation:rule="has(self.kind) && self.kind in ['ConfigMap', 'Secret'] ? !has(self.service) : !has(self.__namespace__)",message="only a ConfigMap or a Secret has a namespace, and those call no service; remove the field, or change kind"
+// +kubebuilder:validation:XValidation:rule="has(self.kind) && self.kind in ['ConfigMap', 'Secret'] ? !has(self.service) : !has(self.__namespace__)",message="namespace is only for the kinds ConfigMap and Secret, and service is only for the other kinds; remove the field, or change kind"
 type TargetSelector struct {
-	// Service selects the slots that call this Service of the CAInjection's
-	// namespace.
+	// Service selects the slots that call the Service of this name in the CAInjection's namespace.
 	// +kubebuilder:validation:MaxLength=63
 	// +kubebuilder:validation:Pattern=`^[a-z0-9]([-a-z0-9]*[a-z0-9])?$`
 	// +optional
 	Service string `json:"service,omitempty"`
 
-	// Kind narrows the entry to one kind of target: CustomResourceDefinition,
-	// ValidatingWebhookConfiguration, MutatingWebhookConfiguration, APIService, or
-	// one that the controller has from --extra-kind. Only an entry with the kind ConfigMap
-	// or Secret selects those, and only if they have the label cagraft.dev/inject-key.
+	// Kind limits the entry to one kind of target: CustomResourceDefinition,
+	// ValidatingWebhookConfiguration, MutatingWebhookConfiguration, APIService, or a kind that was added
+	// with the controller's --extra-kind flag. To select a ConfigMap or Secret, set kind to ConfigMap or
+	// Secret, and give the object the label cagraft.dev/inject-key.
 	// +kubebuilder:validation:MaxLength=63
 	// +kubebuilder:validation:Pattern=`^[A-Z][A-Za-z0-9]*$`
 	// +optional
 	Kind string `json:"kind,omitempty"`
 
-	// Namespace is that of a ConfigMap or Secret, in which * stands for any run of
-	// characters. By default it is the CAInjection's.
+	// Namespace is the namespace of the ConfigMaps or Secrets to select. A * matches any run of
+	// characters. The default is the CAInjection's namespace.
 	// +kubebuilder:validation:MaxLength=63
 	// +kubebuilder:validation:Pattern=`^[a-z0-9*]([-a-z0-9*]*[a-z0-9*])?$`
 	// +optional
 	Namespace string `json:"namespace,omitempty"`
 
-	// Name is the target's name, in which * stands for any run of characters.
-	// A name without * must exist.
+	// Name is the target's name. A * matches any run of characters. If the name has no * and no such
+	// target exists, the CAInjection is not Ready.
 	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=253
 	// +kubebuilder:validation:XValidation:rule="self.matches('[^*]')",message="a bare * would select every target; add part of the name, or use service or labelSelector"
@@ -58,12 +58,12 @@ type TargetSelector struct {
 //
 // +structType=atomic
 type LabelSelector struct {
-	// MatchLabels must all be on the target.
+	// MatchLabels are labels that the object must all have.
 	// +kubebuilder:validation:MaxProperties=16
 	// +optional
 	MatchLabels map[string]LabelValue `json:"matchLabels,omitempty"`
 
-	// MatchExpressions must all hold.
+	// MatchExpressions are requirements that the object's labels must all meet.
 	// +kubebuilder:validation:MaxItems=16
 	// +listType=atomic
 	// +optional

@@ -23,10 +23,10 @@ type alarm struct {
 	told   bool
 }
 
-// alarms has them by address, so that each makes one event, however many slots call it.
+// alarms is keyed by address, so that each server makes one event, however many slots call it.
 type alarms map[string]alarm
 
-// storedAlarms returns those that an earlier process has raised.
+// storedAlarms returns the alarms that an earlier process has raised.
 func storedAlarms(obj *v1alpha1.CAInjection, now time.Time) alarms {
 	stored, verified := alarms{}, conditions.Get(obj, v1alpha1.VerifiedCondition)
 	for _, server := range obj.Status.Servers {

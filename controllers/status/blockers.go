@@ -27,14 +27,15 @@ type Blocker struct {
 	Risk            flux.Risk
 }
 
-// blockers passes over our own claim while the write that made it is under way,
-// which it is unless that has failed. Repairs that are held back have a window too.
+// blockers leaves out cagraft's own claim while the write that made it is under way. A write counts as
+// under way unless it has failed, and so does a repair that is held back.
 func (s snapshot) blockers(sh share) []Blocker {
 	underWay := sh.pending || sh.write.Failure.Err == nil
 	var found []Blocker
 	for _, d := range sh.plan {
 		for _, claim := range d.Slot.Claims {
-			if !claim.Blocks || underWay && claim.Manager == ownership.FieldManager {
+			temporary := underWay && claim.Manager == ownership.FieldManager
+			if !claim.Blocks || temporary {
 				continue
 			}
 			found = append(found, Blocker{Target: sh.Target, Slot: d.Slot, Reason: v1alpha1.ClaimHeldReason, Message: fmt.Sprintf("%s: field manager %q would block an upgrade that removes %s; %s",
@@ -67,11 +68,11 @@ func (s snapshot) remedy(slot target.Slot, claim ownership.Claim, hold state.Hol
 	case s.injection.Key.Kind == state.Annotation:
 		return "run 'cagraft check'"
 	case slices.Contains(candidates, claim.Manager):
-		return "it cannot be told which of " + text.List(candidates) + " deploys it, so add all but that one to spec.fieldOwnership.takeOverFrom"
+		return "cagraft cannot tell which of " + text.List(candidates) + " deploys the target, so add each of them except the deployer to spec.fieldOwnership.takeOverFrom"
 	case s.injection.Suspended:
 		return "resume the CAInjection with that manager in spec.fieldOwnership.takeOverFrom, or run 'cagraft check --fix'"
 	case claim.Manager == ownership.FieldManager || slices.Contains(s.injection.Ownership.TakeOverFrom, claim.Manager):
-		return "its claim is not removed yet; see the other conditions for why"
+		return "cagraft has not removed this manager's claim yet; the other conditions say why"
 	}
 	return "add it to spec.fieldOwnership.takeOverFrom"
 }
@@ -82,7 +83,7 @@ func setOwnershipReleased(obj *v1alpha1.CAInjection, sum summary) {
 			sum.Blockers[0].Message+andMore(len(sum.Blockers)-1, "claim"))
 	} else {
 		setCondition(obj, v1alpha1.OwnershipReleasedCondition, metav1.ConditionTrue, v1alpha1.ReleasedReason,
-			"No claim on a slot that it serves would block an upgrade")
+			"No field manager's claim on a served slot would block an upgrade")
 	}
 }
 

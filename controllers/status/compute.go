@@ -77,8 +77,11 @@ func setStatus(obj *v1alpha1.CAInjection, sum summary) {
 		status.LastMatchedGeneration = obj.Generation
 	}
 
-	// Targets without a slot are a match only if the selector was not meant for others, which it may not write.
-	ready := readyCondition(obj.Spec, sum, status.LastMatchedGeneration == obj.Generation || sum.totals.Skipped > 0 && !sum.withheld)
+	// A target without a slot counts as a match, unless the selector also fits slots that this namespace
+	// may not write.
+	matchesSlotless := sum.totals.Skipped > 0 && !sum.withheld
+	everMatched := status.LastMatchedGeneration == obj.Generation || matchesSlotless
+	ready := readyCondition(obj.Spec, sum, everMatched)
 	setCondition(obj, meta.ReadyCondition, ready.status, ready.reason, ready.message)
 	switch {
 	case ready.status == metav1.ConditionTrue:
@@ -126,7 +129,7 @@ func readyCondition(spec v1alpha1.CAInjectionSpec, sum summary, everMatched bool
 		message += fmt.Sprintf(", skipped %d", sum.totals.Skipped)
 	}
 	if len(spec.Sources) == 0 {
-		message = fmt.Sprintf("Injects nothing, since it has no spec.sources. It only removes the claims of %s from %s, and keeps what those hold",
+		message = fmt.Sprintf("Injects nothing, since it has no spec.sources. It only removes the claims of %s from %s, and keeps the bundles that are already there",
 			cmp.Or(text.List(spec.FieldOwnership.TakeOverFrom), "nobody"), text.Count(sum.served, "target"))
 	}
 	if len(sum.Warnings) > 0 {

@@ -20,14 +20,16 @@ func setContested(obj *v1alpha1.CAInjection, s snapshot, sum summary) time.Time 
 	}
 
 	// A condition from before a restart, or from another replica, rests on
-	// overwrites that this process did not see. It gets its hour.
+	// overwrites that this process did not see. It stays for as long as an overwrite is remembered.
 	old := conditions.Get(obj, v1alpha1.ContestedCondition)
 	inherited := old != nil && !s.sawConflict && answered(obj, s.reading)
-	if inherited && (old.Reason != v1alpha1.InjectorRunningReason || sum.annotated) {
+	// cainjector stops writing once no target has its annotation.
+	resolved := inherited && old.Reason == v1alpha1.InjectorRunningReason && !sum.annotated
+	if inherited && !resolved {
 		since := slices.MaxFunc([]time.Time{old.LastTransitionTime.Time, s.started}, time.Time.Compare)
 		memory := drift.Memory
 		if old.Reason == v1alpha1.InjectorRunningReason {
-			memory = drift.InjectorMemory // a running one shows itself at the first eviction
+			memory = drift.InjectorMemory // a running injector shows itself at the first eviction
 		}
 		if end := since.Add(memory); end.After(s.now) {
 			return end

@@ -15,7 +15,7 @@ type news struct {
 	// injected is set once a new bundle is in the targets, and writing until then.
 	injected, writing bool
 	warnings          []string
-	// failing has a call to each server that has begun to fail. passing is set once the last has ceased to.
+	// failing has a call to each server that has begun to fail. passing is set once no server fails any more.
 	failing []Call
 	passing bool
 }
@@ -28,7 +28,7 @@ func eventsFor(before, after *v1alpha1.CAInjection, n news) []kube.Event {
 	}
 	changed := func(conditionType string) *metav1.Condition {
 		old, current := conditions.Get(before, conditionType), conditions.Get(after, conditionType)
-		if current == nil || old != nil && saysTheSame(old, current) {
+		if old != nil && current != nil && saysTheSame(old, current) {
 			return nil
 		}
 		return current

@@ -13,17 +13,18 @@ import (
 	"cagraft.dev/cagraft/internal/text"
 )
 
-// setGuarded leaves the condition out if there is nothing to guard, or no wish to.
+// setGuarded leaves the condition out if there is nothing to guard, or --guard is off.
 func setGuarded(obj *v1alpha1.CAInjection, s snapshot, sum summary) {
 	set := func(status metav1.ConditionStatus, reason, message string) {
 		setCondition(obj, v1alpha1.GuardedCondition, status, reason, message)
 	}
-	if s.guards == nil || len(sum.markedKinds) == 0 && sum.unmarked+sum.unmarkable+sum.unguardable == 0 {
+	nothingToGuard := len(sum.markedKinds) == 0 && sum.unmarked+sum.unmarkable+sum.unguardable == 0
+	if s.guards == nil || nothingToGuard {
 		conditions.Delete(obj, v1alpha1.GuardedCondition)
 		return
 	}
 	if !s.injection.Guards() {
-		set(metav1.ConditionFalse, v1alpha1.NotMarkedReason, "With onConflict: Yield, a deploy may replace the bundle; set it to Override to have the slots guarded")
+		set(metav1.ConditionFalse, v1alpha1.NotMarkedReason, "With onConflict: Yield, a deploy may replace the bundle; set onConflict to Override to have the slots guarded")
 		return
 	}
 
@@ -49,26 +50,26 @@ func setGuarded(obj *v1alpha1.CAInjection, s snapshot, sum summary) {
 	switch {
 	case len(missing) > 0:
 		set(metav1.ConditionFalse, v1alpha1.PolicyNotInEffectReason, "The API server does not keep the bundle of a marked "+text.List(missing)+
-			", so a deploy can overwrite it until it is repaired; install config/components/guard (Kubernetes 1.36 or later), or drop --guard")
+			", so a deploy can overwrite the bundle until cagraft repairs it; install config/components/guard (Kubernetes 1.36 or later), or drop --guard")
 	case s.saved.Problem != "":
 		set(metav1.ConditionFalse, v1alpha1.PolicyNotInEffectReason, "A new slot may start without its bundle, since the InjectionTable cannot be stored: "+s.saved.Problem)
 	case onlyKeeps:
-		set(metav1.ConditionFalse, v1alpha1.PolicyNotInEffectReason, "The API server keeps the bundles, but does not give a new slot its own; "+
-			"install all of config/components/guard, and allow half a minute for it to find the kind InjectionTable")
+		set(metav1.ConditionFalse, v1alpha1.PolicyNotInEffectReason, "The API server keeps the bundles, but does not give a new slot its own bundle; "+
+			"install all of config/components/guard, and allow half a minute for the API server to discover the kind InjectionTable")
 	case sum.unmarkable > 0:
 		set(metav1.ConditionFalse, v1alpha1.NotMarkedReason, "The size limit leaves no room for marks on "+text.Count(sum.unmarkable, "target")+
-			", so a deploy can overwrite the bundle until it is repaired; deploy by server-side apply, or split the webhooks over several configurations")
+			", so a deploy can overwrite the bundle until cagraft repairs it; deploy by server-side apply, or split the webhooks over several configurations")
 	case sum.unmarked > 0:
 		set(metav1.ConditionFalse, v1alpha1.NotMarkedReason, "The annotation "+v1alpha1.InjectedByAnnotation+" is not yet on "+
 			text.Count(sum.unmarked, "target")+"; see the Ready condition, or stop whatever removes it")
 	case s.saved.Omitted && !s.injection.Sourceless:
-		set(metav1.ConditionFalse, v1alpha1.NotMarkedReason, "The API server keeps the bundles, but a new slot may start without its own, "+
-			"since this namespace has used up its share of the InjectionTable; shrink its bundles, or select by service")
+		set(metav1.ConditionFalse, v1alpha1.NotMarkedReason, "The API server keeps the bundles, but a new slot may start without a bundle, "+
+			"since this namespace has used up its share of the InjectionTable; shrink the namespace's bundles, or select by service")
 	case failure != "":
 		set(metav1.ConditionUnknown, v1alpha1.ProbeFailedReason, "Cannot tell whether the API server keeps the bundles: "+failure)
 	case sum.unguardable > 0:
-		set(metav1.ConditionFalse, v1alpha1.NotMarkedReason, "The guard covers no extra kind, so a deploy can overwrite the bundle of "+
-			text.Count(sum.unguardable, "target")+" until it is repaired; keep caBundle out of their manifests")
+		set(metav1.ConditionFalse, v1alpha1.NotMarkedReason, "The guard does not cover kinds added with --extra-kind, so a deploy can overwrite the bundle of "+
+			text.Count(sum.unguardable, "target")+" until cagraft repairs it; keep caBundle out of their manifests")
 	default:
 		set(metav1.ConditionTrue, v1alpha1.PolicyInEffectReason, "The API server keeps the bundle of each slot, whatever a deploy writes")
 	}

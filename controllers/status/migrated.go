@@ -26,7 +26,7 @@ type storedVersions struct {
 	anyCRD bool
 	// old has the worst first.
 	old []oldVersions
-	// unassessed are those whose finding is still to come.
+	// unassessed are the CRDs that have not been assessed yet.
 	unassessed []target.Ref
 }
 

@@ -38,16 +38,16 @@ func (r *Reconciler) assess(ctx context.Context, s snapshot, sum *summary) time.
 			continue
 		}
 		sum.Blockers = append(sum.Blockers, Blocker{Target: w.target, Reason: v1alpha1.WriteMayBlockReason, Message: w.target.Ref().String() +
-			": in this write mode, each write of cagraft's blocks an upgrade until its release; set --server-side-apply=auto, or install the admission policy"})
+			": in this write mode, each write by cagraft blocks an upgrade until cagraft has released its claim; set --server-side-apply=auto, or install the admission policy"})
 	}
 	for i := range sum.Blockers {
 		b := &sum.Blockers[i]
 		b.Risk = risks.Of(ctx, b.Target, flux.ByClaim)
 		switch b.Risk.Level {
 		case flux.DataLoss:
-			b.Message = "DATA LOSS: " + b.Message + ". And " + b.Risk.Message
+			b.Message = "DATA LOSS: " + b.Message + ". Also, " + b.Risk.Message
 		case flux.UnknownRisk:
-			b.Message += ". And " + b.Risk.Message
+			b.Message += ". Also, " + b.Risk.Message
 		}
 	}
 	slices.SortFunc(sum.Blockers, func(a, b Blocker) int {

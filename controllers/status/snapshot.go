@@ -58,7 +58,7 @@ func (s snapshot) shares() iter.Seq[share] {
 	return func(yield func(share) bool) {
 		for a, write := range s.targets {
 			if s.injection.Key.Kind == state.Annotation {
-				// It gives way to a CAInjection in silence.
+				// An annotation gives way to a CAInjection without reporting a conflict.
 				a.Lost = nil
 				if len(a.Won) == 0 {
 					continue
@@ -66,10 +66,11 @@ func (s snapshot) shares() iter.Seq[share] {
 			}
 			plan := slot.Decide(s.self, s.injection, s.reading, a, write.Hold)
 			sh := share{Assignment: a, write: write, plan: plan, contested: write.Drift.Contested(s.reading.Epoch(a.Target))}
+			mustRelease := len(sh.plan) > 0 && a.Target.Claimed()
 			switch {
 			case sh.contested && write.Drift.HoldsBack():
 				sh.heldBack = true
-			case sh.plan.Done() && (len(sh.plan) == 0 || !a.Target.Claimed()):
+			case sh.plan.Done() && !mustRelease:
 			case write.Failure.Err != nil && write.Failure.Revision == s.reading.Revision:
 				sh.failure = write.Failure.Err
 			case !sh.plan.Writes() && write.Drift.NotBefore(sh.plan).After(s.now):
@@ -97,7 +98,7 @@ func (s snapshot) issuing() bool {
 	if !s.injection.Issues() || s.issuerError() != nil || s.certificate.TakenBy != "" {
 		return false
 	}
-	if s.certificate.Version != s.injection.Version || s.reading.Err != nil && s.reading.Err.Unissued {
+	if s.certificate.Version != s.injection.Version || s.unissued() {
 		return true
 	}
 	var called []string
@@ -107,9 +108,12 @@ func (s snapshot) issuing() bool {
 	return !sets.New(s.certificate.Names...).HasAll(s.injection.Request(called).Names...)
 }
 
-// sourceError is why the sources give no bundle. A Secret that is about to be issued is none.
+// unissued reports whether the sources lack only a Secret that the issuer has yet to write.
+func (s snapshot) unissued() bool { return s.reading.Err != nil && s.reading.Err.Unissued }
+
+// sourceError is why the sources give no bundle. A Secret that is about to be issued is not an error.
 func (s snapshot) sourceError() *source.Error {
-	if err := s.issuerError(); err != nil || s.reading.Err != nil && s.reading.Err.Unissued {
+	if err := s.issuerError(); err != nil || s.unissued() {
 		return err
 	}
 	return s.reading.Err

@@ -46,7 +46,7 @@ type summary struct {
 	// unmarked counts the others.
 	markedKinds sets.Set[*target.Kind]
 	unmarked    int
-	// absent says of each extra kind that it asks for in vain why there is none.
+	// absent says, for each selected extra kind that cannot be watched, why it cannot.
 	absent []string
 	// unguardable counts the targets of extra kinds.
 	unguardable int
@@ -68,7 +68,9 @@ type summary struct {
 // would only wait for it.
 func summarize(s snapshot, wouldWait bool) (sum summary, finished bool) {
 	sum = summary{Reading: s.reading, sourceErr: s.sourceError(), markedKinds: sets.New[*target.Kind](), unserved: unserved{services: sets.New[string]()}}
-	if loading, _ := s.watches.Unseen(s.injection.Selector); wouldWait && (loading || s.saved.Pending || len(s.stored.unassessed) > 0) {
+	loading, _ := s.watches.Unseen(s.injection.Selector)
+	inputsPending := loading || s.saved.Pending || len(s.stored.unassessed) > 0
+	if wouldWait && inputsPending {
 		return summary{}, false
 	}
 	for sh := range s.shares() {
@@ -92,11 +94,12 @@ func summarize(s snapshot, wouldWait bool) (sum summary, finished bool) {
 	}
 	if s.injection.Issues() && s.certificate.TakenBy != "" {
 		sum.Conflicts = append(sum.Conflicts, drift.Conflict{Reason: v1alpha1.OverwrittenReason, Message: fmt.Sprintf(
-			"Secret %s: %q has put its own certificate back, so cagraft issues none for an hour; turn that rotator off, and then ask for a reconcile",
+			"Secret %s: %q has put its own certificate back, so cagraft will not issue a certificate for an hour; turn off that manager's certificate rotation, and then request a reconcile",
 			s.injection.SelfSigned.SecretName, s.certificate.TakenBy)})
 	}
 	sum.issuing = s.issuing()
-	if wouldWait && (sum.issuing || s.awaitsDryRun(sum)) {
+	resultsPending := sum.issuing || s.awaitsDryRun(sum)
+	if wouldWait && resultsPending {
 		return summary{}, false
 	}
 	sum.Warnings = slices.Clone(s.reading.Warnings)
@@ -112,7 +115,7 @@ func summarize(s snapshot, wouldWait bool) (sum summary, finished bool) {
 	slices.SortFunc(sum.Conflicts, func(a, b drift.Conflict) int { return cmp.Compare(a.Message, b.Message) })
 	s.verify(sum.Calls)
 	if sum.crowded > 0 {
-		sum.Warnings = append(sum.Warnings, "the oldest retiring CAs have given way to the size limit in "+text.Count(sum.crowded, "target")+
+		sum.Warnings = append(sum.Warnings, "the oldest retiring CAs were removed early to stay within the size limit in "+text.Count(sum.crowded, "target")+
 			"; lower rotation.overlap, or split the webhooks over several configurations")
 	}
 	if sum.served == 0 && len(sum.unserved.moved) == 0 {
@@ -150,7 +153,8 @@ func (s snapshot) addForReady(sum *summary, sh share) {
 	sum.add(t.Kind.Name, t.Namespace, t.Name, outcome)
 }
 
-// isAnothersFault reports whether a failed target is a key that another tenant offers, and may spoil, without being named.
+// isAnothersFault reports whether a failed target is another tenant's ConfigMap or Secret that the
+// spec does not name. That tenant must not be able to make this CAInjection fail.
 func (s snapshot) isAnothersFault(t *target.Target) bool {
 	return t.Kind.Keyed && t.Namespace != s.injection.Key.Namespace && !s.injection.Selector.Names(t) && s.reading.Err == nil
 }
@@ -162,7 +166,7 @@ func (sum *summary) whyIdle() string {
 			return row.Kind + "/" + row.Name + " is skipped, since " + row.Message
 		}
 	}
-	return "correct spec.targets if a Service or target was renamed, and otherwise delete it"
+	return "correct spec.targets if a Service or target was renamed, and otherwise delete this CAInjection"
 }
 
 // sortTargets puts problems first.

@@ -19,17 +19,17 @@ func (s snapshot) addUnseen(sum *summary) {
 		switch {
 		case keyed != nil && kind == nil:
 			sum.add(m.Kind, m.Namespace, cmp.Or(m.Name, "*"), failed(v1alpha1.TargetNotFoundReason,
-				"this installation writes no %s; have an administrator add the component %s, or its value in the chart", m.Kind, keyed.Component()))
+				"this installation of cagraft does not write to %ss; have an administrator add the component %s, or enable it in the Helm chart", m.Kind, keyed.Component()))
 		case keyed != nil:
 			sum.add(m.Kind, m.Namespace, m.Name, failed(v1alpha1.TargetNotFoundReason,
-				"it does not exist, or lacks the label %s; deploy it with that label, whose value names the key", v1alpha1.InjectKeyLabel))
+				"the target does not exist, or lacks the label %s; deploy it with that label, whose value names the key", v1alpha1.InjectKeyLabel))
 		case m.Kind != "" && kind == nil:
 			sum.add(m.Kind, m.Namespace, cmp.Or(m.Name, "*"), failed(v1alpha1.TargetNotFoundReason,
 				"cagraft knows no kind %s; correct spec.targets, or have an administrator add it with --extra-kind", m.Kind))
 		case problem != "":
 			sum.add(m.Kind, m.Namespace, m.Name, failed(v1alpha1.TargetNotFoundReason, "%s", problem))
 		default:
-			sum.add(m.Kind, m.Namespace, m.Name, failed(v1alpha1.TargetNotFoundReason, "it does not exist; create it, or correct spec.targets"))
+			sum.add(m.Kind, m.Namespace, m.Name, failed(v1alpha1.TargetNotFoundReason, "the target does not exist; create it, or correct spec.targets"))
 		}
 	}
 	for _, kind := range slices.SortedFunc(maps.Keys(s.watches), func(a, b *target.Kind) int { return cmp.Compare(a.Name, b.Name) }) {
@@ -39,11 +39,14 @@ func (s snapshot) addUnseen(sum *summary) {
 			return row.Kind == target.CRD.Name && row.Name == kind.CRD().Name && row.State == v1alpha1.TargetInjected
 		})
 		watch := s.watches[kind]
+		byKind, byAnyKind := s.injection.Selector.AsksFor(kind.Name), s.injection.Selector.AsksFor("")
+		implied := defines && byAnyKind
+		expected := byKind || implied
 		switch {
 		case watch.Problem == "", named:
-		case !watch.Absent && (s.injection.Selector.AsksFor(kind.Name) || defines && s.injection.Selector.AsksFor("")):
+		case !watch.Absent && expected:
 			sum.add(kind.Name, "", "*", failed(v1alpha1.InjectionFailedReason, "%s", watch.Problem))
-		case s.injection.Selector.AsksFor(kind.Name), s.injection.Selector.AsksFor("") && !watch.Absent:
+		case byKind, byAnyKind && !watch.Absent:
 			sum.absent = append(sum.absent, fmt.Sprintf("no %s is injected, since %s", kind.Name, watch.Problem))
 		}
 	}

@@ -54,9 +54,9 @@ func (l unserved) warnings() (warnings []string) {
 			warnings = append(warnings, fmt.Sprintf(format, text.Count(len(names), "slot"))+": "+text.List(names))
 		}
 	}
-	add(l.withdrawn, "a withdrawn CA is still trusted by %s that it no longer serves; select that again, or replace the caBundle")
+	add(l.withdrawn, "a withdrawn CA is still trusted by %s that this CAInjection no longer serves; select each slot again, or replace its caBundle")
 	services := strings.ReplaceAll(text.List(sets.List(l.services)), "%", "%%")
-	add(l.moved, "nothing keeps up the bundle of %s that moved to Service "+services+"; select that in spec.targets, or in a CAInjection of its namespace")
-	add(l.waiting, "the bundle stays in %s that moved to a url, until that server answers a probe; if cagraft cannot reach it, remove the caBundle by hand")
+	add(l.moved, "nothing updates the bundle of %s that moved to Service "+services+"; select the Service in spec.targets, or in a CAInjection in the Service's namespace")
+	add(l.waiting, "the bundle stays in %s that moved to a url, until that server answers a probe; if cagraft cannot reach the server, remove the caBundle by hand")
 	return warnings
 }

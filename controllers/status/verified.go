@@ -98,14 +98,15 @@ func standIn(calls []Call, obj *v1alpha1.CAInjection, digest string) {
 	if obj.Status.ObservedGeneration == obj.Generation && digestOf(obj.Status.Bundle) == digest {
 		for _, server := range obj.Status.Servers {
 			if server.Reason == v1alpha1.UnavailableReason {
-				continue // that is for one target, which still tells it
+				continue // this verdict is for one APIService, whose own status still reports it
 			}
 			stored[server.Address] = verify.Verdict{Reason: server.Reason, Message: server.Message, NotAfter: server.NotAfter.Time, Overdue: server.OverdueAt.Time}
 		}
 	}
 	for i, c := range calls {
 		earlier := stored[c.Slot.HostPort()]
-		if c.Reason == "" || c.unseen && earlier.Fails() && earlier.FromServer() {
+		silentSinceFailure := c.unseen && earlier.Fails() && earlier.FromServer()
+		if c.Reason == "" || silentSinceFailure {
 			calls[i].Verdict = cmp.Or(earlier, underWay)
 		}
 	}

@@ -32,25 +32,33 @@ func newCheckCommand() *cobra.Command {
 	o := checkOptions{format: "table"}
 	cmd := &cobra.Command{
 		Use:   "check",
-		Short: "Find, and remove, the claims on caBundle and the old stored versions that would block an upgrade",
-		Long: `Find, and remove, the claims on caBundle and the old stored versions that would block an upgrade.
-It needs no controller and no CRD, and never changes a value.
-With -f it checks manifests instead, for placeholders and for slots that nothing injects.
+		Short: "Find what would block an upgrade, and optionally fix it",
+		Long: `Find what would block an upgrade: another field manager that owns a caBundle
+(a claim), or objects that are still stored in an old version of their CRD.
 
-It exits with 0 if nothing blocks, 1 if something does, and 2 on an error.`,
+check changes nothing unless you give --fix. A fix changes who owns a caBundle, and
+never its value. check works without cagraft's controller and CRDs.
+
+With -f, check reads manifests instead of the cluster. It then looks for
+placeholder caBundles, and for webhooks into which nothing injects a CA.
+
+The exit code is 0 if nothing blocks, 1 if something blocks, and 2 on an error.`,
+		Example: `  cagraft check
+  cagraft check --fix
+  kustomize build . | cagraft check -f - --live`,
 		RunE: func(cmd *cobra.Command, _ []string) error { return o.run(cmd) },
 	}
 	flags := cmd.Flags()
-	flags.BoolVar(&o.Fix, "fix", false, "Remove the blocking claims, and the guard's marks that nothing backs.")
-	flags.BoolVar(&o.DryRun, "dry-run", false, "Show what --fix would do.")
-	flags.StringVar(&o.Deployer, "deployer", "", "The field manager that deploys the targets, where that cannot be told.")
-	flags.StringArrayVarP(&o.files, "filename", "f", nil, "Check this file or folder instead of the cluster; - is standard input.")
-	flags.BoolVar(&o.live, "live", false, "With -f, also try each manifest on the cluster, in a dry run as its deployer.")
-	flags.StringSliceVar(&o.TrustedNamespaces, "trusted-namespaces", nil, "With -f, the value that the controller has for this flag.")
+	flags.BoolVar(&o.Fix, "fix", false, "Remove the claims that block an upgrade, and the guard's marks on slots that no CAInjection serves any more.")
+	flags.BoolVar(&o.DryRun, "dry-run", false, "Show what --fix would do, without changing anything.")
+	flags.StringVar(&o.Deployer, "deployer", "", "The field manager that deploys the targets. Set it when check cannot tell which manager is the deployer.")
+	flags.StringArrayVarP(&o.files, "filename", "f", nil, "Check the manifests in this file or folder instead of the cluster. Use - for standard input.")
+	flags.BoolVar(&o.live, "live", false, "With -f, also apply each manifest to the cluster in a dry run, under its deployer's field manager.")
+	flags.StringSliceVar(&o.TrustedNamespaces, "trusted-namespaces", nil, "With -f, the namespaces whose CAInjections may write any slot. Give the same value as the controller's --trusted-namespaces.")
 	flags.BoolVar(&o.strict, "strict", false, "Exit with 1 on warnings too.")
 	o.filter.bind(flags)
-	flags.DurationVar(&o.ExpiryNotice, "expiry-notice", 30*24*time.Hour, "Warn of certificates that expire within this time, once five sixths of their life are over.")
-	o.migration.bind(flags, "With --fix, also migrate stored objects to their CRD's storage version: in each API group, or with =GROUP in that one.")
+	flags.DurationVar(&o.ExpiryNotice, "expiry-notice", 30*24*time.Hour, "Warn about a certificate that expires within this time, if less than a sixth of its lifetime is left.")
+	o.migration.bind(flags, "With --fix, also migrate stored objects to their CRD's storage version. Use --migrate-storage=GROUP for one API group, or no value for all groups.")
 	flags.Lookup(migrateStorageFlag).NoOptDefVal = check.AllGroups
 	o.format.bind(flags)
 	bindMode(flags, &o.mode)
@@ -59,13 +67,14 @@ It exits with 0 if nothing blocks, 1 if something does, and 2 on an error.`,
 }
 
 func (o *checkOptions) complete() (err error) {
-	if len(o.files) > 0 && (o.Fix || o.DryRun) {
-		return errors.New("--fix and --dry-run are for the cluster's claims; drop them, or drop -f")
+	fixes := o.Fix || o.DryRun
+	if fixes && len(o.files) > 0 {
+		return errors.New("--fix and --dry-run work on the cluster, not on manifests; drop these flags, or drop -f")
 	}
 	if o.live && len(o.files) == 0 {
-		return errors.New("--live tries manifests on the cluster; name them with -f, or drop it")
+		return errors.New("--live tries manifests on the cluster; name them with -f, or drop --live")
 	}
-	if len(o.migration.groups) > 0 && !o.Fix && !o.DryRun {
+	if len(o.migration.groups) > 0 && !fixes {
 		return errors.New("--migrate-storage writes objects; add --fix, or --dry-run to see what it would do")
 	}
 	if err := o.migration.validate(check.AllGroups); err != nil {

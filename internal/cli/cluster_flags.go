@@ -40,7 +40,7 @@ func (f *clusterFlags) connect(ctx context.Context) (client.Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	_ = kube.MatchCertificateParser(ctx, config) // the command's own requests tell of a broken connection
+	_ = kube.MatchCertificateParser(ctx, config) // the command's own requests report a broken connection
 	return kube.NewClient(config, f.kinds.Kinds)
 }
 

@@ -12,7 +12,7 @@ import (
 // lead during an upgrade.
 const leaseName = "cagraft-leader-election"
 
-// perShard sets a name apart for an installation that serves only some labels.
+// perShard adds a hash of --watch-label-selector to a name, so that each shard has its own name.
 func (o *runOptions) perShard(name string) string {
 	if o.watch.LabelSelector == "" {
 		return name
@@ -20,7 +20,8 @@ func (o *runOptions) perShard(name string) string {
 	return leaderelection.GenerateID(name, o.watch.LabelSelector)
 }
 
-// installation has a name from which the guard can tell the namespace, in which a dot cannot be.
+// installation names this installation. A dot separates the namespace from the shard's hash: no
+// namespace contains a dot, so the guard can split the name again.
 func (o *runOptions) installation(namespace string) state.Installation {
 	hash := strings.TrimPrefix(o.perShard(namespace), namespace)
 	return state.Installation{Name: namespace + strings.Replace(hash, "-", ".", 1), Guard: o.guard}

@@ -18,7 +18,9 @@ func newExplainCommand() *cobra.Command {
 		Use:   "explain KIND/NAME | WEBHOOK",
 		Short: "Show why calls to a webhook or APIService pass or fail, and what to do next",
 		Long: `Show why calls to a webhook or APIService pass or fail, and what to do next.
-It needs only a kubeconfig, and says what it may not read.`,
+
+explain needs only a kubeconfig. If you lack the permission to read something,
+it says so in a note, and explains the rest.`,
 		Example: `  cagraft explain validate.widgets.example.com    # from 'failed calling webhook "..."'
   cagraft explain example.com/v1                  # from 'conversion webhook for ...'; or Widget.example.com
   cagraft explain widget-webhook.widget-system.svc

@@ -11,7 +11,7 @@ type kindsFlag struct{ target.Kinds }
 
 func (f *kindsFlag) bind(flags *pflag.FlagSet) {
 	f.Kinds = target.BuiltIn
-	flags.Var(f, "extra-kind", "A further cluster-scoped kind of target, and the path to its caBundle. May be repeated.")
+	flags.Var(f, "extra-kind", "Treat another cluster-scoped kind as a target. Give the kind and the path to its caBundle. May be repeated.")
 }
 
 func (*kindsFlag) String() string { return "" }

@@ -18,9 +18,9 @@ type filterFlags struct {
 }
 
 func (f *filterFlags) bind(flags *pflag.FlagSet) {
-	flags.StringSliceVar(&f.kinds, "kind", nil, "Only these kinds: crd, validating, mutating, apiservice, configmap, secret, or their full names.")
-	flags.StringVar(&f.name, "name", "", "Only targets of this name, in which * is a wildcard.")
-	flags.StringVarP(&f.selector, "selector", "l", "", "Only targets with these labels.")
+	flags.StringSliceVar(&f.kinds, "kind", nil, "Include only targets of these kinds: crd, validating, mutating, apiservice, configmap, secret, or their full names.")
+	flags.StringVar(&f.name, "name", "", "Include only targets with this name. A * is a wildcard.")
+	flags.StringVarP(&f.selector, "selector", "l", "", "Include only targets that match this label selector.")
 }
 
 func (f *filterFlags) parse(kinds target.Kinds) (filter diagnosis.Filter, err error) {
@@ -33,7 +33,7 @@ func (f *filterFlags) parse(kinds target.Kinds) (filter diagnosis.Filter, err er
 	return filter, err
 }
 
-// parseKinds returns those of the table that --kind names, or else all.
+// parseKinds returns the kinds that --kind names, or all kinds if it names none.
 func parseKinds(table target.Kinds, names []string) (target.Kinds, error) {
 	if len(names) == 0 {
 		return table, nil
@@ -42,7 +42,7 @@ func parseKinds(table target.Kinds, names []string) (target.Kinds, error) {
 	for _, name := range names {
 		kind := table.Meant(name)
 		if kind == nil {
-			return nil, fmt.Errorf("--kind is %q; use crd, validating, mutating, apiservice, configmap, secret, or one that --extra-kind adds", name)
+			return nil, fmt.Errorf("--kind is %q; use crd, validating, mutating, apiservice, configmap, secret, or a kind that you add with --extra-kind", name)
 		}
 		if !slices.Contains(kinds, kind) {
 			kinds = append(kinds, kind)

@@ -25,15 +25,19 @@ func newListCommand() *cobra.Command {
 	var o listOptions
 	cmd := &cobra.Command{
 		Use:   "list",
-		Short: "List each slot with its server, who serves it, its verdict and its first expiry",
-		Long: `List each slot with its server, who serves it, its verdict and its first expiry.
-Slots whose calls are seen to fail come first.`,
+		Short: "List every caBundle in the cluster, and whether calls that use it pass",
+		Long: `List every slot in the cluster. A slot is one place for a CA bundle, such as one
+webhook's caBundle.
+
+Each row shows the server that the slot calls, the CAInjection that serves the
+slot, whether calls pass, and when the first of its certificates expires.
+Slots whose calls are known to fail come first.`,
 		Example: `  cagraft list -o wide
   cagraft list --trusting compromised.crt`,
 		RunE: func(cmd *cobra.Command, _ []string) error { return o.run(cmd) },
 	}
 	flags := cmd.Flags()
-	flags.StringVarP(&o.format, "output", "o", "table", "The format: table, wide, json or yaml.")
+	flags.StringVarP(&o.format, "output", "o", "table", "The output format: table, wide, json or yaml.")
 	flags.StringVar(&o.trusting, "trusting", "", "List only the slots that trust a CA in this file.")
 	o.filter.bind(flags)
 	o.cluster.bind(flags)
@@ -71,7 +75,7 @@ func (o *listOptions) run(cmd *cobra.Command) (err error) {
 	return output.Print(cmd.OutOrStdout(), report, o.format, terminalWidth(os.Stdout))
 }
 
-// readCAs takes each form that a source may have, and expired certificates too.
+// readCAs accepts every encoding that a source may use, and keeps expired certificates.
 func readCAs(name string) (bundle.Bundle, error) {
 	file, err := os.Open(name) //nolint:gosec // the user names the file
 	if err != nil {

@@ -38,18 +38,20 @@ func newMigrateCommand() *cobra.Command {
 	var o migrateOptions
 	cmd := &cobra.Command{
 		Use:   "migrate",
-		Short: "Print the CAInjections that do what cainjector's annotations do",
-		Long: `Print the CAInjections that do what cainjector's annotations do, in the
-cluster or in manifests. It writes nothing to the cluster.
+		Short: "Print CAInjections that replace cainjector's annotations",
+		Long: `Find cainjector's annotations, such as cert-manager.io/inject-ca-from, in the
+cluster or in manifests, and print CAInjections that inject the same CAs.
+migrate writes nothing to the cluster.
 
-It exits with 0 if all is converted, 1 if something needs your hand, and 2 on an error.`,
+The exit code is 0 if everything was converted, 1 if you must convert or correct
+something yourself, and 2 on an error.`,
 		RunE: func(cmd *cobra.Command, _ []string) error { return o.run(cmd) },
 	}
 	flags := cmd.Flags()
-	flags.StringArrayVarP(&o.files, "filename", "f", nil, "Read this file or folder instead of the cluster; - is standard input.")
-	flags.StringSliceVar(&o.TrustedNamespaces, "trusted-namespaces", nil, "The value that the controller has for this flag.")
-	flags.StringVar(&o.outputDir, "output-dir", "", "Write the CAInjections below this folder, one for each namespace, instead of printing them.")
-	flags.BoolVar(&o.postRenderer, "post-renderer", false, "Print the patches that remove the placeholders instead, for a cluster without the guard.")
+	flags.StringArrayVarP(&o.files, "filename", "f", nil, "Read the manifests in this file or folder instead of the cluster. Use - for standard input.")
+	flags.StringSliceVar(&o.TrustedNamespaces, "trusted-namespaces", nil, "The namespaces whose CAInjections may write any slot. Give the same value as the controller's --trusted-namespaces.")
+	flags.StringVar(&o.outputDir, "output-dir", "", "Write the CAInjections into this folder, with a subfolder for each namespace, instead of printing them.")
+	flags.BoolVar(&o.postRenderer, "post-renderer", false, "Instead of CAInjections, print Flux patches that remove placeholder caBundles from the manifests. A cluster without the guard needs these patches.")
 	o.cluster.bind(flags)
 	return cmd
 }
@@ -88,7 +90,7 @@ func (o *migrateOptions) run(cmd *cobra.Command) error {
 	section("Passed over:", slices.Concat(o.notes, result.PassedOver))
 	section("Missing:", o.missing(cmd.Context(), targets))
 	section("The access rule would deny:", result.Denied)
-	section("Once the CAInjections are Ready, turn cainjector off. Only if it must stay, remove these annotations from Git, and from the cluster with:", result.Annotations)
+	section("Once the CAInjections are Ready, turn cainjector off. If cainjector must keep running, remove its annotations from Git instead, and from the cluster with these commands:", result.Annotations)
 	switch {
 	case len(result.Unconverted)+len(result.Denied) > 0:
 		return exitCode(exitFindings)
@@ -129,7 +131,7 @@ func printPostRenderers(cmd *cobra.Command, targets []*target.Target) error {
 	return err
 }
 
-// missing lists the Services and Certificates that annotated targets need in vain.
+// missing lists the Services and Certificates that annotated targets need, and that do not exist.
 func (o *migrateOptions) missing(ctx context.Context, targets []*target.Target) []string {
 	lines := sets.New[string]()
 	for _, t := range targets {
@@ -168,7 +170,7 @@ func (o *migrateOptions) readCluster(cmd *cobra.Command) ([]*target.Target, erro
 	o.Allows = func(ctx context.Context, key client.ObjectKey) (bool, error) {
 		secret := kube.Secret.Metadata()
 		err := c.Get(ctx, key, secret)
-		// One that is still to come is taken to.
+		// A Secret that does not exist yet is assumed to allow injection.
 		return err != nil || source.AllowsInjection(secret), client.IgnoreNotFound(err)
 	}
 

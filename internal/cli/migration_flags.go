@@ -23,10 +23,10 @@ type migrationFlags struct {
 func (f *migrationFlags) bind(flags *pflag.FlagSet, usage string) {
 	flags.StringSliceVar(&f.groups, migrateStorageFlag, nil, usage)
 	flags.DurationVar(&f.delay, migrateStorageFlag+"-after", migration.DefaultDelay,
-		"How long a CRD must keep its storage version before a migration, so that each API server uses that version.")
+		"How long a CRD's storage version must stay unchanged before its objects are migrated. The wait lets every API server switch to the new version.")
 }
 
-// validate takes the values that stand for something other than one group.
+// validate also accepts the special values, such as * for all groups.
 func (f *migrationFlags) validate(special ...string) error {
 	if f.delay < 0 {
 		return fmt.Errorf("--migrate-storage-after is %s; set it to 0s or more", f.delay)
@@ -36,7 +36,7 @@ func (f *migrationFlags) validate(special ...string) error {
 		f.groups[i] = group
 		isGroup := strings.Contains(group, ".") && len(validation.IsDNS1123Subdomain(group)) == 0
 		if !isGroup && !slices.Contains(special, group) {
-			return fmt.Errorf("--migrate-storage has %q, which is no API group of a CRD; give one such as cert-manager.io, without a version", group)
+			return fmt.Errorf("--migrate-storage has %q, which is not the API group of a CRD; give a group such as cert-manager.io, without a version", group)
 		}
 	}
 	return nil

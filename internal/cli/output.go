@@ -15,7 +15,7 @@ import (
 type formatFlag string
 
 func (f *formatFlag) bind(flags *pflag.FlagSet) {
-	flags.VarP(f, "output", "o", "The format: table, json or yaml.")
+	flags.VarP(f, "output", "o", "The output format: table, json or yaml.")
 }
 
 func (f *formatFlag) String() string { return string(*f) }

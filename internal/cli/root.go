@@ -24,6 +24,19 @@ const (
 	exitError    = 2
 )
 
+// overview defines the words that the commands' help and messages use.
+const overview = `cagraft injects CA bundles into admission webhooks, CRD conversion webhooks and
+APIServices. It leaves caBundle without an owner in metadata.managedFields, so
+the field never blocks an upgrade by Flux or Helm.
+
+Its help and messages use these words:
+  target    An object that takes a bundle, such as a webhook configuration.
+  slot      One place for a bundle in a target, such as one webhook's caBundle.
+  claim     A field manager's ownership of a slot, in metadata.managedFields.
+  deployer  The field manager that deploys a target, such as helm-controller.
+  guard     cagraft's admission policies, which stop a deploy from overwriting a bundle.
+  mark      cagraft's record of a slot, in the annotation cagraft.dev/injected-by.`
+
 // exitCode ends a command that has already said why.
 type exitCode int
 
@@ -66,6 +79,7 @@ func newRoot(env Environment) *cobra.Command {
 	root := &cobra.Command{
 		Use:           "cagraft",
 		Short:         "Inject CA bundles into webhooks and APIServices, without blocking upgrades",
+		Long:          overview,
 		SilenceUsage:  true,
 		SilenceErrors: true,
 		// Cobra's own answer to an unknown command takes several lines.

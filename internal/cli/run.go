@@ -33,7 +33,7 @@ func newRunCommand(env Environment) *cobra.Command {
 	o := runOptions{Environment: env}
 	cmd := &cobra.Command{
 		Use:   "run",
-		Short: "Run the controller",
+		Short: "Run the controller, which injects the CA bundles",
 		RunE:  func(cmd *cobra.Command, _ []string) error { return o.run(cmd.Context()) },
 	}
 	o.bind(cmd.Flags())
@@ -135,7 +135,7 @@ func (o *runOptions) setUp(ctx context.Context, mgr ctrl.Manager, direct client.
 	})
 }
 
-// resources returns those that are watched from the start.
+// resources returns the resources that are watched from the start.
 func (o *runOptions) resources() []*kube.Resource {
 	if len(o.probeNetworks) == 0 {
 		return kube.SourceResources

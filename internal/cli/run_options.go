@@ -59,21 +59,21 @@ type runOptions struct {
 }
 
 func (o *runOptions) bind(flags *pflag.FlagSet) {
-	flags.StringVar(&o.kubeconfig, "kubeconfig", "", "The kubeconfig file. By default KUBECONFIG, ~/.kube/config or the pod's service account.")
+	flags.StringVar(&o.kubeconfig, "kubeconfig", "", "The kubeconfig file. The default is $KUBECONFIG, ~/.kube/config or the pod's service account.")
 	flags.StringVar(&o.metricsAddr, "metrics-addr", ":8080", "The address of the metrics endpoint; 0 turns it off.")
 	flags.StringVar(&o.healthAddr, "health-addr", ":9440", "The address of the health probes; 0 turns them off.")
 	flags.StringVar(&o.pprofAddr, "pprof-addr", "", "The address of Go's profiling endpoint, which has no authentication. It is off by default.")
-	flags.StringVar(&o.eventsAddr, "events-addr", "", "The URL of Flux's notification-controller, which then gets each event too.")
-	flags.IntVar(&o.concurrent, "concurrent", 8, "How many targets are written at a time, while a write makes a claim.")
-	flags.StringSliceVar(&o.trustedNamespaces, "trusted-namespaces", nil, "The namespaces whose CAInjections may write any slot.")
+	flags.StringVar(&o.eventsAddr, "events-addr", "", "The URL of Flux's notification-controller. If it is set, cagraft also sends each event there.")
+	flags.IntVar(&o.concurrent, "concurrent", 8, "How many targets are written at a time. The limit applies to writes during which cagraft briefly owns the caBundle.")
+	flags.StringSliceVar(&o.trustedNamespaces, "trusted-namespaces", nil, "The namespaces whose CAInjections may write any slot, including slots that call a Service of another namespace.")
 	flags.DurationVar(&o.cacheSyncTimeout, "cache-sync-timeout", 2*time.Minute, "How long the caches may take to fill, or a watch may keep failing, before the process exits.")
-	flags.BoolVar(&o.annotations.Enabled, "cert-manager-annotations", false, "Also serve the targets that have one of cainjector's annotations.")
-	flags.StringSliceVar(&o.annotations.IgnoredNamespaces, "ignore-namespaces", nil, "The namespaces whose sources no annotation may use.")
-	flags.DurationVar(&o.annotations.Overlap, "annotation-overlap", math.MaxInt64, "How long the replaced CA of an annotation stays.")
+	flags.BoolVar(&o.annotations.Enabled, "cert-manager-annotations", false, "Also inject into targets that have one of cainjector's annotations, such as cert-manager.io/inject-ca-from.")
+	flags.StringSliceVar(&o.annotations.IgnoredNamespaces, "ignore-namespaces", nil, "The namespaces whose Secrets and Certificates cainjector's annotations may not refer to.")
+	flags.DurationVar(&o.annotations.Overlap, "annotation-overlap", math.MaxInt64, "How long a replaced CA stays trusted in a target that is injected because of an annotation.")
 	flags.Lookup("annotation-overlap").DefValue = "until it expires"
 	o.probeNetworks = servers.Everywhere()
-	flags.Var(&o.probeNetworks, "probe-networks", "Where webhook servers may be dialled for a TLS handshake. Link-local networks count only if listed; empty turns probes off.")
-	flags.BoolVar(&o.guard, "guard", false, "Mark the injected slots, so that the guard's admission policy keeps their bundles.")
+	flags.Var(&o.probeNetworks, "probe-networks", "The networks in which cagraft may connect to webhook servers to check their certificates. A link-local network must be listed explicitly. An empty value turns these probes off.")
+	flags.BoolVar(&o.guard, "guard", false, "Mark the injected slots as guarded, so that the guard's admission policies stop a deploy from overwriting their bundles.")
 	o.migration.bind(flags, "Migrate the stored objects of each CRD in this API group to its storage version. May be repeated.")
 	bindMode(flags, &o.mode)
 	o.kinds.bind(flags)
@@ -100,7 +100,7 @@ func (o *runOptions) bind(flags *pflag.FlagSet) {
 
 func bindMode(flags *pflag.FlagSet, mode *ssa.Mode) {
 	*mode = ssa.Auto
-	flags.Var(mode, "server-side-apply", "Whether to write by server-side apply. auto chooses, for each target, a write that blocks no upgrade.")
+	flags.Var(mode, "server-side-apply", "Whether to write with server-side apply. With auto, cagraft chooses for each target a way of writing that cannot block an upgrade.")
 }
 
 func (o *runOptions) validate() error {
@@ -113,13 +113,13 @@ func (o *runOptions) validate() error {
 	refuseIf(o.concurrent < 1, "--concurrent is %d; set it to 1 or more", o.concurrent)
 	refuseIf(o.cacheSyncTimeout <= 0, "--cache-sync-timeout is %s; set it above 0", o.cacheSyncTimeout)
 	refuseIf(o.annotations.Enabled && o.watch.LabelSelector != "",
-		"--cert-manager-annotations must see every CAInjection beside its sources; drop it, or drop --watch-label-selector")
+		"--cert-manager-annotations needs to see every CAInjection, but --watch-label-selector hides some; drop one of the two flags")
 	refuseIf(o.annotations.Overlap < 0, "--annotation-overlap is %s; set it to 0s or more", o.annotations.Overlap)
 	for flag, namespaces := range map[string][]string{"trusted-namespaces": o.trustedNamespaces, "ignore-namespaces": o.annotations.IgnoredNamespaces} {
 		for i, namespace := range namespaces {
 			namespaces[i] = strings.TrimSpace(namespace)
 			refuseIf(len(validation.IsDNS1123Label(namespaces[i])) > 0,
-				"--%s has %q, which is no namespace name; list exact names, separated by commas", flag, namespace)
+				"--%s has %q, which is not a valid namespace name; list exact names, separated by commas", flag, namespace)
 		}
 	}
 	// Flux's logger would fall back to its defaults in silence.
@@ -128,17 +128,24 @@ func (o *runOptions) validate() error {
 	refuseIf(!slices.Contains(logEncodings, o.log.LogEncoding),
 		"--log-encoding is %q; use json or console", o.log.LogEncoding)
 	refuseIf(o.rateLimiter.MinRetryDelay <= 0 || o.rateLimiter.MaxRetryDelay < o.rateLimiter.MinRetryDelay,
-		"set --min-retry-delay above 0, and --max-retry-delay no lower than it")
+		"set --min-retry-delay above 0, and --max-retry-delay to at least --min-retry-delay")
 	if e := o.election; e.Enable {
 		refuseIf(e.LeaseDuration <= e.RenewDeadline,
 			"--leader-election-lease-duration is %s; set it above --leader-election-renew-deadline, which is %s", e.LeaseDuration, e.RenewDeadline)
 		refuseIf(e.RetryPeriod <= 0 || float64(e.RenewDeadline) <= elector.JitterFactor*float64(e.RetryPeriod),
-			"--leader-election-retry-period is %s; set it above 0, and --leader-election-renew-deadline above %v times that", e.RetryPeriod, elector.JitterFactor)
+			"--leader-election-retry-period is %s; set it above 0, and --leader-election-renew-deadline above %v times the retry period", e.RetryPeriod, elector.JitterFactor)
 	}
 	if o.eventsAddr != "" {
-		u, err := url.Parse(o.eventsAddr)
-		refuseIf(err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https",
+		refuseIf(!isHTTPURL(o.eventsAddr),
 			"--events-addr is %q; give a URL such as http://notification-controller.flux-system/", o.eventsAddr)
 	}
 	return errors.Join(errs...)
+}
+
+func isHTTPURL(address string) bool {
+	u, err := url.Parse(address)
+	if err != nil || u.Host == "" {
+		return false
+	}
+	return u.Scheme == "http" || u.Scheme == "https"
 }

@@ -36,13 +36,13 @@ type Kind struct {
 	requests []string
 }
 
-// Kinds has them by the kind of a ownership.Origin.
+// Kinds is keyed by the Kind of an ownership.Origin.
 var Kinds = map[string]*Kind{
 	ownership.Kustomization: {
 		schema.GroupVersionKind{Group: "kustomize.toolkit.fluxcd.io", Version: "v1", Kind: ownership.Kustomization},
 		[]string{meta.ReconcileRequestAnnotation},
 	},
-	// One that has used up its retries stays stalled until their count is reset.
+	// A HelmRelease that has used up its retries stays stalled until their count is reset.
 	ownership.HelmRelease: {
 		schema.GroupVersionKind{Group: "helm.toolkit.fluxcd.io", Version: "v2", Kind: ownership.HelmRelease},
 		[]string{meta.ReconcileRequestAnnotation, "reconcile.fluxcd.io/resetAt"},
@@ -94,7 +94,7 @@ func (d Deployer) failure() string {
 	return conditions.GetMessage(status, meta.ReadyCondition) + "\n" + conditions.GetMessage(status, "Released")
 }
 
-// Rejections returns those over which its last attempt failed as a blocked upgrade does.
+// Rejections returns the rejections in the error of its last attempt that are typical of a blocked upgrade.
 func (d Deployer) Rejections(kinds target.Kinds) []target.Rejection {
 	return kinds.RejectionsIn(d.failure())
 }

@@ -39,7 +39,7 @@ type Level int
 // The levels.
 const (
 	NoRisk Level = iota
-	// UnknownRisk is that under a deployer that cannot be read.
+	// UnknownRisk means that the deployer cannot be read.
 	UnknownRisk
 	DataLoss
 )
@@ -121,7 +121,7 @@ func (r *Risks) ofUninstall(ctx context.Context, t *target.Target, rejection Rej
 		return Risk{UnknownRisk, read.crds, fmt.Sprintf(
 			"it is unknown whether %s answers a rejected upgrade by uninstalling, which deletes its CRDs with their objects: %v", origin, read.err)}
 	case read.deletes != "":
-		return Risk{DataLoss, read.crds, fmt.Sprintf("when the upgrade is rejected, %s uninstalls the release because of its %s, which deletes %s with all objects; "+
+		return Risk{DataLoss, read.crds, fmt.Sprintf("when the upgrade is rejected, %s uninstalls the release because of its %s, which deletes %s with all their objects; "+
 			"turn that remediation off, or have the chart annotate its CRDs with helm.sh/resource-policy: keep", origin, read.deletes, text.List(read.crds))}
 	}
 	return Risk{}
@@ -162,7 +162,8 @@ func (r *Risks) readAfresh(ctx context.Context, origin ownership.Origin) reading
 	if deletes := r.deletesOnceDeployed(origin, deployer); deletes != "" {
 		read.deletes, read.err = deletes, nil
 	}
-	if origin.Kind != ownership.HelmRelease || read.deletes == "" && read.err == nil {
+	safe := read.deletes == "" && read.err == nil
+	if origin.Kind != ownership.HelmRelease || safe {
 		return read
 	}
 

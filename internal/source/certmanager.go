@@ -60,12 +60,12 @@ func (r *reading) followCertificate(ctx context.Context, name string) (bundle.In
 	case err != nil:
 		return bundle.Input{}, err
 	case secret.Annotations[certificateName] != name:
-		// Or whoever may write a Certificate could point it at any Secret.
+		// Without this check, whoever may write a Certificate could point it at any Secret.
 		return bundle.Input{}, failure(v1alpha1.InvalidBundleReason,
 			"%s was not issued for %s, as its annotation %s shows; give the Certificate a secretName of its own", secretRef, ref, certificateName)
 	case len(secret.Data[v1alpha1.DefaultKey]) == 0:
 		return bundle.Input{}, failure(v1alpha1.InvalidBundleReason,
-			"the issuer of %s gives no ca.crt, as ACME issuers never do; use the source 'secret: {name: %s, key: tls.crt}', or one that has the issuer's CA", ref, secretName)
+			"the issuer of %s gives no ca.crt, which is normal for ACME issuers; use the source 'secret: {name: %s, key: tls.crt}', or a source that has the issuer's CA", ref, secretName)
 	}
 	return r.pick(secretRef, secret.Data, v1alpha1.DefaultKey)
 }

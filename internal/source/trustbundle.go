@@ -59,7 +59,7 @@ func (r *reading) trustBundle(ctx context.Context, e entry) (bundle.Input, error
 	}, &options)
 	if apierrors.IsNotFound(err) {
 		return input, failure(v1alpha1.SourceNotFoundReason,
-			"this cluster does not serve ClusterTrustBundles in %s, as Kubernetes does from 1.37 on; use another source", certificatesv1.SchemeGroupVersion)
+			"this cluster does not serve ClusterTrustBundles in %s, which Kubernetes serves from 1.37 on; use another source", certificatesv1.SchemeGroupVersion)
 	}
 	if err == nil {
 		err = r.EnsureWatch(ctx, kube.ClusterTrustBundle)
@@ -70,7 +70,7 @@ func (r *reading) trustBundle(ctx context.Context, e entry) (bundle.Input, error
 	case !found && spec.Name != "":
 		return input, failure(v1alpha1.SourceNotFoundReason, "%s does not exist; create it, or correct the name", input.Name)
 	case !found:
-		return input, failure(v1alpha1.SourceNotFoundReason, "no ClusterTrustBundle has the signer %s, and fits the labelSelector if there is one; create one, or correct those", spec.SignerName)
+		return input, failure(v1alpha1.SourceNotFoundReason, "no ClusterTrustBundle has the signer %s and matches the labelSelector, if any; create such a ClusterTrustBundle, or correct signerName or labelSelector", spec.SignerName)
 	}
 	return input, nil
 }

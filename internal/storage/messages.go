@@ -12,7 +12,7 @@ import (
 // Describe says what is stored in old versions, and what that means for the next commit.
 func (v Versions) Describe() string {
 	if v.LosesFields() {
-		return DescribeLosses(v.Lossy()) + ", and this CRD has none. Each such object loses those fields for good at its next write"
+		return DescribeLosses(v.Lossy()) + ", and this CRD has no conversion webhook. Each such object loses those fields for good at its next write"
 	}
 	message := "objects may still be stored as " + text.List(v.Old) + ", so the API server rejects a commit that removes such a version"
 	if v.NeedsConversion() {
@@ -21,7 +21,7 @@ func (v Versions) Describe() string {
 	return message
 }
 
-// DescribeLosses says what the first of them is.
+// DescribeLosses describes the first loss.
 func DescribeLosses(losses []Loss) string {
 	first := losses[0]
 	return fmt.Sprintf("an object that is stored as %s loses %s when it is read as %s without a conversion webhook", first.From, cmp.Or(first.Fields, "fields"), first.To)

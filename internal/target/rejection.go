@@ -18,14 +18,14 @@ var (
 	storedVersion = regexp.MustCompile(`(?:status\.storedVersions\[\d+\]: Invalid value: "|objects that are stored as )([a-z0-9-]+)`)
 )
 
-// Rejection is that of an upgrade which a claim, a bundle or a stored version blocks.
+// Rejection is the API server's refusal of an upgrade that a claim, a bundle or a stored version blocks.
 type Rejection struct {
 	Ref
 	// Version is the stored version that is in the way, if that is the cause.
 	Version string
 }
 
-// RejectionsIn returns those that a deployer's error tells of.
+// RejectionsIn returns the rejections that a deployer's error reports.
 func (kinds Kinds) RejectionsIn(message string) []Rejection {
 	var rejections []Rejection
 	reasons := rejected.Split(message, -1)[1:]
@@ -40,7 +40,8 @@ func (kinds Kinds) RejectionsIn(message string) []Rejection {
 		}
 		invalid := match[1] == kind.Name
 		blocked := invalid && (kind.blocked == nil || kind.blocked.MatchString(reasons[i]))
-		if (blocked || rejection.Version != "") && !slices.Contains(rejections, rejection) {
+		recognised := blocked || rejection.Version != ""
+		if recognised && !slices.Contains(rejections, rejection) {
 			rejections = append(rejections, rejection)
 		}
 	}

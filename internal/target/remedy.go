@@ -19,7 +19,7 @@ func (t *Target) PlaceholderRemedy() string {
 	case ownership.HelmRelease:
 		// Helm annotates only what it renders.
 		if t.Kind == CRD && t.Annotations[ownership.HelmName] == "" {
-			return "no post-renderer reaches the crds/ of " + origin.String() + "; use the guard, or set crds: Skip and deploy the CRDs by a Kustomization"
+			return "a post-renderer cannot patch the crds/ folder of " + origin.String() + "; use the guard, or set crds: Skip and deploy the CRDs with a Kustomization"
 		}
 		return "patch caBundle out in spec.postRenderers of " + origin.String()
 	case ownership.PlainHelm:
@@ -42,8 +42,8 @@ const EmptyBundleRemedy = `put caBundle: "" into its spec in Git, beside insecur
 // KeptByFlux is the flag with which a change by kubectl outlasts a Kustomization's next reconciliation.
 const KeptByFlux = "--field-manager=flux-client-side-apply"
 
-// AnnotationRemedy says how to make a running cainjector let go. Git alone may
-// not do it: the apply that would remove the annotation can be the blocked one.
+// AnnotationRemedy says how to stop a running cainjector from writing the target. A change in Git may
+// not be enough, since the apply that would remove the annotation can itself be blocked.
 func (t *Target) AnnotationRemedy() string {
 	advice, command := t.AnnotationSteps()
 	return advice + " with '" + command + "'"
@@ -68,8 +68,8 @@ func (t *Target) RivalWarning() string {
 	if t.Annotations[clusterAPIInjects] == "" {
 		return ""
 	}
-	return t.Ref().String() + " has the annotation " + clusterAPIInjects + ", so Cluster API takes each retiring CA out again; " +
-		"remove that from its manifest, and keep the bundle within Cluster API's limit of 51,200 characters"
+	return t.Ref().String() + " has the annotation " + clusterAPIInjects + ", so Cluster API removes each retiring CA from the bundle; " +
+		"remove the annotation from the manifest, and keep the bundle within Cluster API's limit of 51,200 characters"
 }
 
 // NoServerAdvice ends the remedy for a slot whose server is missing.
@@ -77,5 +77,5 @@ func (t *Target) NoServerAdvice() string {
 	if t.Versions.NeedsConversion() {
 		return ". Do not remove the conversion, which stored objects still need"
 	}
-	return ". If the server is gone for good, remove the slot"
+	return ". If the server is gone for good, remove the webhook or APIService that calls it"
 }

@@ -17,7 +17,7 @@ type Servers struct {
 	Absence string
 	// Silence is why there are no answers, or not one for each endpoint.
 	Silence string
-	// Unreachable has the endpoints that were asked in vain.
+	// Unreachable has the endpoints that did not answer.
 	Unreachable []string
 	// Earlier has the last answers of the endpoints that are silent now.
 	Earlier Answers
@@ -45,7 +45,7 @@ type Refusal struct{ From, Cause string }
 func (a Answers) Empty() bool { return len(a.Chains)+len(a.Refusals) == 0 }
 
 // Remember takes over from the last probe, which may be nil, what the silent endpoints have answered.
-// If all are silent, that of any endpoint counts: new pods that do not answer have mended nothing.
+// If all are silent, the last answer of any endpoint counts: new pods that do not answer have fixed nothing.
 func (s *Servers) Remember(last *Servers) {
 	if last == nil || s.Off {
 		return

@@ -63,11 +63,11 @@ func (v Verdict) For(t *target.Target, now time.Time) (Verdict, time.Time) {
 	case now.Before(due):
 		return v, due
 	}
-	v.Reason, v.Message = v1alpha1.UnavailableReason, "the API server finds it unavailable ("+t.Unavailable.Message+"); see to its server, and to any firewall before it"
+	v.Reason, v.Message = v1alpha1.UnavailableReason, "the API server finds it unavailable ("+t.Unavailable.Message+"); check its server, and any firewall in front of the server"
 	return v, time.Time{}
 }
 
-// verdict ends in a remedy. That is better, if it is given.
+// verdict ends in a remedy. If better is set, it replaces the usual remedy.
 func (p path) verdict(name, verb, better string) Verdict {
 	leaf, err := p.leaf(), p.err
 	overdue := bundle.Overdue(leaf.NotBefore, leaf.NotAfter, bundle.AlertNotice)
@@ -85,7 +85,7 @@ func (p path) verdict(name, verb, better string) Verdict {
 	case err == nil:
 		return verdict(v1alpha1.ServersTrustedReason, "", `from "%s", which is trusted`, issuedBy)
 	case isInvalid && invalid.Reason == x509.Expired:
-		return verdict(v1alpha1.CertificateExpiredReason, p.remedyForTime(invalid.Cert), `whose "%s" is valid only from %s to %s`, text.Line(bundle.NameOf(invalid.Cert), 100),
+		return verdict(v1alpha1.CertificateExpiredReason, p.remedyForTime(invalid.Cert), `in whose chain "%s" is valid only from %s to %s`, text.Line(bundle.NameOf(invalid.Cert), 100),
 			invalid.Cert.NotBefore.UTC().Format(time.RFC3339), invalid.Cert.NotAfter.UTC().Format(time.RFC3339))
 	case wrongName:
 		names := slices.Clone(leaf.DNSNames)

@@ -64,12 +64,12 @@ func (vf Verifier) Verdict(slot target.Slot, servers *Servers) Verdict {
 	case servers.Absence != "":
 		return Verdict{Reason: v1alpha1.NoServerReason, Message: servers.Absence}
 	case slot.Value() == "" && slot.Service.Name == "" && len(servers.Refusals) == 0:
-		return Verdict{Reason: v1alpha1.NoEvidenceReason, Message: "it has no caBundle, so the API server's own roots decide"}
+		return Verdict{Reason: v1alpha1.NoEvidenceReason, Message: "it has no caBundle, so the API server verifies the server with its system roots"}
 	}
 
 	stored, remedy := verify(slot, vf.Stored, vf.Now, slot.Value()), ""
 	if i := slices.IndexFunc(stored, func(p path) bool { return p.err == nil }); i >= 0 {
-		remedy = stored[i].From + " already has one that is trusted, so restart the server if it does not load that"
+		remedy = stored[i].From + " already has a trusted certificate, so restart the server if it does not load that certificate"
 	}
 	present, earlier := servers.verdict(slot, servers.Began, remedy), servers.Earlier.verdict(slot, servers.Began, remedy)
 	switch {
@@ -82,7 +82,7 @@ func (vf Verifier) Verdict(slot target.Slot, servers *Servers) Verdict {
 		return vf.fromStored(slot, stored, servers.Silence)
 	case len(servers.refusing()) > 0:
 		present.Reason = v1alpha1.EndpointRefusesReason
-		present.Message = text.List(servers.refusing()) + " refuses connections while another answers; see that the Service selects only pods that listen on that port"
+		present.Message = text.List(servers.refusing()) + " refuses connections while another endpoint answers; check that the Service selects only pods that listen on that port"
 		return present
 	}
 	// The message leaves out the endpoints' addresses, which change with each rollout.
@@ -139,7 +139,7 @@ func (vf Verifier) fromStored(slot target.Slot, paths []path, silence string) Ve
 	for _, p := range paths {
 		v := p.verdict(slot.ServerName(), "holds", "")
 		if !v.Fails() {
-			v.Reason, v.Message = v1alpha1.CertificateTrustedReason, v.Message+"; no server was seen, since "+silence
+			v.Reason, v.Message = v1alpha1.CertificateTrustedReason, v.Message+"; the server itself was not checked, since "+silence
 			return v
 		}
 		if vf.isMeantFor(slot, p.Chain) {
@@ -149,7 +149,7 @@ func (vf Verifier) fromStored(slot target.Slot, paths []path, silence string) Ve
 	if len(verdicts) == 0 {
 		return Verdict{Reason: v1alpha1.NoEvidenceReason, Message: silence + ", and no source has its serving certificate"}
 	}
-	// One that has the name says more than one that lacks it.
+	// A certificate that has the name is better evidence than a certificate that lacks it.
 	return slices.MinFunc(verdicts, func(a, b Verdict) int { return Compare(a.Reason, b.Reason) })
 }
 
@@ -164,7 +164,7 @@ func (vf Verifier) isMeantFor(slot target.Slot, chain Chain) bool {
 	case chain.isFor(slot.ServerName()):
 		return true
 	case vf.Names > 1:
-		return false // it cannot be told for which of them it was meant
+		return false // the certificate may be meant for another of the names
 	}
 	for name := range vf.Called {
 		if chain.isFor(name) {

@@ -71,7 +71,7 @@ func TestAnAPIServiceTurnsLocalOrInsecureFromGit(t *testing.T) {
 				s.Expect(report(s).Findings).To(ConsistOf(And(
 					HaveField("State", check.Blocks), HaveField("Problem", check.Rejected), HaveField("Message", ContainSubstring(remedy)))))
 				s.Expect(s.Cagraft(s.Cluster.Kubeconfig, "", "explain", "apiservice/"+s.Ref(target.APIService).Name, "-o", "yaml").Stdout).
-					To(MatchRegexp(`cannot\s+turn\s+it\s+local\s+or\s+insecure`))
+					To(MatchRegexp(`cannot\s+make\s+this\s+APIService\s+local\s+or\s+insecure`))
 
 				deploy(strings.Replace(upgrade.After(s.App), "spec: {", "spec: {"+remedy+", ", 1)).awaitReady()
 				s.Expect(s.Slots(target.APIService)).To(BeEmpty())

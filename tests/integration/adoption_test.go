@@ -126,7 +126,7 @@ func TestRetiringCAsGiveWayToTheLimitOfATarget(t *testing.T) {
 		s.AwaitReady(fmt.Sprint(i+1, " certificate"))
 	}
 
-	s.AwaitReady("5 certificates", "given way to the size limit in 1 target")
+	s.AwaitReady("5 certificates", "removed early to stay within the size limit in 1 target")
 	s.Expect(s.Values(target.Validating)).To(HaveEach(And(ContainSubstring(cas[4]), ContainSubstring(cas[3]), ContainSubstring(cas[2]), Not(ContainSubstring(cas[1])))))
 	s.Expect(s.Values(target.APIService)).To(HaveEach(ContainSubstring(cas[0])))
 }

@@ -16,12 +16,12 @@ func TestCommandLine(t *testing.T) {
 
 	for args, message := range map[string]string{
 		"run --concurrent=0":                      "set it to 1 or more",
-		"run --trusted-namespaces=*":              "no namespace name",
+		"run --trusted-namespaces=*":              "not a valid namespace name",
 		"run --server-side-apply=maybe":           "use auto, true or false",
 		"run --log-level=loud":                    "use trace, debug, info or error",
 		"run --events-addr=nowhere":               "give a URL",
 		"run --leader-election-lease-duration=1s": "set it above --leader-election-renew-deadline, which is 30s",
-		"run --leader-election-retry-period=25s":  "--leader-election-renew-deadline above 1.2 times that",
+		"run --leader-election-retry-period=25s":  "--leader-election-renew-deadline above 1.2 times the retry period",
 		"run --watch-configs-label-selector":      "unknown flag",
 		"run":                                     "set --kubeconfig or KUBECONFIG",
 		"chek --fix":                              `unknown command "chek"; did you mean check?`,

@@ -69,7 +69,7 @@ func TestExplainWithoutTheController(t *testing.T) {
 	s.Deploy(s.Injection())
 	s.Expect(slot().NextStep).To(ContainSubstring("Secret ca does not exist"))
 	s.Deploy(s.TLSSecret("ca", s.CA.PEM(), s.CA.Issue(s.DNSName()).PEM()))
-	s.Expect(slot()).To(And(HaveField("Verified.Reason", v1alpha1.UnknownAuthorityReason), HaveField("NextStep", ContainSubstring("See that the controller runs"))))
+	s.Expect(slot()).To(And(HaveField("Verified.Reason", v1alpha1.UnknownAuthorityReason), HaveField("NextStep", ContainSubstring("Check that the controller is running"))))
 
 	s.Expect(explained(s, s.Name).Controller).To(HavePrefix("cagraft is not installed"))
 
@@ -80,23 +80,23 @@ func TestExplainWithoutTheController(t *testing.T) {
 	controller.Shutdown()
 	s.Expect(slot().Verified.Status).To(Equal(metav1.ConditionUnknown))
 	s.Expect(s.Cagraft(s.Cluster.Kubeconfig, "", "explain", s.Name).Stdout).To(HavePrefix("Warning: cagraft does not run, since nobody holds its Lease"))
-	s.Expect(s.Check("--strict")).To(And(HaveField("Code", 1), HaveField("Stdout", HavePrefix("Warning: no bundle is kept up"))))
+	s.Expect(s.Check("--strict")).To(And(HaveField("Code", 1), HaveField("Stdout", HavePrefix("Warning: no bundle is being updated"))))
 
 	t.Log("a status that the slot has overtaken is not believed, even without access to Secrets")
 	s.Overwrite(target.Mutating, "someone", "")
 	s.Kubectl("", "create", "clusterrolebinding", s.Name, "--clusterrole=cagraft-targets", "--user="+s.Name)
 	s.Kubectl("", "create", "rolebinding", s.Name, "--clusterrole=cagraft-viewer", "--user="+s.Name)
 	s.Eventually(func() explain.Slot { return slot("--as=" + s.Name) }).Should(And(HaveField("ServedBy", s.Namespace+"/main"),
-		HaveField("Verified.Status", metav1.ConditionUnknown), HaveField("NextStep", ContainSubstring("It lacks the CA"))))
+		HaveField("Verified.Status", metav1.ConditionUnknown), HaveField("NextStep", ContainSubstring("The slot lacks the CA"))))
 	s.Expect(slot("--as="+s.Name, "-n", s.Namespace)).To(Equal(slot("--as=" + s.Name)))
-	s.Expect(explained(s, "--as="+s.Name, s.Name).Notes).To(ConsistOf(HavePrefix("not all CAInjections"), HavePrefix("cannot tell of each Service"), ContainSubstring("were not looked at"), ContainSubstring("whether the controller runs")))
+	s.Expect(explained(s, "--as="+s.Name, s.Name).Notes).To(ConsistOf(HavePrefix("not all CAInjections"), HavePrefix("cannot tell whether each Service"), MatchRegexp("^the sources of .* could not be read"), ContainSubstring("whether the controller runs")))
 }
 
 func TestExplainSaysWhatItCannotFind(t *testing.T) {
 	t.Parallel()
 	s := suite.New(t)
 	for subject, message := range map[string]string{
-		"pod/a": "is no kind", "crd/": "lacks a name", "crd/none": "correct its name", "cainj/none": "--namespace", "none.example.com": "no webhook",
+		"pod/a": "is not a known kind", "crd/": "lacks a name", "crd/none": "correct its name", "cainj/none": "--namespace", "none.example.com": "no webhook",
 	} {
 		s.Expect(s.Cagraft(s.Cluster.Kubeconfig, "", "explain", subject)).To(And(HaveField("Code", 2), HaveField("Stderr", ContainSubstring(message))), subject)
 	}

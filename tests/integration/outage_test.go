@@ -32,7 +32,7 @@ func TestANewCertificateIsFollowedUntilThePodsServeIt(t *testing.T) {
 
 	s.Deploy(s.TLSSecret("ca", s.CA.PEM(), wrong.PEM()))
 	s.AwaitVerified(v1alpha1.ServersTrustedReason, verify.ComingFailure, "typo.svc")
-	s.Expect(explained(s, "validating/"+s.Name).Slots).To(HaveEach(HaveField("NextStep", HavePrefix("Mend the certificate in the sources"))))
+	s.Expect(explained(s, "validating/"+s.Name).Slots).To(HaveEach(HaveField("NextStep", HavePrefix("Fix the certificate in the sources"))))
 	expectCalls(s, webhook, "")
 	webhook.Serve(wrong.TLS())
 	s.AwaitVerified(v1alpha1.NameMismatchReason, "reissue it")
@@ -40,7 +40,7 @@ func TestANewCertificateIsFollowedUntilThePodsServeIt(t *testing.T) {
 	s.Expect(s.Kubectl("", "get", "cainj")).To(MatchRegexp(`True +False .* Calls fail: .*typo.svc`))
 
 	s.Deploy(s.TLSSecret("ca", s.CA.PEM(), good.PEM()))
-	s.AwaitVerified(v1alpha1.NameMismatchReason, "already has one that is trusted")
+	s.AwaitVerified(v1alpha1.NameMismatchReason, "already has a trusted certificate")
 }
 
 func TestAnEndpointThatDoesNotListen(t *testing.T) {
@@ -55,7 +55,7 @@ func TestAnEndpointThatDoesNotListen(t *testing.T) {
 	clock.Advance(31 * time.Second)
 	s.AwaitVerified(v1alpha1.EndpointRefusesReason, "endpoint 192.0.2.2:1")
 	s.Expect(findings(s, 0)).To(ConsistOf(HaveField("Problem", check.Problem(v1alpha1.EndpointRefusesReason))))
-	s.Expect(explained(s, "validating/"+s.Name).Slots).To(ConsistOf(HaveField("NextStep", ContainSubstring("Mend the server"))))
+	s.Expect(explained(s, "validating/"+s.Name).Slots).To(ConsistOf(HaveField("NextStep", ContainSubstring("Fix the server"))))
 
 	t.Log("one that is terminating is not called by every API server")
 	s.Delete(endpointSlice(s, 2, 1, true))

@@ -64,7 +64,7 @@ func TestTheVerdictIsThatOfARealCall(t *testing.T) {
 				if evidence == "a handshake" {
 					stored = s.CA.Issue(s.DNSName()).PEM() // it loses to what is served
 					if test.reason != trusted {
-						test.says = "already has one that is trusted"
+						test.says = "already has a trusted certificate"
 					}
 				}
 				s.Deploy(s.TLSSecret("ca", s.CA.PEM(), stored))

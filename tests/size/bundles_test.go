@@ -27,7 +27,7 @@ func TestAnUnusedCAGivesWay(t *testing.T) {
 			s.AwaitReady()
 
 			s.Deploy(s.Source(next.PEM()))
-			s.AwaitReady("have given way to the size limit")
+			s.AwaitReady("removed early to stay within the size limit")
 			s.AwaitBundle(next.PEM(), target.Validating)
 			s.Expect(s.Claims(target.Validating)).To(Equal(claims))
 			s.Deploy(configuration(s.App, 599))

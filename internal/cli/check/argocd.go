@@ -11,7 +11,7 @@ import (
 )
 
 // deletedByArgoCD is what follows from a placeholder in a CRD that is ForcedByArgoCD.
-var deletedByArgoCD = remark{text: "DATA LOSS: the API server refuses the placeholder of its manifest over an injected bundle, " +
+var deletedByArgoCD = remark{text: "DATA LOSS: the manifest has a placeholder caBundle, which the API server refuses to write over an injected bundle, " +
 	"and because of Force=true, Argo CD then deletes the CRD with all its objects; remove caBundle or Force=true from the manifest, or install the guard"}
 
 // refusedOverABundle reports whether the API server, from 1.31 on, refuses a value in place of a CRD's valid bundle.

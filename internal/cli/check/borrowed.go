@@ -14,7 +14,7 @@ func (r *run) settleBorrowed(ctx context.Context) {
 			return err
 		})
 		f := finding(t, target.Slot{}, result, LeftoverClaim, remark{
-			text: "cagraft has written its bundle under its deployer's name and has not released that claim, so the next deploy would wipe the bundle; " + remedy,
+			text: "cagraft wrote the bundle under the deployer's field manager and has not released that claim, so the next deploy would wipe the bundle; " + remedy,
 		})
 		f.Manager = t.Borrowed.Entry.Manager
 		r.report.Findings = append(r.report.Findings, f)

@@ -77,12 +77,12 @@ func (r *run) addBlocking(ctx context.Context, t *target.Target, f Finding, mana
 }
 
 func (r *run) outcome(t *target.Target, b blocker, fixed, back bool) (State, []remark) {
-	what := "its claim on caBundle"
+	what := "this manager's claim on caBundle"
 	switch {
 	case b.Other:
-		what = "its claim on fields of the slot"
+		what = "this manager's claim on fields of the slot"
 	case !b.Bundle:
-		what = "its leftover claim on the list entry"
+		what = "this manager's leftover claim on the list entry"
 	}
 	annotation := func(lead string) remark {
 		if r.cluster.Selecting(t, b.slot) == nil {
@@ -98,14 +98,14 @@ func (r *run) outcome(t *target.Target, b blocker, fixed, back bool) (State, []r
 	case b.AwaitsFlux:
 		return Blocks, []remark{{text: ownership.AwaitsFluxRemedy}}
 	case !b.fixable():
-		return Blocks, []remark{{text: "it cannot be told which of " + text.List(b.slot.Candidates()) +
+		return Blocks, []remark{{text: "cagraft cannot tell which of " + text.List(b.slot.Candidates()) +
 			" deploys this slot, and each blocks the other's upgrade; name the deployer with --deployer, and add --fix"}}
 	case back && t.InjectorAnnotation() != "":
-		return Blocks, []remark{annotation("it took its claim back at once; before you fix again, ")}
+		return Blocks, []remark{annotation("the manager took its claim back at once; before you run --fix again, ")}
 	case back && b.Other:
-		return Blocks, []remark{{text: "it took its claim back at once; stop that manager from writing the slot, and fix again"}}
+		return Blocks, []remark{{text: "the manager took its claim back at once; stop the manager from writing the slot, and run --fix again"}}
 	case back:
-		return Blocks, []remark{{text: "it took its claim back at once; install cagraft's admission policy, or stop that manager and fix again"}}
+		return Blocks, []remark{{text: "the manager took its claim back at once; install cagraft's admission policy, or stop the manager and run --fix again"}}
 	case fixed:
 		state, first = Fixed, "removed "+what
 	case r.DryRun:
@@ -113,10 +113,10 @@ func (r *run) outcome(t *target.Target, b blocker, fixed, back bool) (State, []r
 	}
 	remarks := []remark{{text: first}}
 	if t.Kind == target.APIService {
-		remarks = append(remarks, remark{text: "To turn it local or insecure, also " + target.EmptyBundleRemedy})
+		remarks = append(remarks, remark{text: "To make the APIService local or insecure, also " + target.EmptyBundleRemedy})
 	}
 	if t.InjectorAnnotation() != "" {
-		remarks = append(remarks, annotation("A running cainjector will bring it back: "))
+		remarks = append(remarks, annotation("A running cainjector will bring the claim back: "))
 	}
 	return state, remarks
 }

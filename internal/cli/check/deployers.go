@@ -38,7 +38,7 @@ func (r *run) settleDeployers(ctx context.Context, after map[*target.Target]*tar
 		anyFreed := slices.ContainsFunc(r.deployed[origin], freed)
 		switch {
 		case apierrors.IsNotFound(err) && anyFreed:
-			r.note("%s is not on this cluster; if it is failing, run '%s' where it is", origin, flux.WakeCommand(origin))
+			r.note("%s is not on this cluster; if it is failing, run '%s' on the cluster that has it", origin, flux.WakeCommand(origin))
 		case err != nil && anyFreed:
 			r.cannotWake(origin, err)
 		case err != nil:
@@ -72,7 +72,7 @@ func (r *run) settleRejections(ctx context.Context, deployer flux.Deployer, clai
 		case r.bundleBlocks(ctx, t):
 			stillBlocked = true
 			r.addBlocking(ctx, t, finding(t, target.Slot{}, Blocks, Rejected,
-				remark{text: "its deployer's upgrade is rejected, since it turns the APIService local or insecure while that has a caBundle; " + target.EmptyBundleRemedy}), "", flux.ByClaim)
+				remark{text: "the deployer's upgrade is rejected, since it makes the APIService local or insecure while the APIService has a caBundle; " + target.EmptyBundleRemedy}), "", flux.ByClaim)
 		case claims[ref] > 0:
 			stillBlocked = true
 		default:
@@ -83,16 +83,16 @@ func (r *run) settleRejections(ctx context.Context, deployer flux.Deployer, clai
 		return
 	}
 
-	state, remedy := Warning, "have it try again with --fix, and if it fails again, correct the manifest"
+	state, remedy := Warning, "use --fix to make the deployer try again, and if the upgrade fails again, correct the manifest"
 	switch {
 	case r.DryRun:
-		remedy = "would ask it to try again"
+		remedy = "would ask the deployer to try again"
 	case r.Fix && r.wake(ctx, deployer):
-		state, remedy = Fixed, "asked it to try again"
+		state, remedy = Fixed, "asked the deployer to try again"
 	}
 	for _, t := range unblocked {
 		r.report.Findings = append(r.report.Findings, finding(t, target.Slot{}, state, Stalled,
-			remark{text: "its deployer's last upgrade was rejected as a blocked one is, and nothing blocks it now; " + remedy}))
+			remark{text: "the deployer's last upgrade failed with the error of a blocked upgrade, but nothing blocks the upgrade now; " + remedy}))
 	}
 }
 
@@ -128,7 +128,7 @@ func (r *run) cannotWake(origin ownership.Origin, err error) {
 	r.note("cannot ask %s to try again; if it is failing, run '%s': %v", origin, flux.WakeCommand(origin), err)
 }
 
-// everyCRD also has those that the flags leave out, since a deployer applies them all the same.
+// everyCRD also returns the CRDs that the flags leave out, since a deployer applies them all the same.
 func (r *run) everyCRD(ctx context.Context) ([]*target.Target, error) {
 	if r.allCRDs != nil {
 		return r.allCRDs, nil

@@ -73,7 +73,7 @@ func (r *run) fix(ctx context.Context, t *target.Target) (*target.Target, error)
 	return t, nil
 }
 
-// mend makes a change to a target if --fix asks for that. It returns the state of the finding, and the end of its message.
+// mend makes a change to a target if --fix is set. It returns the state of the finding, and the end of its message.
 func (r *run) mend(t *target.Target, action, done string, change func() error) (State, string) {
 	switch {
 	case r.DryRun:

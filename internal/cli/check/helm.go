@@ -24,7 +24,7 @@ func (r *run) conflictFindings(ctx context.Context, t *target.Target) (findings 
 		if origin.Kind != ownership.PlainHelm || !deployer.Applied() || len(rivals) == 0 || !r.hasFailed(ctx, origin) {
 			continue
 		}
-		f := finding(t, slot, Warning, ConflictingClaim, remark{text: "its release has failed, as it does with 'conflict with' if the chart has a caBundle that another manager owns; " +
+		f := finding(t, slot, Warning, ConflictingClaim, remark{text: "the Helm release has failed, perhaps with 'conflict with', which happens when the chart sets a caBundle that another manager owns; " +
 			"remove caBundle from the chart, or install the guard and list that manager in takeOverFrom of a CAInjection"})
 		f.Manager = text.List(rivals)
 		findings = append(findings, f)

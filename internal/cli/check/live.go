@@ -21,14 +21,19 @@ import (
 // dryRun is a target before and after the dry run of its manifest. Either is nil if there is none.
 type dryRun struct {
 	live, merged *target.Target
-	// deployer is empty if that cannot be told.
+	// deployer is empty if it is unknown.
 	deployer string
 }
 
 // skips reports whether the deployer would not apply the manifest.
 func (result dryRun) skips(m manifest.Target) bool {
-	exempt := m.Ignored() || result.live != nil && (result.live.Ignored() || m.OnlyCreated())
-	return exempt && result.deployer == ownership.KustomizeManager
+	switch {
+	case result.deployer != ownership.KustomizeManager:
+		return false
+	case result.live == nil:
+		return m.Ignored()
+	}
+	return m.Ignored() || result.live.Ignored() || m.OnlyCreated()
 }
 
 // dryRun reports what the cluster would refuse of a manifest, or keep in spite of it.
@@ -41,7 +46,7 @@ func (r *run) dryRun(ctx context.Context, m manifest.Target) (result dryRun, rea
 	result.live, err = target.Get(ctx, r.Client, m.Ref())
 	switch {
 	case disconnected(err) && m.Name != "":
-		r.fail("the check stopped at %s; see to the connection and the credentials: %v", m.Ref(), err)
+		r.fail("the check stopped at %s; check the connection and your credentials: %v", m.Ref(), err)
 		return result, false
 	case client.IgnoreNotFound(err) != nil:
 		r.fail("%s was not tried: %v", m.Ref(), err)
@@ -73,7 +78,7 @@ func (r *run) dryRun(ctx context.Context, m manifest.Target) (result dryRun, rea
 	case isRejection(err):
 		r.reportRejection(ctx, t, deployer, err, blockers, len(dropped) > 0)
 	case kube.LacksPermission(err):
-		r.fail("%s was not tried, which needs the permission to create and patch it: %v", m.Ref(), err)
+		r.fail("%s was not tried, since a dry run needs permission to create and patch it: %v", m.Ref(), err)
 	case err != nil:
 		r.fail("%s was not tried: %v", m.Ref(), err)
 	default:
@@ -81,7 +86,7 @@ func (r *run) dryRun(ctx context.Context, m manifest.Target) (result dryRun, rea
 		for _, slot := range dropped {
 			if _, stays := result.merged.Slot(slot.Name); stays {
 				f := finding(t, slot, Blocks, LeftInPlace, remark{text: "the manifest drops this slot, but the apply of " + deployer +
-					" would leave it in place, since another manager has it; run 'cagraft check --fix' before you deploy it"})
+					" would leave the slot in place, since another manager owns it; run 'cagraft check --fix' before you deploy the manifest"})
 				f.Manager = text.List(managersOf(slices.DeleteFunc(slices.Clone(blockers), func(b blocker) bool { return b.slot.Name != slot.Name })))
 				r.report.Findings = append(r.report.Findings, f)
 			}
@@ -117,10 +122,10 @@ func (r *run) deployerOf(t *target.Target) (string, error) {
 	case appliers.Len() == 1:
 		return appliers.UnsortedList()[0], nil
 	case appliers.Len() > 1:
-		return "", fmt.Errorf("it cannot be told which of %s deploys it; name the deployer with --deployer", text.List(sets.List(appliers)))
+		return "", fmt.Errorf("cagraft cannot tell which of %s deploys it; name the deployer with --deployer", text.List(sets.List(appliers)))
 	case updaters.Len() > 0:
-		return "", fmt.Errorf("%s deploys it without server-side apply, which a dry run cannot stand in for; "+
-			"leave it out, or name a deployer that applies with --deployer", text.List(sets.List(updaters)))
+		return "", fmt.Errorf("%s deploys it without server-side apply, which a dry run cannot imitate; "+
+			"leave the manifest out, or use --deployer to name a deployer that uses server-side apply", text.List(sets.List(updaters)))
 	default:
 		return cmp.Or(labelled, ownership.KustomizeManager), nil
 	}

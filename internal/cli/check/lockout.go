@@ -51,8 +51,8 @@ func (r *run) lockoutFindings(ctx context.Context, t *target.Target, object *uns
 	for _, webhook := range configuration.Webhooks {
 		i := slices.IndexFunc(slots, func(slot target.Slot) bool { return slot.Name == webhook.Name })
 		if i >= 0 && refusesPods(webhook, namespace) {
-			findings = append(findings, finding(t, slots[i], Warning, BlocksCagraft, remark{text: "it fails closed on cagraft's own pod, and its server needs a certificate " +
-				"from cagraft, so neither can start if both are gone; exempt the namespace " + namespace[corev1.LabelMetadataName] + " by its namespaceSelector"}))
+			findings = append(findings, finding(t, slots[i], Warning, BlocksCagraft, remark{text: "this webhook rejects cagraft's own pod while the webhook's server is down, and that server needs a certificate " +
+				"from cagraft, so neither can start if both are down; exempt the namespace " + namespace[corev1.LabelMetadataName] + " in the webhook's namespaceSelector"}))
 		}
 	}
 	return findings

@@ -59,7 +59,7 @@ func (c Checker) RunOn(ctx context.Context, manifests *manifest.Set) Report {
 		r.note("%s", unrendered)
 	}
 	if r.kept > 0 {
-		r.note("%s would not reach the cluster, which keeps its bundle", text.Count(r.kept, "placeholder"))
+		r.note("%s would do no harm, since the cluster would keep the injected bundle", text.Count(r.kept, "placeholder"))
 	}
 	return r.finish()
 }
@@ -80,7 +80,7 @@ func (r *run) compile(objects []*v1alpha1.CAInjection) *selector.Index[*state.In
 	return injectors
 }
 
-// selected reports whether a CAInjection injects into the slot, and whether any covers it: one without sources says that an operator injects.
+// selected reports whether a CAInjection injects into the slot, and whether any covers it: a CAInjection without sources means that an operator injects.
 func selected(injectors *selector.Index[*state.Injection], t *target.Target, slot target.Slot) (injects, covers bool) {
 	for in := range injectors.Candidates(t, slot) {
 		s := in.Selector
@@ -134,11 +134,11 @@ func (r *run) checkManifest(ctx context.Context, t *target.Target, injectors *se
 		switch {
 		case annotated && r.annotationsUnserved:
 			r.uninjected.Insert(slot.Service)
-			warn(slot, NotInjected, "it has only cainjector's annotation, and nothing is seen to serve those; "+
-				"add a CAInjection by 'cagraft migrate -f', or run cagraft with --cert-manager-annotations")
+			warn(slot, NotInjected, "it has only cainjector's annotation, and neither cainjector nor cagraft appears to serve annotations; "+
+				"create a CAInjection with 'cagraft migrate -f', or run cagraft with --cert-manager-annotations")
 		case !annotated:
 			r.uninjected.Insert(slot.Service)
-			warn(slot, NotInjected, "it calls Service %s, and neither a CAInjection nor a valid annotation for cainjector covers it; add one, unless its operator injects it", slot.Service)
+			warn(slot, NotInjected, "it calls Service %s, and neither a CAInjection nor a valid annotation for cainjector covers it; add a CAInjection, unless the operator injects the CA itself", slot.Service)
 		}
 	}
 }
@@ -150,9 +150,9 @@ func (r *run) checkKey(t *target.Target, injectors *selector.Index[*state.Inject
 		injected, _ := selected(injectors, t, slot)
 		switch {
 		case injected && slot.HasField:
-			r.report.Findings = append(r.report.Findings, finding(t, slot, Warning, Placeholder, remark{text: "each deploy writes its key over the injected one; " + t.PlaceholderRemedy()}))
+			r.report.Findings = append(r.report.Findings, finding(t, slot, Warning, Placeholder, remark{text: "the manifest sets this key, so each deploy overwrites the injected bundle; " + t.PlaceholderRemedy()}))
 		case !injected:
-			r.report.Findings = append(r.report.Findings, finding(t, slot, Warning, NotInjected, remark{text: "its label asks for a bundle, and no CAInjection selects it; add one"}))
+			r.report.Findings = append(r.report.Findings, finding(t, slot, Warning, NotInjected, remark{text: "its label asks for a bundle, but no CAInjection selects it; add a CAInjection"}))
 		}
 	}
 }

@@ -15,7 +15,7 @@ import (
 	"cagraft.dev/cagraft/internal/text"
 )
 
-// settleMarks reports the marks that nothing backs, and removes them if asked to.
+// settleMarks reports the marks whose injection no longer serves the slot, and removes them if asked to.
 // The guard would keep their bundles for ever.
 func (r *run) settleMarks(ctx context.Context) {
 	for _, t := range r.marked {
@@ -46,7 +46,7 @@ func (r *run) settleMarks(ctx context.Context) {
 	}
 }
 
-// whyStale is empty for a mark that is backed, or may be.
+// whyStale is empty if the mark's injection still serves the slot, or may.
 func (r *run) whyStale(ctx context.Context, t *target.Target, slot target.Slot) string {
 	if !slot.Guarded() {
 		return ""
@@ -69,7 +69,7 @@ func (r *run) whyStale(ctx context.Context, t *target.Target, slot target.Slot) 
 	}
 	switch {
 	case !in.Guards():
-		return by + " is suspended, or yields"
+		return by + " is suspended, or has onConflict: Yield"
 	case !in.For(t).Selector.Selects(t, slot):
 		return text.Line(by, 400) + " does not select it"
 	}
@@ -89,7 +89,7 @@ func (r *run) injection(ctx context.Context, key client.ObjectKey) (state.Inferr
 		if read.err == nil {
 			read.injection = state.Infer(obj)
 		} else if !apierrors.IsNotFound(read.err) {
-			r.note("cannot tell whether CAInjection %s backs its marks: %v", key, read.err)
+			r.note("cannot tell whether CAInjection %s still serves the slots that it marked: %v", key, read.err)
 		}
 		r.injections[key] = read
 	}

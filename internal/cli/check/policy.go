@@ -38,7 +38,7 @@ func (r *run) checkPolicies(ctx context.Context) {
 	}
 	if _, err := target.Get(ctx, r.Client, guard.TableCRD); apierrors.IsNotFound(err) {
 		r.report.Findings = append(r.report.Findings, general(PolicyWithoutCRD, "the guard is installed without the CRD "+guard.TableCRD.Name+
-			", for which each write of a target can wait a second; apply config/crd, or delete the guard's policies and their bindings"))
+			", which can delay each write of a target by a second; apply config/crd, or delete the guard's policies and their bindings"))
 	}
 }
 
@@ -65,7 +65,7 @@ func (r *run) excuse(ctx context.Context) {
 	}
 	r.blocked = slices.DeleteFunc(r.blocked, func(t *target.Target) bool { return len(r.blockers(t)) == 0 })
 	if harmless > 0 {
-		r.note("the admission policy makes %s harmless, which would block an upgrade without it", text.Count(harmless, "claim"))
+		r.note("the admission policy makes %s harmless that would otherwise block an upgrade", text.Count(harmless, "claim"))
 	}
 	if firstErr != nil {
 		r.note("cannot tell whether an admission policy makes the claims harmless, since a dry run failed: %v", firstErr)

@@ -26,7 +26,7 @@ func (r *run) referenceFindings(ctx context.Context, t *target.Target) (findings
 func (r *run) absence(ctx context.Context, t *target.Target, slot target.Slot) string {
 	switch {
 	case t.Kind == target.CRD && slot.Service.Name != "" && !slot.NeedsBundle():
-		return "Service " + slot.Service.String() + " is the API server itself, which converts nothing; name the webhook's Service, unless its operator rewrites that"
+		return "Service " + slot.Service.String() + " is the API server itself, which converts nothing; name the webhook's Service, unless the operator sets the Service itself"
 	case r.inventory.Manifests != nil && slot.NeedsBundle():
 		return r.inventory.MissingService(ctx, slot.Address)
 	}

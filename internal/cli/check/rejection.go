@@ -19,7 +19,7 @@ import (
 	"cagraft.dev/cagraft/internal/text"
 )
 
-// isRejection tells an answer that the deployer would get too from a failure of the dry run itself.
+// isRejection reports whether the deployer would get the error too. Any other error is a failure of the dry run itself.
 func isRejection(err error) bool {
 	if err == nil || kube.LacksPermission(err) {
 		return false
@@ -60,7 +60,7 @@ func (r *run) reportRejection(ctx context.Context, t *target.Target, deployer st
 	case apierrors.IsConflict(err), strings.Contains(err.Error(), "metadata.uid"):
 		remedy = "To deploy it: remove metadata.resourceVersion and metadata.uid from the manifest"
 	case len(blockers) > 0:
-		remedy = "To deploy it: a claim keeps a part of a slot that it drops; remove that with 'cagraft check --fix'"
+		remedy = "To deploy it: the manifest drops a slot, but another manager's claim keeps a part of the slot; remove the claim with 'cagraft check --fix'"
 	case t.Kind == target.APIService && dropsASlot:
 		remedy = "To deploy it: " + target.EmptyBundleRemedy
 	}

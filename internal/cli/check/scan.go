@@ -31,7 +31,7 @@ type Options struct {
 	// ExpiryNotice is how long before its end a certificate is reported.
 	ExpiryNotice time.Duration
 	Fix, DryRun  bool
-	// Deployer is the field manager to take for that, wherever it may be.
+	// Deployer is the field manager to treat as the deployer, in each slot where it is a candidate.
 	Deployer string
 	// TrustedNamespaces are the controller's. Only manifests need them.
 	TrustedNamespaces []string
@@ -102,7 +102,7 @@ func (c Checker) Run(ctx context.Context) Report {
 	for _, kind := range c.Kinds {
 		err := r.scan(ctx, kind)
 		if disconnected(err) {
-			r.fail("the check stopped at %s; see to the connection and the credentials: %v", kind.Name, err)
+			r.fail("the check stopped at %s; check the connection and your credentials: %v", kind.Name, err)
 			break
 		}
 		switch {
@@ -111,12 +111,12 @@ func (c Checker) Run(ctx context.Context) Report {
 		// Few may list Secrets, and most clusters have none that is a target.
 		case apierrors.IsForbidden(err) && kind.Keyed:
 			if r.isAskedFor(kind) {
-				r.note("%s was not checked, for lack of the permission to list it", kind.Name)
+				r.note("%s was not checked, since you lack permission to list it", kind.Name)
 			}
 		case apierrors.IsForbidden(err):
-			r.fail("%s was not checked; get the permission, or leave the kind out with --kind: %v", kind.Name, err)
+			r.fail("%s was not checked; get permission to list it, or leave the kind out with --kind: %v", kind.Name, err)
 		case err != nil:
-			r.fail("%s was not checked to the end; try again: %v", kind.Name, err)
+			r.fail("%s was only partly checked; try again: %v", kind.Name, err)
 		}
 	}
 	r.migrateAll(ctx)
@@ -133,8 +133,11 @@ func (c Checker) Run(ctx context.Context) Report {
 }
 
 func disconnected(err error) bool {
+	if err == nil {
+		return false
+	}
 	reason := apierrors.ReasonForError(err)
-	return err != nil && (reason == metav1.StatusReasonUnknown || reason == metav1.StatusReasonUnauthorized)
+	return reason == metav1.StatusReasonUnknown || reason == metav1.StatusReasonUnauthorized
 }
 
 func (r *run) finish() Report {
@@ -171,7 +174,8 @@ func (r *run) scan(ctx context.Context, kind *target.Kind) error {
 		if len(r.blockers(t)) > 0 {
 			r.blocked = append(r.blocked, t)
 		}
-		if origin := t.Origin(); flux.Kinds[origin.Kind] != nil && (len(t.Slots) > 0 || len(t.Versions.All) > 0) {
+		canBeBlocked := len(t.Slots) > 0 || len(t.Versions.All) > 0
+		if origin := t.Origin(); flux.Kinds[origin.Kind] != nil && canBeBlocked {
 			r.deployed[origin] = append(r.deployed[origin], t.Ref())
 		}
 		if t.Borrowed != nil {

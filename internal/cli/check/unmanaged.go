@@ -19,12 +19,12 @@ func (r *run) unmanagedFindings(t *target.Target) (findings []Finding) {
 		if cause == "" {
 			continue
 		}
-		remarks := []remark{{text: "nothing keeps its bundle up, so calls fail once the server has another CA: " + cause}}
+		remarks := []remark{{text: "nothing updates this bundle, so calls will fail once the server's CA changes: " + cause}}
 		switch {
 		case slot.OverridesPlaceholder():
-			remarks = append(remarks, remark{text: "The next deploy would write a placeholder over it"})
+			remarks = append(remarks, remark{text: "The next deploy would write a placeholder over the bundle"})
 		case slot.Overrides():
-			remarks = append(remarks, remark{text: "The next deploy would write the caBundle of its manifest over it, which fails if that is a placeholder"})
+			remarks = append(remarks, remark{text: "The next deploy would write the manifest's caBundle over the bundle, which fails if the manifest has a placeholder"})
 		case slot.Deployed():
 			remarks = append(remarks, remark{text: "Its manifest has a caBundle, which may be a placeholder that the next deploy would write"})
 		}
@@ -43,13 +43,13 @@ func (r *run) whyUnmanaged(t *target.Target, slot target.Slot) string {
 	in, uninstalled := r.cluster.Selecting(t, slot), r.cluster.Installations.Uninstalled()
 	switch {
 	case in != nil && uninstalled:
-		return in.Key.Describe() + " selects it, but cagraft is not installed; install it again, or put the CA into the manifest"
+		return in.Key.Describe() + " selects it, but cagraft is not installed; install cagraft again, or put the CA into the manifest"
 	case in != nil:
 		return ""
 	case t.InjectorAnnotation() == "":
-		return "no manager owns it, and no CAInjection selects it; add one, or put the CA into the manifest"
+		return "no manager owns it, and no CAInjection selects it; add a CAInjection, or put the CA into the manifest"
 	case uninstalled && slot.Mark.Exists():
-		return "cagraft served its annotation, and is not installed; install that or cainjector"
+		return "cagraft used to serve its annotation, but is no longer installed; install cagraft or cainjector"
 	}
 	return ""
 }

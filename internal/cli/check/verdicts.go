@@ -12,7 +12,7 @@ import (
 // readInjections leaves a broken connection for the scan to report.
 func (r *run) readInjections(ctx context.Context) {
 	if err := r.cluster.Read(ctx); err != nil && !disconnected(err) {
-		r.note("cannot tell whether any CAInjection has seen calls fail, or keeps a bundle up: %v", err)
+		r.note("cannot tell whether any CAInjection has seen calls fail, or keeps a bundle up to date: %v", err)
 	}
 	absences := sets.New[string]()
 	for _, in := range r.cluster.Installations.List {
@@ -24,7 +24,7 @@ func (r *run) readInjections(ctx context.Context) {
 		absences.Insert(r.cluster.Installations.Absence(""))
 	}
 	for _, absence := range sets.List(absences.Delete("")) {
-		r.report.Findings = append(r.report.Findings, general(NoController, "no bundle is kept up, and no stored status tells the present: "+absence))
+		r.report.Findings = append(r.report.Findings, general(NoController, "no bundle is being updated, and the status of each CAInjection may be out of date: "+absence))
 	}
 }
 

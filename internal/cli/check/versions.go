@@ -30,7 +30,7 @@ func (r *run) settleVersions(ctx context.Context) {
 		}
 	}
 	if len(harmless) > 0 {
-		r.note("%s: %s may still have objects in an old version, which a commit cannot remove until 'cagraft check --fix --migrate-storage' has run: %s",
+		r.note("%s: %s may still have objects in an old version, and a commit cannot remove that version until 'cagraft check --fix --migrate-storage' has run: %s",
 			OldStoredVersion, text.Count(len(harmless), "CRD"), text.List(harmless))
 	}
 }
@@ -55,10 +55,10 @@ func (r *run) reportStuckOnVersions(ctx context.Context, crd *target.Target, rej
 	case rejection.Version == "":
 		return false
 	case rejection.Version == crd.Versions.Storage:
-		assessed = conversion.Finding{Remarks: []string{"its deployer's upgrade is rejected", skippedReleaseRemedy(crd)}}
+		assessed = conversion.Finding{Remarks: []string{"the deployer's upgrade is rejected", skippedReleaseRemedy(crd)}}
 	case slices.Contains(crd.Versions.Old, rejection.Version):
 		assessed = conversion.Assess(ctx, &r.risks, crd)
-		assessed.Remarks[0] = "its deployer's upgrade is rejected, since " + assessed.Remarks[0]
+		assessed.Remarks[0] = "the deployer's upgrade is rejected, since " + assessed.Remarks[0]
 	default:
 		return false
 	}
@@ -68,8 +68,8 @@ func (r *run) reportStuckOnVersions(ctx context.Context, crd *target.Target, rej
 }
 
 func skippedReleaseRemedy(crd *target.Target) string {
-	return "The objects are stored as " + crd.Versions.Storage + ", so first deploy a release that stores the new version and still converts that one. " +
-		"Then migrate the objects by --migrate-storage, and deploy this release"
+	return "The objects are stored as " + crd.Versions.Storage + ", so first deploy a release that stores the new version and still converts the old version. " +
+		"Then migrate the objects with --migrate-storage, and deploy this release"
 }
 
 // settleFailedApplies reports the deployers that fail on managedFields which name a removed version.
@@ -86,7 +86,7 @@ func (r *run) settleFailedApplies(ctx context.Context) {
 			}
 			state, remedy := Blocks, storage.MigrationRemedy(crd.Name)
 			if r.migrated.Has(crd.Name) && r.wake(ctx, deployer) {
-				state, remedy = Fixed, "Repaired them, and asked the deployer to try again"
+				state, remedy = Fixed, "Repaired the managedFields, and asked the deployer to try again"
 			}
 			f := finding(crd, target.Slot{}, state, OldStoredVersion,
 				remark{text: "applies fail, since the managedFields of its objects still name the removed version " + version}, remark{text: remedy})

@@ -1,4 +1,4 @@
-// Package diagnosis tells the commands who serves a slot, and what is known of its calls. check, explain and list only print that.
+// Package diagnosis tells the commands who serves a slot, and what is known of its calls. check, explain and list only print its results.
 package diagnosis
 
 import (
@@ -23,12 +23,12 @@ import (
 	"cagraft.dev/cagraft/internal/target"
 )
 
-// Cluster is what has been read of one. It dials nothing but the API server.
+// Cluster holds what a command has read from a cluster. It connects only to the API server.
 type Cluster struct {
 	Client client.Client
 	// Note is told what could not be found out.
 	Note func(format string, args ...any)
-	// ReadsSources has it read the sources of each injector too, which takes further requests.
+	// ReadsSources makes Diagnose read the sources of each injector too, which takes more requests.
 	ReadsSources bool
 
 	Installations installation.All
@@ -50,7 +50,8 @@ type Injector struct {
 	read   bool
 }
 
-// Read takes in the installations and the CAInjections. Where not all of those may be read, a team may still read the ones in its own namespaces.
+// Read loads the installations and the CAInjections. A user who may not list all CAInjections may
+// still be allowed to list those in the given namespaces.
 func (c *Cluster) Read(ctx context.Context, namespaces ...string) error {
 	c.Installations = installation.Read(ctx, c.Client)
 	add := func(obj *v1alpha1.CAInjection) { c.Add(obj) }
@@ -64,7 +65,8 @@ func (c *Cluster) Read(ctx context.Context, namespaces ...string) error {
 	return err
 }
 
-// Add files a CAInjection by all that it could select, since only the controller knows whether it is trusted.
+// Add indexes a CAInjection by everything that it could select, since only the controller knows
+// whether its namespace is trusted.
 func (c *Cluster) Add(obj *v1alpha1.CAInjection) *Injector {
 	if known := c.injectors[state.KeyOf(obj)]; known != nil {
 		return known
@@ -90,7 +92,7 @@ func (c *Cluster) keep(inferred state.Inferred) *Injector {
 	return c.injectors[inferred.Key]
 }
 
-// CAInjections yields those that have been read, in no order.
+// CAInjections yields the CAInjections that have been read, in no order.
 func (c *Cluster) CAInjections() iter.Seq[*Injector] {
 	return func(yield func(*Injector) bool) {
 		for key, in := range c.injectors {
@@ -104,14 +106,17 @@ func (c *Cluster) CAInjections() iter.Seq[*Injector] {
 // Selecting returns the CAInjection that wins a slot, or nil.
 func (c *Cluster) Selecting(t *target.Target, slot target.Slot) (winner *Injector) {
 	for in := range c.index.Candidates(t, slot) {
-		if in.For(t).Selector.Selects(t, slot) && (winner == nil || in.For(t).Compare(winner.For(t)) < 0) {
+		if !in.For(t).Selector.Selects(t, slot) {
+			continue
+		}
+		if winner == nil || in.For(t).Compare(winner.For(t)) < 0 {
 			winner = in
 		}
 	}
 	return winner
 }
 
-// injectorOf returns the one that gets the slot, or else one that is denied it, or nil.
+// injectorOf returns the injector that gets the slot, or else an injector that is denied the slot, or nil.
 func (c *Cluster) injectorOf(t *target.Target, slot target.Slot) (in *Injector, denied bool) {
 	in = c.Selecting(t, slot)
 	if t.InjectorAnnotation() != "" {
@@ -125,7 +130,10 @@ func (c *Cluster) injectorOf(t *target.Target, slot target.Slot) (in *Injector, 
 	}
 	for candidate := range c.index.Candidates(t, slot) {
 		isDenied := slices.ContainsFunc(candidate.For(t).Selector.Select(t).Denied, func(s target.Slot) bool { return s.Name == slot.Name })
-		if isDenied && (in == nil || candidate.Key.String() < in.Key.String()) {
+		if !isDenied {
+			continue
+		}
+		if in == nil || candidate.Key.String() < in.Key.String() {
 			in = candidate
 		}
 	}
@@ -150,7 +158,7 @@ func (c *Cluster) load(ctx context.Context, in *Injector) {
 	}
 	in.LoadErr, _ = errors.AsType[*source.Error](err)
 	if in.LoadErr != nil && in.LoadErr.Unread {
-		c.Note("the sources of %s were not looked at: %v", in.Key.Describe(), errors.Unwrap(in.LoadErr.Err))
+		c.Note("the sources of %s could not be read: %v", in.Key.Describe(), errors.Unwrap(in.LoadErr.Err))
 		in.LoadErr = nil
 	}
 }
@@ -163,7 +171,7 @@ func (c *Cluster) find(ctx context.Context, a target.Address) endpoints.Found {
 	}
 	found, err := endpoints.Find(ctx, c.Client, a)
 	if err != nil {
-		c.Note("cannot tell of each Service whether it has a server; get the permission to read Services and EndpointSlices")
+		c.Note("cannot tell whether each Service has a ready endpoint; you need permission to read Services and EndpointSlices")
 	}
 	if c.found == nil {
 		c.found = map[target.Address]endpoints.Found{}

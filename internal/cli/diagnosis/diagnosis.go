@@ -20,23 +20,23 @@ import (
 type Diagnosis struct {
 	Target *target.Target
 	target.Slot
-	// Trusted is what its bundle has.
+	// Trusted holds the certificates of the slot's bundle.
 	Trusted bundle.Bundle
-	// Injector gets the slot, or asks for it in vain if Denied is set. It is nil if there is none.
+	// Injector serves the slot or, if Denied is set, selects it but may not write it. It is nil if there is none.
 	Injector *Injector
 	Denied   bool
 	// ServedBy names the Injector, unless it is only an annotation that cagraft is not seen to serve.
 	ServedBy string
-	// Absence says that no controller runs for it, if so.
+	// Absence is set if no controller runs for the slot, and says what to do.
 	Absence string
 	Verdict verify.Verdict
-	// Since is from when the controller's probes have given that verdict, if it is theirs.
+	// Since is when the controller first gave the verdict. It is zero if the verdict is not the controller's.
 	Since time.Time
 }
 
-// Diagnose takes the controller's verdict, and corrects that by what a command can see itself.
+// Diagnose takes the controller's verdict, and corrects it with what the command can see for itself.
 func (c *Cluster) Diagnose(ctx context.Context, t *target.Target, slot target.Slot) Diagnosis {
-	d := Diagnosis{Target: t, Slot: slot, Verdict: verify.Verdict{Reason: v1alpha1.NoEvidenceReason, Message: "no CAInjection probes it"}}
+	d := Diagnosis{Target: t, Slot: slot, Verdict: verify.Verdict{Reason: v1alpha1.NoEvidenceReason, Message: "no CAInjection probes this slot's server"}}
 	d.Trusted, _ = bundle.Trusted(slot.Value())
 	d.Injector, d.Denied = c.injectorOf(t, slot)
 	// A CAInjection goes on probing for a slot that has moved away from it.
@@ -58,11 +58,11 @@ func (c *Cluster) Diagnose(ctx context.Context, t *target.Target, slot target.Sl
 	found := c.find(ctx, slot.Address)
 	switch {
 	case t.Kind.Keyed:
-		d.Verdict = verify.Verdict{Reason: v1alpha1.NoEvidenceReason, Message: "cagraft cannot see the clients that read it"}
+		d.Verdict = verify.Verdict{Reason: v1alpha1.NoEvidenceReason, Message: "cagraft cannot see the clients that read this key"}
 	case found.Absence != "":
 		d.Verdict = verify.Verdict{Reason: v1alpha1.NoServerReason, Message: found.Absence}
 	case d.Verdict.Reason == v1alpha1.NoServerReason && len(found.HostPorts) > 0:
-		d.Verdict = verify.Verdict{Reason: v1alpha1.NoEvidenceReason, Message: "its server has come since the last probe"}
+		d.Verdict = verify.Verdict{Reason: v1alpha1.NoEvidenceReason, Message: "the server has started since the last probe"}
 	}
 	d.Verdict, _ = d.Verdict.For(t, time.Now())
 	return d
@@ -84,7 +84,7 @@ func (d *Diagnosis) verify(in *Injector) {
 	silence, status := "no controller has a current verdict", in.Object.Status
 	i := slices.IndexFunc(status.Servers, func(s v1alpha1.ServerStatus) bool { return s.Address == d.HostPort() })
 	if d.Absence == "" && i >= 0 && status.ObservedGeneration == in.Object.Generation {
-		server, own := status.Servers[i], verify.Verdict{Reason: in.Row(d.Target).Verified, Message: "calls to that server fail only for another target"}
+		server, own := status.Servers[i], verify.Verdict{Reason: in.Row(d.Target).Verified, Message: "calls to this server fail only for another target"}
 		stored := verify.Verdict{Reason: server.Reason, Message: server.Message, NotAfter: server.NotAfter.Time}
 		own.NotAfter = stored.NotAfter
 		expired := !server.NotAfter.IsZero() && time.Now().After(server.NotAfter.Time)
@@ -98,7 +98,7 @@ func (d *Diagnosis) verify(in *Injector) {
 			d.Verdict, d.Since = stored, server.Since.Time
 			return
 		case expired:
-			silence = "the certificate that the controller last saw has expired since"
+			silence = "the certificate that the controller last saw has now expired"
 		}
 	}
 	// Other slots are unknown here, so a certificate for another name raises no alarm.
@@ -109,7 +109,8 @@ func (d *Diagnosis) verify(in *Injector) {
 	}
 }
 
-// Lacks names a CA that the slot is to hold and does not: a current one of its Injector, or one that its server still uses.
+// Lacks names a CA that the slot should hold and does not: a current CA of its Injector, or a retiring
+// CA that its server still uses.
 func (d Diagnosis) Lacks() string { return d.lacks(d.Injector) }
 
 func (d Diagnosis) lacks(in *Injector) string {

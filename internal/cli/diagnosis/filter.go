@@ -21,12 +21,12 @@ type Filter struct {
 	Selector labels.Selector
 }
 
-// Matches is for a manifest.
+// Matches reports whether the filter includes a target.
 func (f Filter) Matches(t *target.Target) bool {
 	return slices.Contains(f.Kinds, t.Kind) && f.Selector.Matches(labels.Set(t.Labels)) && selector.MatchWildcard(cmp.Or(f.Name, "*"), t.Name)
 }
 
-// Each visits those of one kind on the cluster.
+// Each visits the matching targets of one kind on the cluster.
 func (f Filter) Each(ctx context.Context, c client.Reader, kind *target.Kind, visit func(*target.Target)) error {
 	return kube.EachTarget(ctx, c, kind, f.Selector, func(t *target.Target) {
 		if f.Matches(t) {

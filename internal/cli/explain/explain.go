@@ -77,7 +77,7 @@ func (e *explainer) explain(ctx context.Context, d diagnosis.Diagnosis) Slot {
 	}
 	s.NextStep = cmp.Or(e.blockedByBundle(ctx, d), nextStep(d, e.cluster.Complete))
 	if d.Absence != "" {
-		e.report.Controller, s.NextStep = d.Absence, "Get cagraft running, as the first line says. Then: "+s.NextStep+wayOut(d)
+		e.report.Controller, s.NextStep = d.Absence, "Get cagraft running, as the warning above says. Then: "+s.NextStep+wayOut(d)
 	}
 	return s
 }
@@ -96,7 +96,8 @@ func guarded(d diagnosis.Diagnosis) metav1.ConditionStatus {
 	return condition.Status
 }
 
-// excuse returns the claims on a slot, of which none blocks if the admission policy is seen to drop them.
+// excuse returns the claims on a slot. No claim blocks if a dry run shows that the admission policy
+// drops the slot anyway.
 func (e *explainer) excuse(ctx context.Context, l located) []ownership.Claim {
 	if !slices.ContainsFunc(l.Claims, func(c ownership.Claim) bool { return c.Blocks }) {
 		return l.Claims

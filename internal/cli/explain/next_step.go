@@ -33,53 +33,55 @@ func (e *explainer) blockedByBundle(ctx context.Context, d diagnosis.Diagnosis) 
 	if err != nil || !slices.Contains(deployer.Blocked(e.kinds), d.Target.Ref()) {
 		return ""
 	}
-	return fmt.Sprintf("%s cannot turn it local or insecure while it has a caBundle; %s.", origin, target.EmptyBundleRemedy)
+	return fmt.Sprintf("%s cannot make this APIService local or insecure while the APIService has a caBundle; %s.", origin, target.EmptyBundleRemedy)
 }
 
-// nextStep takes whether all CAInjections could be read.
+// nextStep says what the user should do. complete is set if all CAInjections could be read.
 func nextStep(d diagnosis.Diagnosis, complete bool) string {
 	in, trusted, verdict := d.Injector, d.Trusted, d.Verdict
 	byHand := "Compare the CAs above with the issuer of the certificate that the server presents, which must be for " + d.ServerName() + "."
 	if d.Kind.Keyed {
-		byHand = "If a client fails, see that it has read the key again since that last changed."
+		byHand = "If a client fails, check that the client has reloaded the key since the key last changed."
 	}
 	switch {
 	case slices.Contains(faultsOfTheServer, verdict.Reason):
-		step := "Calls fail whatever the caBundle holds. Mend the server, as the verdict says."
+		step := "Calls fail whatever the caBundle holds. Fix the server, as the verdict says."
 		if trusted.Empty() && d.NeedsBundle() {
 			d.Verdict = verify.Verdict{Reason: v1alpha1.NoEvidenceReason}
 			step += " Then: " + nextStep(d, complete)
 		}
 		return step
 	case d.Denied:
-		return fmt.Sprintf("%s asks for it, but may not write it; %s.", in.Key.Describe(), in.Selector.Tenant.AccessRemedy(d.Target))
+		return fmt.Sprintf("%s selects this slot, but may not write it; %s.", in.Key.Describe(), in.Selector.Tenant.AccessRemedy(d.Target))
 	case in == nil && trusted.Empty() && d.NeedsBundle() && complete:
 		return fmt.Sprintf("Nothing injects a CA. Add a CAInjection in namespace %s, with the server's CA as its source and 'service: %s' as its target.", d.Service.Namespace, d.Service.Name)
 	case in == nil && d.Kind.Keyed && complete:
-		return "No CAInjection selects it. Add an entry with its kind and name to one that does not read it as a source."
+		return "No CAInjection selects this object. Add its kind and name to spec.targets of a CAInjection that does not use the object as a source."
 	case in == nil:
 		return byHand
 	}
 
 	name, row, lacking := in.Key.Describe(), in.Row(d.Target), d.Lacks()
+	needsCA := verdict.Fails() || trusted.Empty()
+	incomplete := lacking != "" || trusted.Empty()
 	switch {
 	case in.Suspended:
-		return name + " is suspended, so the slot is neither kept nor probed; set spec.suspend to false."
+		return name + " is suspended, so cagraft neither updates this slot nor probes its server; set spec.suspend to false."
 	case in.Invalid != nil:
 		return fmt.Sprintf("Correct %s: %v.", name, in.Invalid)
-	case in.Sourceless && (verdict.Fails() || trusted.Empty()):
-		return name + " injects nothing, since it has no spec.sources. Add them, or see to the operator that is to inject the CA."
+	case in.Sourceless && needsCA:
+		return name + " injects nothing, since it has no spec.sources. Add a source, or check the operator that should inject the CA."
 	case in.LoadErr != nil:
-		return fmt.Sprintf("Mend the sources of %s: %v.", name, in.LoadErr)
-	case row.State == v1alpha1.TargetFailed && (lacking != "" || trusted.Empty()):
-		return fmt.Sprintf("%s cannot inject it: %s.", name, row.Message)
+		return fmt.Sprintf("Fix the sources of %s: %v.", name, in.LoadErr)
+	case row.State == v1alpha1.TargetFailed && incomplete:
+		return fmt.Sprintf("%s cannot inject this target: %s.", name, row.Message)
 	case lacking != "" && in.Key.Kind == state.Annotation && d.ServedBy == "":
-		return fmt.Sprintf("It lacks %s of its source, so nothing serves its annotation. Add a CAInjection by 'cagraft migrate', "+
-			"or run cagraft with --cert-manager-annotations, or see that cainjector runs.%s", lacking, wayOut(d))
+		return fmt.Sprintf("The slot lacks %s from the annotation's source, so nothing serves its annotation. Create a CAInjection with 'cagraft migrate', "+
+			"or run cagraft with --cert-manager-annotations, or check that cainjector is running.%s", lacking, wayOut(d))
 	case lacking != "":
-		return fmt.Sprintf("It lacks %s of %s. See that the controller runs, and read its log.", lacking, name)
+		return fmt.Sprintf("The slot lacks %s from %s. Check that the controller is running, and read its log.", lacking, name)
 	case verdict.Fails():
-		return "Calls fail, although it holds the CAs of its sources. Mend the serving certificate or the sources, as the verdict says."
+		return "Calls fail, although the slot has the sources' CAs. Fix the serving certificate or the sources, as the verdict says."
 	case conditions.IsTrue(in.Object, v1alpha1.ContestedCondition):
 		return "Calls may fail now and then: " + conditions.GetMessage(in.Object, v1alpha1.ContestedCondition) + "."
 	case conditions.IsFalse(in.Object, meta.ReadyCondition):
@@ -87,29 +89,29 @@ func nextStep(d diagnosis.Diagnosis, complete bool) string {
 	case verdict.Reason == v1alpha1.NoEvidenceReason:
 		return byHand
 	case verdict.Reason == v1alpha1.CertificateTrustedReason:
-		return "The controller cannot reach the server. If calls fail, see that it runs and listens on that port, and has loaded that certificate."
+		return "The controller cannot reach the server. If calls fail, check that the server is running, listens on the port above, and has loaded the certificate in the sources."
 	case strings.Contains(verdict.Message, verify.ComingFailure):
-		return "Mend the certificate in the sources before the server loads it, as the verdict says."
+		return "Fix the certificate in the sources before the server loads it, as the verdict says."
 	}
 	step := "The servers that answered a handshake from cagraft's pod are trusted"
 	if !d.Since.IsZero() {
 		step += ", at each probe since " + d.Since.UTC().Format(time.RFC3339)
 	}
-	step += ". That does not show that the API server reaches them: if calls time out, look at the firewalls and NetworkPolicies between the control plane and that port."
+	step += ". This does not prove that the API server can reach the servers: if calls time out, look at the firewalls and NetworkPolicies between the control plane and the servers' port."
 	if slices.ContainsFunc(d.Claims, func(c ownership.Claim) bool { return c.Blocks }) {
 		step += " Run 'cagraft check' before an upgrade removes this slot."
 	}
 	return step
 }
 
-// faultsOfTheServer are the reasons that no bundle mends.
+// faultsOfTheServer are the reasons that no bundle can fix.
 var faultsOfTheServer = []string{v1alpha1.NoServerReason, v1alpha1.HandshakeFailedReason, v1alpha1.EndpointRefusesReason, v1alpha1.UnavailableReason}
 
-// wayOut is for a guarded slot that cagraft does not keep up.
+// wayOut says how to turn the guard off for a slot that cagraft no longer updates.
 func wayOut(d diagnosis.Diagnosis) string {
 	if !d.Guarded() {
 		return ""
 	}
-	return fmt.Sprintf(" Meanwhile the guard discards what cainjector or anyone else writes, because of the mark of %s. To end that, run '%s'.",
+	return fmt.Sprintf(" Until then, the guard discards any caBundle that cainjector or anyone else writes, because the slot has the mark of %s. To remove the mark, run '%s'.",
 		d.Mark.InjectedBy, d.Target.UnannotateCommand(v1alpha1.InjectedByAnnotation))
 }

@@ -40,20 +40,20 @@ func TestTheNextStepIsForTheFirstCause(t *testing.T) {
 	stale := testcert.NewCA("stale").PEM()
 	for _, test := range []struct{ injection, holds, verdict, want string }{
 		{"spec: {suspend: true}", stale, fails, "set spec.suspend to false"},
-		{"spec: {suspend: true}", ca.PEM(), v1alpha1.NoEvidenceReason, "neither kept nor probed"},
+		{"spec: {suspend: true}", ca.PEM(), v1alpha1.NoEvidenceReason, "neither updates this slot nor probes"},
 		{"{}", ca.PEM(), passes, "if calls time out, look at the firewalls"},
 		{"spec: {targets: [{name: '*', service: ''}]}", "", fails, "Correct CAInjection team/hook: spec.targets[0]"},
 		{"spec: {sources: []}", "", fails, "injects nothing"},
-		{failedRow, stale, fails, "cannot inject it: it is too large"},
-		{"{}", stale, fails, `It lacks the CA "CN=ca" of CAInjection team/hook`},
-		{"{}", ca.PEM(), fails, "Mend the serving certificate"},
+		{failedRow, stale, fails, "cannot inject this target: it is too large"},
+		{"{}", stale, fails, `The slot lacks the CA "CN=ca" from CAInjection team/hook`},
+		{"{}", ca.PEM(), fails, "Fix the serving certificate"},
 		{"status: {conditions: [{type: Contested, status: 'True', message: a fight}]}", ca.PEM(), passes, "now and then: a fight"},
 		{"status: {conditions: [{type: Ready, status: 'False', message: a cause}]}", ca.PEM(), passes, "is not Ready: a cause"},
 		{"{}", ca.PEM(), v1alpha1.NoEvidenceReason, "which must be for hook.team.svc"},
 		{"{}", ca.PEM(), v1alpha1.CertificateTrustedReason, "cannot reach the server"},
-		{"{}", ca.PEM(), v1alpha1.NoServerReason, "Mend the server"},
-		{failedRow, "", v1alpha1.NoServerReason, "as the verdict says. Then: CAInjection team/hook cannot inject it"},
-		{retiring, ca.PEM(), fails, `It lacks the retiring CA "CN=old", which is still in use`},
+		{"{}", ca.PEM(), v1alpha1.NoServerReason, "Fix the server"},
+		{failedRow, "", v1alpha1.NoServerReason, "as the verdict says. Then: CAInjection team/hook cannot inject this target"},
+		{retiring, ca.PEM(), fails, `The slot lacks the retiring CA "CN=old", which is still in use`},
 	} {
 		step := nextStep(diagnosed(t, test.injection, test.holds, test.verdict), false)
 		NewWithT(t).Expect(step).To(ContainSubstring(test.want), test.injection)

@@ -21,14 +21,14 @@ const maxShown = 4
 
 // Report is the outcome of explaining.
 type Report struct {
-	// Controller says that none runs for these slots, if so.
+	// Controller is set if no controller runs for these slots, and says what to do.
 	Controller string `json:"controller,omitempty"`
 	Slots      []Slot `json:"slots"`
 	// Notes say what could not be found out.
 	Notes []string `json:"notes,omitempty"`
 }
 
-// Slot is all that is known of one.
+// Slot is all that is known of one slot.
 type Slot struct {
 	Kind    string `json:"kind"`
 	Name    string `json:"name"`

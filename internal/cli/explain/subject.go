@@ -54,7 +54,7 @@ func (e *explainer) find(ctx context.Context, subject string) ([]located, error)
 	case kind == nil && strings.Contains(kindName, "."):
 		return e.findNamed(ctx, subject)
 	case kind == nil:
-		return nil, fmt.Errorf("%q is no kind; use crd, validating, mutating, apiservice, configmap, secret, webhook, cainjection, or one that --extra-kind adds", kindName)
+		return nil, fmt.Errorf("%q is not a known kind; use crd, validating, mutating, apiservice, configmap, secret, webhook, cainjection, or a kind that you add with --extra-kind", kindName)
 	}
 	ref := target.Ref{Kind: kind, Name: name}
 	if kind.Keyed {
@@ -64,7 +64,7 @@ func (e *explainer) find(ctx context.Context, subject string) ([]located, error)
 	t, err := target.Get(ctx, e.client, ref)
 	switch {
 	case err != nil:
-		return nil, fmt.Errorf("cannot read %s; correct its name, or get the permission: %w", ref, err)
+		return nil, fmt.Errorf("cannot read %s; correct its name, or get permission to read it: %w", ref, err)
 	case len(t.Slots) == 0:
 		e.note("%s has no slot, since %s", ref, t.Skip.Message)
 	}
@@ -133,7 +133,7 @@ func (e *explainer) scan(ctx context.Context, kinds []*target.Kind, visit func(*
 		if err := kube.EachTarget(ctx, e.client, kind, labels.Everything(), visit); apierrors.IsForbidden(err) || apierrors.IsNotFound(err) {
 			e.note("kind %s was not searched: %v", kind.Name, err)
 		} else if err != nil {
-			errs = append(errs, fmt.Errorf("cannot list kind %s; see to the connection and the credentials: %w", kind.Name, err))
+			errs = append(errs, fmt.Errorf("cannot list kind %s; check the connection and your credentials: %w", kind.Name, err))
 			break
 		}
 	}

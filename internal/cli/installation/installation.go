@@ -1,4 +1,4 @@
-// Package installation tells a command whether a controller runs, without which a stored status is only the past.
+// Package installation tells a command whether a controller runs. Without one, a stored status may be out of date.
 package installation
 
 import (
@@ -19,30 +19,30 @@ import (
 	"cagraft.dev/cagraft/internal/target"
 )
 
-// Installation is one that has a table on the cluster.
+// Installation is an installation of cagraft that has an InjectionTable on the cluster.
 type Installation struct {
 	Name string
-	// Stopped says how it is seen not to run. It is empty if it does, or if that cannot be told.
+	// Stopped is the evidence that the controller is not running. It is empty if the controller runs, or may.
 	Stopped string
-	// Unseen is set if that cannot be told.
+	// Unseen is set if it is unknown whether the controller runs.
 	Unseen            bool
 	ServesAnnotations bool
 
 	verdicts map[string][]v1alpha1.ServerStatus
 }
 
-// All are those of a cluster.
+// All holds the installations of a cluster.
 type All struct {
 	List []Installation
 	// Err is why they could not be read.
 	Err error
 }
 
-// Read takes a cluster without the CRD for one without an installation.
+// Read lists the installations. A cluster without the InjectionTable CRD has none.
 func Read(ctx context.Context, c client.Reader) (all All) {
 	all.Err = client.IgnoreNotFound(kube.Each(ctx, c, &v1alpha1.InjectionTableList{}, func(table *v1alpha1.InjectionTable) error {
 		if table.Spec.Controller.Namespace == "" {
-			return nil // its ledger has that, until the controller has migrated it
+			return nil // a ledger, which the controller has yet to migrate, is no installation
 		}
 		in := Installation{Name: table.Name, ServesAnnotations: table.Spec.Controller.ServesAnnotations, verdicts: table.Spec.Verdicts}
 		in.Stopped, in.Unseen = lookAt(ctx, c, table.Spec.Controller)
@@ -77,7 +77,7 @@ func lookAt(ctx context.Context, c client.Reader, controller v1alpha1.TableContr
 	return "Deployment " + controller.Namespace + "/" + reported[0].Name + " has no ready pod", false
 }
 
-// Uninstalled reports whether the cluster is seen to have none.
+// Uninstalled reports whether the cluster is known to have no installation.
 func (all All) Uninstalled() bool { return all.Err == nil && len(all.List) == 0 }
 
 // named returns the installation of that name, as a mark has it, or else all.
@@ -93,19 +93,19 @@ func (all All) Absence(name string) string {
 	serving := all.named(name)
 	switch {
 	case all.Uninstalled():
-		return "cagraft is not installed, or has never started; see to its pods, or install it, or put the CAs into the manifests"
+		return "cagraft is not installed, or has never started; check its pods, install it, or put the CAs into the manifests"
 	case all.Err != nil, slices.ContainsFunc(serving, func(in Installation) bool { return in.Stopped == "" }):
 		return ""
 	}
 	return serving[0].Problem()
 }
 
-// Problem is for one that is Stopped.
+// Problem describes a stopped installation, and says what to do.
 func (in Installation) Problem() string {
-	return fmt.Sprintf("cagraft does not run, since %s; see to its pods, or if it was removed run 'kubectl delete injectiontable %s'", in.Stopped, in.Name)
+	return fmt.Sprintf("cagraft does not run, since %s; check its pods or, if cagraft was uninstalled, run 'kubectl delete injectiontable %s'", in.Stopped, in.Name)
 }
 
-// Unseen reports whether it cannot be told if a controller runs for an installation.
+// Unseen reports whether it is unknown if a controller runs for an installation.
 func (all All) Unseen(name string) bool {
 	return all.Err != nil || slices.ContainsFunc(all.named(name), func(in Installation) bool { return in.Unseen })
 }
@@ -122,7 +122,7 @@ func (all All) Annotation(reference target.Reference) state.Inferred {
 }
 
 // ServeAnnotations reports whether cagraft or cainjector serves cainjector's annotations, or may.
-// Where there is no cagraft, it is taken for granted.
+// On a cluster without cagraft, it assumes that cainjector does.
 func (all All) ServeAnnotations(ctx context.Context, c client.Reader) bool {
 	if len(all.List) == 0 || slices.ContainsFunc(all.List, func(in Installation) bool { return in.ServesAnnotations }) {
 		return true

@@ -50,7 +50,7 @@ type Slot struct {
 	Verified metav1.ConditionStatus `json:"verified"`
 	Reason   string                 `json:"reason"`
 	Message  string                 `json:"message"`
-	// Expires is when the first of its CAs or of its server's certificates does.
+	// Expires is the earliest expiry among the slot's CAs and its server's certificates.
 	Expires    metav1.Time      `json:"expires,omitzero"`
 	CAs        int              `json:"cas"`
 	Mark       target.MarkState `json:"mark,omitempty"`
@@ -82,7 +82,7 @@ func List(ctx context.Context, c client.Client, o Options) (*Report, error) {
 		case apierrors.IsNotFound(err) && kind.Optional, apierrors.IsForbidden(err) && kind.Keyed:
 			cluster.Note("kind %s was not listed: %v", kind.Name, err)
 		case err != nil:
-			return r, fmt.Errorf("cannot list kind %s; get the permission, or leave the kind out with --kind: %w", kind.Name, err)
+			return r, fmt.Errorf("cannot list kind %s; get permission to list it, or leave the kind out with --kind: %w", kind.Name, err)
 		}
 	}
 	// Any verdict that is not False is no problem, and ranks alike.
@@ -110,7 +110,7 @@ func (r *Report) add(d diagnosis.Diagnosis, note func(string, ...any)) {
 		Expires: metav1.NewTime(deadline.Earliest(d.Trusted.NearestExpiry(), d.Verdict.NotAfter)), CAs: len(d.Trusted.Certificates()),
 		Mark: d.Mark.State, DeployedBy: d.Target.Origin().String(), short: d.Kind.Short,
 	}
-	// No probe is needed to tell that.
+	// A bundle without a valid CA fails every call, so no probe is needed.
 	if !d.Verdict.Fails() && trustsNothing(d) {
 		if problem, message := check.BundleProblem(d.Slot, time.Now(), 0); problem != "" {
 			s.Verified, s.Reason, s.Message = metav1.ConditionFalse, string(problem), message

@@ -40,7 +40,7 @@ func (s *Set) Read(name string, r io.Reader) error {
 			return nil
 		}
 		if err != nil {
-			return fmt.Errorf("%s: line %d or later: only a comment may follow --- on its line; move the rest to the next one", name, line)
+			return fmt.Errorf("%s: line %d or later: only a comment may follow --- on its line; move the rest to the next line", name, line)
 		}
 		if err := file.check(document); err != nil {
 			return located(name, line, err)

@@ -39,12 +39,12 @@ func (v *Inventory) MissingCertificate(ctx context.Context, t *target.Target) st
 
 func (v *Inventory) absence() string {
 	if v.Client == nil {
-		return "is not among the manifests; pass it too"
+		return "is not among the manifests; include its manifest"
 	}
 	return "does not exist; deploy it"
 }
 
-// has takes an object that cannot be read to exist.
+// has assumes that an object exists if it cannot be read.
 func (v *Inventory) has(ctx context.Context, ref kube.Ref) bool {
 	// Helm and kustomize give a manifest its namespace later.
 	anywhere := kube.Ref{Resource: ref.Resource, ObjectKey: client.ObjectKey{Name: ref.Name}}

@@ -98,7 +98,8 @@ func (l *limits) checkKeys(mapping *yaml.Node) error {
 		key, value := pair[0], pair[1]
 		if hidden := values[key.Value]; hidden != nil {
 			lost := l.signs(hidden)
-			replacesTarget := (key.Value == "kind" || key.Value == "items") && lost.Len() > 0
+			definesObjects := key.Value == "kind" || key.Value == "items"
+			replacesTarget := definesObjects && lost.Len() > 0
 			if replacesTarget || !l.signs(value).IsSuperset(lost) {
 				return fmt.Errorf("line %d: %.40q is given again, which hides a target or its annotation; put --- between two objects, or join the two", key.Line, key.Value)
 			}

@@ -48,7 +48,7 @@ type Target struct {
 	Object *unstructured.Unstructured
 }
 
-// Allows reports whether a Secret lets annotated targets use it. One that is not in the set is taken to.
+// Allows reports whether a Secret lets annotated targets use it. A Secret that is not in the set is assumed to.
 func (s *Set) Allows(_ context.Context, secret client.ObjectKey) (bool, error) {
 	allowed, known := s.secrets[secret]
 	return allowed || !known, nil
@@ -101,9 +101,12 @@ func (s *Set) add(file string, value any, defaultKind string) error {
 		key := client.ObjectKeyFromObject(u)
 		s.secrets[key] = s.secrets[key] || source.AllowsInjection(u)
 	}
-	switch {
 	// Another group may have a kind of the same name.
-	case known != nil && (!known.Optional || group == known.Resource.Group):
+	if known != nil && known.Optional && group != known.Resource.Group {
+		known = nil
+	}
+	switch {
+	case known != nil:
 		u.SetKind(kind)
 		t, err := known.From(u)
 		s.Targets = append(s.Targets, Target{t, u})
@@ -112,7 +115,7 @@ func (s *Set) add(file string, value any, defaultKind string) error {
 	case kind == v1alpha1.CAInjectionKind:
 		injection := &v1alpha1.CAInjection{}
 		if err := json.Unmarshal(encode(object), injection); err != nil {
-			s.Notes = append(s.Notes, fmt.Sprintf("%s: CAInjection %q is not valid, and is passed over: %v", file, u.GetName(), err))
+			s.Notes = append(s.Notes, fmt.Sprintf("%s: CAInjection %q is not valid, and is ignored: %v", file, u.GetName(), err))
 		} else {
 			s.Injections = append(s.Injections, injection)
 		}
@@ -129,7 +132,7 @@ func (s *Set) add(file string, value any, defaultKind string) error {
 		s.Deployers = append(s.Deployers, u)
 	case group == "kustomize.config.k8s.io", strings.HasPrefix(strings.ToLower(filepath.Base(file)), "kustomization.") && kind == "":
 	case hasPartsOfATarget(encode(object)):
-		s.Notes = append(s.Notes, fmt.Sprintf("%s: an object of kind %q, named %q, has parts of a target but is none; "+
+		s.Notes = append(s.Notes, fmt.Sprintf("%s: an object of kind %q, named %q, has fields or annotations of a target, but its kind is not a target's; "+
 			"correct its kind, or render it first if it is a patch or a template", file, kind, u.GetName()))
 	}
 	return nil

@@ -32,7 +32,7 @@ func Encode(injections []v1alpha1.CAInjection) (string, error) {
 	return out.String(), nil
 }
 
-// WriteFolders gives each namespace a folder below dir, so that one which is missing holds up no other.
+// WriteFolders gives each namespace a folder below dir, so that a missing namespace does not hold up the others.
 // It returns those folders. If a file is there already with another content, it writes nothing.
 func WriteFolders(dir string, injections []v1alpha1.CAInjection) ([]string, error) {
 	byFolder := map[string][]v1alpha1.CAInjection{}

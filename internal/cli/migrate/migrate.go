@@ -55,7 +55,7 @@ func Convert(ctx context.Context, targets []*target.Target, o Options) Result {
 		} else if value, ok := t.Annotations[target.InjectFromAPIServer]; ok {
 			passedOver.Insert(fmt.Sprintf(`%s: cainjector does not serve it, since %s is %q and not "true"`, t.Ref(), target.InjectFromAPIServer, value))
 		} else if i := slices.IndexFunc(target.InjectorAnnotations, labels.Set(t.Labels).Has); i >= 0 {
-			passedOver.Insert(fmt.Sprintf("%s: cainjector does not serve it, since %s is a label and no annotation", t.Ref(), target.InjectorAnnotations[i]))
+			passedOver.Insert(fmt.Sprintf("%s: cainjector does not serve it, since %s is a label, not an annotation", t.Ref(), target.InjectorAnnotations[i]))
 		}
 	}
 

@@ -64,9 +64,12 @@ func mayHavePlaceholder(t *target.Target) bool {
 	case t.Kind.Keyed:
 		return false
 	case live:
-		return annotated && len(t.Slots) > 0 || slices.ContainsFunc(t.Slots, target.Slot.Overrides)
+		injected := annotated && len(t.Slots) > 0
+		return injected || slices.ContainsFunc(t.Slots, target.Slot.Overrides)
+	case annotated:
+		return hasField
 	}
-	return hasField && (annotated || !ownCA)
+	return hasField && !ownCA
 }
 
 // patchesFor returns patches that pass whatever a later version drops. A patch fails on a
