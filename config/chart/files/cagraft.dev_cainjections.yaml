@@ -39,9 +39,9 @@ spec:
     schema:
       openAPIV3Schema:
         description: |-
-          CAInjection keeps the caBundle of the selected webhooks and APIServices
-          equal to the certificates in its sources, and leaves that field without an
-          owner.
+          CAInjection copies CA certificates from its sources into the caBundle of the selected admission
+          webhooks, CRD conversion webhooks and APIServices. It leaves caBundle without an owner in
+          metadata.managedFields, so the field never blocks an upgrade that removes the webhook.
         properties:
           apiVersion:
             description: |-
@@ -61,18 +61,20 @@ spec:
           metadata:
             type: object
           spec:
-            description: CAInjectionSpec says which certificates go where.
+            description: CAInjectionSpec says which CA certificates to inject, and
+              into which objects.
             properties:
               fieldOwnership:
                 default: {}
-                description: FieldOwnership says how to treat other field managers
-                  of a caBundle.
+                description: FieldOwnership says what to do when another field manager
+                  owns a selected caBundle.
                 properties:
                   onConflict:
                     default: Override
                     description: |-
-                      OnConflict applies when any other manager owns a caBundle with another
-                      value. Override writes it. Yield leaves it and reports Conflict.
+                      OnConflict says what to do when a field manager that is not in takeOverFrom owns a caBundle and has
+                      set a different value. Override writes the bundle anyway. Yield leaves the other manager's value in
+                      place, and reports the reason Conflict.
                     enum:
                     - Override
                     - Yield
@@ -82,8 +84,9 @@ spec:
                     - cainjector
                     - cert-manager-cainjector
                     description: |-
-                      TakeOverFrom names the field managers whose claims on the selected
-                      slots are removed. Their fields outside those slots stay theirs.
+                      TakeOverFrom lists field managers, usually earlier injectors, whose ownership of the selected slots
+                      cagraft removes from metadata.managedFields. These managers keep the fields that they own outside
+                      the selected slots.
                     items:
                       maxLength: 128
                       minLength: 1
@@ -95,8 +98,8 @@ spec:
               interval:
                 default: 10m
                 description: |-
-                  Interval is how often the sources are read even though no watch
-                  reported a change.
+                  Interval is how often cagraft reads the sources again. cagraft also watches the sources, so a change
+                  does not wait for the interval.
                 maxLength: 32
                 pattern: ^([0-9]{1,5}(\.[0-9]{1,3})?(ms|s|m|h)){1,4}$
                 type: string
@@ -105,35 +108,36 @@ spec:
                   rule: duration(self) >= duration('1s')
               rotation:
                 default: {}
-                description: Rotation says how replaced CAs are withdrawn.
+                description: Rotation says how long a replaced CA stays trusted.
                 properties:
                   keepWhileInUse:
                     default: true
                     description: |-
-                      KeepWhileInUse keeps a CA past its overlap while a server is seen to need
-                      it, until it expires. An overlap of 0s withdraws it all the same.
+                      KeepWhileInUse keeps a replaced CA after the overlap has ended, for as long as a server's
+                      certificate still needs the CA and the CA has not expired. It has no effect if overlap is 0s.
                     type: boolean
                   overlap:
                     default: 24h
                     description: |-
-                      Overlap is how long a CA stays in the bundle after it has left the
-                      sources. 0s withdraws it at once.
+                      Overlap is how long a CA stays in the bundle after it was removed from the sources, so that servers
+                      have time to load a new certificate. 0s removes the CA at once.
                     maxLength: 32
                     pattern: ^([0-9]{1,5}(\.[0-9]{1,3})?(ms|s|m|h)){1,4}$
                     type: string
                 type: object
               sources:
                 description: |-
-                  Sources are merged into one bundle. Secrets, ConfigMaps and Certificates are
-                  those of this namespace. Without any, nothing is injected: the claims of
-                  takeOverFrom are removed, and what the slots hold is kept against their deployer.
+                  Sources lists where to read CA certificates. All sources are merged into one bundle. A Secret,
+                  ConfigMap or Certificate must be in the CAInjection's namespace. With no sources, cagraft injects
+                  nothing: it only removes the ownership of the field managers in fieldOwnership.takeOverFrom, and
+                  keeps a deploy from overwriting the caBundle that is already there.
                 items:
                   description: Source is one place to read certificates from. Exactly
                     one field is set.
                   properties:
                     certificate:
-                      description: Certificate is the ca.crt of a cert-manager Certificate's
-                        Secret.
+                      description: Certificate reads ca.crt from the Secret of a cert-manager
+                        Certificate.
                       properties:
                         name:
                           description: Name is the name of the Certificate.
@@ -144,15 +148,18 @@ spec:
                       - name
                       type: object
                     clusterTrustBundle:
-                      description: ClusterTrustBundle is one of those, or all of a
-                        signer.
+                      description: |-
+                        ClusterTrustBundle reads the certificates from one ClusterTrustBundle, or from all
+                        ClusterTrustBundles of a signer.
                       properties:
                         labelSelector:
-                          description: LabelSelector narrows those of the signer.
-                            Without it, all of them count.
+                          description: |-
+                            LabelSelector selects among the signer's ClusterTrustBundles by their labels. Without a
+                            labelSelector, all of the signer's ClusterTrustBundles are used.
                           properties:
                             matchExpressions:
-                              description: MatchExpressions must all hold.
+                              description: MatchExpressions are requirements that
+                                the object's labels must all meet.
                               items:
                                 description: LabelRequirement relates a label to a
                                   set of values.
@@ -198,18 +205,21 @@ spec:
                                 description: LabelValue is the value of a label.
                                 maxLength: 63
                                 type: string
-                              description: MatchLabels must all be on the target.
+                              description: MatchLabels are labels that the object
+                                must all have.
                               maxProperties: 16
                               type: object
                           type: object
                           x-kubernetes-map-type: atomic
                         name:
-                          description: Name is that of one ClusterTrustBundle.
+                          description: Name selects one ClusterTrustBundle by its
+                            name.
                           maxLength: 1024
                           pattern: ^[a-z0-9][-.:a-zA-Z0-9_]*$
                           type: string
                         signerName:
-                          description: SignerName chooses those of this signer.
+                          description: SignerName selects the ClusterTrustBundles
+                            of this signer.
                           maxLength: 571
                           minLength: 1
                           type: string
@@ -219,12 +229,12 @@ spec:
                         rule: has(self.name) != has(self.signerName) && !(has(self.name)
                           && has(self.labelSelector))
                     configMap:
-                      description: ConfigMap is a key of a ConfigMap, in its data
-                        or binaryData.
+                      description: ConfigMap reads the certificates from one key of
+                        a ConfigMap, in data or binaryData.
                       properties:
                         key:
                           default: ca.crt
-                          description: Key holds the certificates.
+                          description: Key is the key that holds the certificates.
                           maxLength: 253
                           pattern: ^[-._a-zA-Z0-9]+$
                           type: string
@@ -242,11 +252,12 @@ spec:
                       minLength: 1
                       type: string
                     secret:
-                      description: Secret is a key of a Secret.
+                      description: Secret reads the certificates from one key of a
+                        Secret.
                       properties:
                         key:
                           default: ca.crt
-                          description: Key holds the certificates.
+                          description: Key is the key that holds the certificates.
                           maxLength: 253
                           pattern: ^[-._a-zA-Z0-9]+$
                           type: string
@@ -259,17 +270,19 @@ spec:
                       - name
                       type: object
                     selfSigned:
-                      description: SelfSigned makes cagraft issue the serving certificate
-                        too.
+                      description: |-
+                        SelfSigned makes cagraft create a CA and a serving certificate, store them in a Secret, renew them,
+                        and inject the CA.
                       properties:
                         clientAuth:
                           description: ClientAuth makes the certificate valid for
-                            a client too.
+                            client authentication too.
                           type: boolean
                         dnsNames:
                           description: |-
-                            DNSNames are added to each service of spec.targets, and to the hosts and the
-                            Services of this namespace that the selected slots call. They may be IP addresses.
+                            DNSNames lists extra DNS names or IP addresses for the certificate. The certificate always covers
+                            each service in spec.targets, and the URL hosts and the Services of this namespace that the selected
+                            slots call.
                           items:
                             maxLength: 253
                             pattern: ^(\*\.)?[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$|^[0-9a-fA-F]*:[0-9a-fA-F:.]+$
@@ -288,23 +301,27 @@ spec:
                           - message: set a duration of at least 10s, such as 8760h
                             rule: duration(self) >= duration('10s')
                         keys:
-                          description: Keys renames the keys of the Secret.
+                          description: Keys sets the names of the Secret's keys, for
+                            a server that expects other file names.
                           properties:
                             ca:
                               default: ca.crt
-                              description: CA holds the CA that signed it.
+                              description: CA is the key that holds the CA which signed
+                                the serving certificate.
                               maxLength: 200
                               pattern: ^[-._a-zA-Z0-9]+$
                               type: string
                             certificate:
                               default: tls.crt
-                              description: Certificate holds the serving certificate.
+                              description: Certificate is the key that holds the serving
+                                certificate.
                               maxLength: 200
                               pattern: ^[-._a-zA-Z0-9]+$
                               type: string
                             key:
                               default: tls.key
-                              description: Key holds its private key.
+                              description: Key is the key that holds the serving certificate's
+                                private key.
                               maxLength: 200
                               pattern: ^[-._a-zA-Z0-9]+$
                               type: string
@@ -317,15 +334,15 @@ spec:
                               && !self.key.matches('^(next|spare)-') && !self.ca.matches('^(next|spare)-')
                         renewBefore:
                           description: |-
-                            RenewBefore is how long before its end a certificate is renewed. The
-                            default, and 0s, mean a third of Duration.
+                            RenewBefore is how long before its expiry a certificate is renewed. If it is unset or 0s, a
+                            certificate is renewed when a third of its duration is left.
                           maxLength: 32
                           pattern: ^([0-9]{1,5}(\.[0-9]{1,3})?(ms|s|m|h)){1,4}$
                           type: string
                         secretName:
                           description: |-
-                            SecretName is the Secret to write. One that exists must be empty, or name
-                            this CAInjection in its annotation cagraft.dev/issued-for.
+                            SecretName is the Secret in which cagraft stores the certificate. If the Secret already exists, it
+                            must be empty, or its annotation cagraft.dev/issued-for must name this CAInjection.
                           maxLength: 253
                           pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
                           type: string
@@ -353,22 +370,24 @@ spec:
                   rule: self.filter(s, has(s.selfSigned)).size() <= 1
               suspend:
                 description: |-
-                  Suspend stops all injection. The slots keep their bundle, and no other
-                  CAInjection takes them.
+                  Suspend stops all injection by this CAInjection. The selected slots keep the bundle that they have,
+                  and no other CAInjection takes them over.
                 type: boolean
               targets:
-                description: 'Targets select the slots that get the bundle: the union
-                  of the entries.'
+                description: |-
+                  Targets selects the slots that get the bundle. A slot is one place for a bundle, such as the
+                  caBundle of one webhook. A slot is selected if any entry matches it.
                 items:
-                  description: TargetSelector selects slots. Every field that is set
-                    must match.
+                  description: |-
+                    TargetSelector selects slots, the places that take a bundle: a webhook, a CRD's conversion webhook,
+                    an APIService, or a key of a ConfigMap or Secret. Every field that is set must match.
                   properties:
                     kind:
                       description: |-
-                        Kind narrows the entry to one kind of target: CustomResourceDefinition,
-                        ValidatingWebhookConfiguration, MutatingWebhookConfiguration, APIService, or
-                        one that the controller has from --extra-kind. Only an entry with the kind ConfigMap
-                        or Secret selects those, and only if they have the label cagraft.dev/inject-key.
+                        Kind limits the entry to one kind of target: CustomResourceDefinition,
+                        ValidatingWebhookConfiguration, MutatingWebhookConfiguration, APIService, or a kind that was added
+                        with the controller's --extra-kind flag. To select a ConfigMap or Secret, set kind to ConfigMap or
+                        Secret, and give the object the label cagraft.dev/inject-key.
                       maxLength: 63
                       pattern: ^[A-Z][A-Za-z0-9]*$
                       type: string
@@ -376,7 +395,8 @@ spec:
                       description: LabelSelector selects targets by their labels.
                       properties:
                         matchExpressions:
-                          description: MatchExpressions must all hold.
+                          description: MatchExpressions are requirements that the
+                            object's labels must all meet.
                           items:
                             description: LabelRequirement relates a label to a set
                               of values.
@@ -420,7 +440,8 @@ spec:
                             description: LabelValue is the value of a label.
                             maxLength: 63
                             type: string
-                          description: MatchLabels must all be on the target.
+                          description: MatchLabels are labels that the object must
+                            all have.
                           maxProperties: 16
                           type: object
                       type: object
@@ -433,8 +454,8 @@ spec:
                           > 0)
                     name:
                       description: |-
-                        Name is the target's name, in which * stands for any run of characters.
-                        A name without * must exist.
+                        Name is the target's name. A * matches any run of characters. If the name has no * and no such
+                        target exists, the CAInjection is not Ready.
                       maxLength: 253
                       minLength: 1
                       type: string
@@ -444,15 +465,14 @@ spec:
                         rule: self.matches('[^*]')
                     namespace:
                       description: |-
-                        Namespace is that of a ConfigMap or Secret, in which * stands for any run of
-                        characters. By default it is the CAInjection's.
+                        Namespace is the namespace of the ConfigMaps or Secrets to select. A * matches any run of
+                        characters. The default is the CAInjection's namespace.
                       maxLength: 63
                       pattern: ^[a-z0-9*]([-a-z0-9*]*[a-z0-9*])?$
                       type: string
                     service:
-                      description: |-
-                        Service selects the slots that call this Service of the CAInjection's
-                        namespace.
+                      description: Service selects the slots that call the Service
+                        of this name in the CAInjection's namespace.
                       maxLength: 63
                       pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                       type: string
@@ -474,8 +494,9 @@ spec:
                   - message: only webhook configurations have named webhooks; remove
                       webhooks or change kind
                     rule: '!has(self.webhooks) || !has(self.kind) || self.kind.endsWith(''WebhookConfiguration'')'
-                  - message: only a ConfigMap or a Secret has a namespace, and those
-                      call no service; remove the field, or change kind
+                  - message: namespace is only for the kinds ConfigMap and Secret,
+                      and service is only for the other kinds; remove the field, or
+                      change kind
                     rule: 'has(self.kind) && self.kind in [''ConfigMap'', ''Secret'']
                       ? !has(self.service) : !has(self.__namespace__)'
                 maxItems: 64
@@ -492,17 +513,17 @@ spec:
             properties:
               bundle:
                 description: |-
-                  Bundle is the last good bundle. The targets keep it while a source is
-                  missing or bad.
+                  Bundle is the last valid bundle that was read from the sources. The targets keep this bundle while a
+                  source is missing or invalid.
                 properties:
                   adopted:
                     description: |-
-                      Adopted lists the other certificates that slots held when they were
-                      first won. Each stays for the overlap, in those slots and in others that
-                      call the same servers.
+                      Adopted lists the certificates that are not in the sources, but that a slot already held when this
+                      CAInjection began to serve it. Each certificate stays for the overlap, in the slots that held it and
+                      in other slots that call the same servers.
                     items:
-                      description: AdoptedCertificate is a certificate that was found
-                        in slots.
+                      description: AdoptedCertificate is a certificate that a slot
+                        held before cagraft served the slot.
                       properties:
                         fingerprint:
                           description: Fingerprint is the SHA-256 of the certificate,
@@ -510,11 +531,13 @@ spec:
                           maxLength: 64
                           type: string
                         issued:
-                          description: Issued is set for a CA of the selfSigned source.
+                          description: Issued is true for a CA that cagraft created
+                            for the selfSigned source.
                           type: boolean
                         neededBy:
-                          description: NeededBy has the addresses whose servers are
-                            seen to need it. Any slot that calls one gets it too.
+                          description: |-
+                            NeededBy lists the addresses whose servers still need the certificate. Every slot that calls one of
+                            these addresses gets the certificate too.
                           items:
                             maxLength: 300
                             type: string
@@ -527,13 +550,14 @@ spec:
                           type: string
                         pem:
                           description: |-
-                            PEM is the certificate, for a slot that is new or emptied. Those of all adopted
-                            certificates take up to 256 KiB, and any further ones go without.
+                            PEM is the certificate itself, which cagraft needs to fill a new or emptied slot. cagraft stores up
+                            to 256 KiB of adopted certificates, and leaves this field empty for the rest.
                           maxLength: 262144
                           type: string
                         removeAt:
-                          description: RemoveAt is when a retired certificate leaves
-                            the slots, unless it is in use.
+                          description: |-
+                            RemoveAt is when cagraft removes this retired certificate from the slots, unless a server still
+                            needs it then.
                           format: date-time
                           type: string
                         retiredAt:
@@ -542,8 +566,8 @@ spec:
                           format: date-time
                           type: string
                         slots:
-                          description: Slots has a short digest of the name of each
-                            of those slots.
+                          description: Slots identifies each slot that held the certificate,
+                            by a short digest of the slot's name.
                           items:
                             maxLength: 12
                             type: string
@@ -557,8 +581,8 @@ spec:
                           type: string
                         usedBy:
                           description: |-
-                            UsedBy lists up to 8 addresses, or Secrets, whose serving certificate was
-                            last seen to need this retired one.
+                            UsedBy lists up to 8 addresses or Secrets whose serving certificate still needed this retired CA
+                            when cagraft last looked.
                           items:
                             maxLength: 300
                             type: string
@@ -575,13 +599,14 @@ spec:
                     type: array
                     x-kubernetes-list-type: atomic
                   adoptedFor:
-                    description: AdoptedFor is a digest of the slots that have been
-                      adopted from.
+                    description: AdoptedFor is a digest of the slots whose earlier
+                      certificates cagraft has already adopted.
                     maxLength: 64
                     type: string
                   certificates:
-                    description: Certificates describes each certificate of PEM, the
-                      retiring ones last.
+                    description: |-
+                      Certificates describes each certificate in the pem field. Retiring certificates, which have left the
+                      sources but are still trusted, come last.
                     items:
                       description: CertificateStatus describes one certificate of
                         a bundle.
@@ -592,15 +617,17 @@ spec:
                           maxLength: 64
                           type: string
                         issued:
-                          description: Issued is set for a CA of the selfSigned source.
+                          description: Issued is true for a CA that cagraft created
+                            for the selfSigned source.
                           type: boolean
                         notAfter:
                           description: NotAfter is when the certificate expires.
                           format: date-time
                           type: string
                         removeAt:
-                          description: RemoveAt is when a retired certificate leaves
-                            the slots, unless it is in use.
+                          description: |-
+                            RemoveAt is when cagraft removes this retired certificate from the slots, unless a server still
+                            needs it then.
                           format: date-time
                           type: string
                         retiredAt:
@@ -615,8 +642,8 @@ spec:
                           type: string
                         usedBy:
                           description: |-
-                            UsedBy lists up to 8 addresses, or Secrets, whose serving certificate was
-                            last seen to need this retired one.
+                            UsedBy lists up to 8 addresses or Secrets whose serving certificate still needed this retired CA
+                            when cagraft last looked.
                           items:
                             maxLength: 300
                             type: string
@@ -632,21 +659,23 @@ spec:
                     type: array
                     x-kubernetes-list-type: atomic
                   digest:
-                    description: Digest is the SHA-256 of PEM.
+                    description: Digest is the SHA-256 of the pem field.
                     maxLength: 71
                     type: string
                   lastChangeTime:
-                    description: LastChangeTime is when a certificate last came, retired,
-                      changed its users or went.
+                    description: |-
+                      LastChangeTime is when a certificate was last added, retired or removed, or when the list of servers
+                      that use a certificate last changed.
                     format: date-time
                     type: string
                   nearestExpiry:
-                    description: NearestExpiry is when the first of the sources' certificates
-                      expires.
+                    description: NearestExpiry is the earliest expiry among the certificates
+                      in the sources.
                     format: date-time
                     type: string
                   pem:
-                    description: PEM is the value that the slots get.
+                    description: PEM is the bundle that cagraft writes into the selected
+                      slots.
                     maxLength: 262144
                     type: string
                 required:
@@ -725,8 +754,9 @@ spec:
                 type: string
               lastMatchedGeneration:
                 description: |-
-                  LastMatchedGeneration is the last generation that matched a target. It
-                  tells a mistyped selector from one whose targets were removed.
+                  LastMatchedGeneration is the last generation in which spec.targets matched a target. cagraft uses it
+                  to distinguish a mistyped selector, which never matched, from a selector whose targets were removed
+                  later.
                 format: int64
                 type: integer
               observedGeneration:
@@ -735,36 +765,40 @@ spec:
                 format: int64
                 type: integer
               servers:
-                description: Servers lists up to 100 addresses that the slots call,
-                  problems first.
+                description: Servers lists up to 100 addresses that the selected slots
+                  call. Addresses with a problem come first.
                 items:
-                  description: ServerStatus says whether calls to one address pass.
+                  description: ServerStatus says whether the API server's calls to
+                    one address pass TLS verification.
                   properties:
                     address:
-                      description: Address is the name that the API server verifies,
-                        and the port.
+                      description: Address is the host name that the API server verifies,
+                        followed by the port.
                       maxLength: 300
                       type: string
                     message:
-                      description: Message gives the evidence, and any remedy.
+                      description: Message says what cagraft observed, and what to
+                        do if calls fail.
                       maxLength: 1024
                       type: string
                     notAfter:
-                      description: NotAfter is when the first of its serving certificates
-                        expires.
+                      description: NotAfter is the earliest expiry among the serving
+                        certificates at this address.
                       format: date-time
                       type: string
                     overdueAt:
-                      description: OverdueAt is from when one of them should have
-                        been renewed.
+                      description: OverdueAt is the time by which one of the serving
+                        certificates should have been renewed.
                       format: date-time
                       type: string
                     reason:
-                      description: Reason is one of the Verified condition.
+                      description: Reason is the verdict for this address. It is one
+                        of the reasons of the Verified condition.
                       maxLength: 63
                       type: string
                     since:
-                      description: Since is from when each probe has given this verdict.
+                      description: Since is when this verdict was first given. Every
+                        probe since then has agreed with it.
                       format: date-time
                       type: string
                   required:
@@ -776,15 +810,16 @@ spec:
                 type: array
                 x-kubernetes-list-type: atomic
               shippedSecret:
-                description: ShippedSecret is set if a deployer ships the Secret of
-                  the selfSigned source.
+                description: ShippedSecret is set if a chart or manifest deploys the
+                  Secret of the selfSigned source.
                 properties:
                   annotations:
                     additionalProperties:
                       description: LabelValue is the value of a label.
                       maxLength: 63
                       type: string
-                    description: Annotations are those by which Helm knows its objects.
+                    description: Annotations are the Secret's annotations that tell
+                      Helm which release owns it.
                     maxProperties: 2
                     type: object
                   labels:
@@ -792,16 +827,16 @@ spec:
                       description: LabelValue is the value of a label.
                       maxLength: 63
                       type: string
-                    description: Labels are those of the Secret.
+                    description: Labels are the Secret's labels.
                     maxProperties: 64
                     type: object
                   name:
-                    description: Name is that of the Secret.
+                    description: Name is the Secret's name.
                     maxLength: 253
                     pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
                     type: string
                   type:
-                    description: Type is that of the Secret.
+                    description: Type is the Secret's type.
                     maxLength: 253
                     type: string
                 required:
@@ -809,23 +844,26 @@ spec:
                 - type
                 type: object
               summary:
-                description: Summary is the message of Ready, and the cause while
-                  Verified is False.
+                description: |-
+                  Summary is the message of the Ready condition. While the Verified condition is False, it also says
+                  why calls fail.
                 maxLength: 4096
                 type: string
               targets:
-                description: Targets lists up to 100 targets, problems first.
+                description: Targets lists up to 100 selected targets. Targets with
+                  a problem come first.
                 items:
                   description: TargetStatus is the state of one target.
                   properties:
                     kind:
-                      description: Kind is empty for a missing target whose entry
+                      description: |-
+                        Kind is the target's kind. It is empty if the target does not exist and its entry in spec.targets
                         names no kind.
                       maxLength: 63
                       type: string
                     message:
-                      description: Message says why the target is not injected, or
-                        its calls fail, and what to do.
+                      description: Message says why the target is not injected or
+                        why its calls fail, and what to do.
                       maxLength: 1024
                       type: string
                     name:
@@ -833,7 +871,8 @@ spec:
                       maxLength: 253
                       type: string
                     namespace:
-                      description: Namespace is that of a ConfigMap or Secret.
+                      description: Namespace is the target's namespace, if the target
+                        is a ConfigMap or Secret.
                       maxLength: 63
                       type: string
                     reason:
@@ -848,8 +887,9 @@ spec:
                       - Failed
                       type: string
                     verified:
-                      description: Verified is the worst reason of the Verified condition
-                        among its slots.
+                      description: |-
+                        Verified is the worst verdict among the target's slots. It is one of the reasons of the Verified
+                        condition.
                       maxLength: 63
                       type: string
                   required:
@@ -860,18 +900,19 @@ spec:
                 type: array
                 x-kubernetes-list-type: atomic
               totals:
-                description: Totals counts all targets, listed or not.
+                description: Totals counts all selected targets, including any that
+                  status.targets has no room to list.
                 properties:
                   failed:
-                    description: Failed is the number of targets in that state.
+                    description: Failed is the number of targets in the state Failed.
                     format: int32
                     type: integer
                   injected:
-                    description: Injected is the number of targets in that state.
+                    description: Injected is the number of targets in the state Injected.
                     format: int32
                     type: integer
                   skipped:
-                    description: Skipped is the number of targets in that state.
+                    description: Skipped is the number of targets in the state Skipped.
                     format: int32
                     type: integer
                   targets:

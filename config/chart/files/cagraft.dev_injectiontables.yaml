@@ -18,8 +18,9 @@ spec:
     schema:
       openAPIV3Schema:
         description: |-
-          InjectionTable is what one installation of cagraft tells the guard and the
-          commands. It has the installation's name. It is no API for users, and may change with any version.
+          InjectionTable holds the data that one installation of cagraft shares with the guard (its admission
+          policies) and with the cagraft command line. It is named after the installation. It is internal to
+          cagraft, and may change with any version.
         properties:
           apiVersion:
             description: |-
@@ -39,50 +40,57 @@ spec:
           metadata:
             type: object
           spec:
-            description: InjectionTableSpec is atomic, or managedFields would repeat
-              each of its keys.
+            description: |-
+              InjectionTableSpec is the content of the table. It is atomic, because managedFields would otherwise
+              repeat each of its keys.
             properties:
               bundles:
                 additionalProperties:
                   format: byte
                   type: string
-                description: Bundles has each distinct caBundle, by a digest.
+                description: Bundles holds each distinct caBundle, keyed by its digest.
                 type: object
               controller:
-                description: Controller tells the commands where to see whether it
-                  runs.
+                description: Controller tells the command line where to check whether
+                  the controller is running.
                 properties:
                   lease:
-                    description: Lease is the name of its lock, if it runs with leader
-                      election.
+                    description: Lease is the name of the controller's Lease, if it
+                      runs with leader election.
                     type: string
                   namespace:
-                    description: Namespace is its own.
+                    description: Namespace is the namespace in which the controller
+                      runs.
                     type: string
                   servesAnnotations:
-                    description: ServesAnnotations is set if it runs with --cert-manager-annotations.
+                    description: ServesAnnotations is true if the controller runs
+                      with --cert-manager-annotations.
                     type: boolean
                 required:
                 - namespace
                 type: object
               injections:
-                description: Injections are in the order in which they win a slot.
+                description: Injections are listed by precedence. If several select
+                  a slot, the first gets it.
                 items:
                   description: TableInjection is what the guard gives the new slots
                     of one injection.
                   properties:
                     bundle:
-                      description: Bundle is a key of bundles. Without one, its slots
-                        are left to the controller.
+                      description: |-
+                        Bundle is a key of spec.bundles. If it is empty, the guard leaves new slots for the controller to
+                        fill.
                       type: string
                     name:
-                      description: Name is that in a mark.
+                      description: Name is the injection's name, as it appears in
+                        the annotation cagraft.dev/injected-by.
                       type: string
                     servers:
                       additionalProperties:
                         type: string
-                      description: Servers has another key for each address whose
-                        server is seen to need an adopted CA.
+                      description: |-
+                        Servers maps each address whose server needs an adopted CA to a key of spec.bundles, which the guard
+                        uses instead of bundle.
                       type: object
                   required:
                   - name
@@ -98,10 +106,11 @@ spec:
                         format: int32
                         type: integer
                       kind:
-                        description: Kind is that of the target.
+                        description: Kind is the target's kind.
                         type: string
                       labels:
-                        description: Labels must all hold for the target.
+                        description: Labels are requirements that the target's labels
+                          must all meet.
                         items:
                           description: LabelRequirement relates a label to a set of
                             values.
@@ -152,38 +161,40 @@ spec:
                     type: object
                   type: array
                 description: |-
-                  Rules tell the guard who selects a new slot. They are filed by what the
-                  access rule asks for, so a tenant's are never looked at for another's slot.
+                  Rules tell the guard which injection selects a new slot. They are keyed by what the access rule
+                  requires of a slot, so the guard never evaluates one tenant's rules for another tenant's slot.
                 type: object
               served:
-                description: Served is only in a table named <installation>.ledger,
-                  which the controller turns into marks and deletes.
+                description: |-
+                  Served is set only in a table named <installation>.ledger. The controller converts such a table into
+                  marks on the targets, and then deletes the table.
                 items:
-                  description: ServedSlots are those of one target that one injection
-                    serves at one address.
+                  description: ServedSlots are the slots of one target that call one
+                    address and are served by one injection.
                   properties:
                     bundle:
-                      description: Bundle is a key of bundles, if no source could
-                        give that back.
+                      description: Bundle is a key of spec.bundles. It is set if the
+                        bundle cannot be read again from any source.
                       type: string
                     injection:
-                      description: Injection is the name in a mark.
+                      description: Injection is the injection's name, as it appears
+                        in the annotation cagraft.dev/injected-by.
                       type: string
                     parted:
-                      description: Parted is set if they are no longer served, and
-                        still hold its bundle.
+                      description: Parted is true if the injection no longer serves
+                        the slots, but they still hold its bundle.
                       type: boolean
                     server:
                       description: Server is the Service, or the host and port of
-                        the URL, that they called.
+                        the URL, that the slots called.
                       type: string
                     target:
-                      description: Target is its kind and name, with a slash between
-                        them.
+                      description: Target is the target's kind and name, with a slash
+                        between them.
                       type: string
                     webhooks:
-                      description: Webhooks has one empty name for a kind that has
-                        one slot.
+                      description: Webhooks names the slots. For a kind with a single
+                        slot, it holds one empty name.
                       items:
                         type: string
                       type: array
@@ -197,34 +208,37 @@ spec:
               verdicts:
                 additionalProperties:
                   items:
-                    description: ServerStatus says whether calls to one address pass.
+                    description: ServerStatus says whether the API server's calls
+                      to one address pass TLS verification.
                     properties:
                       address:
-                        description: Address is the name that the API server verifies,
-                          and the port.
+                        description: Address is the host name that the API server
+                          verifies, followed by the port.
                         maxLength: 300
                         type: string
                       message:
-                        description: Message gives the evidence, and any remedy.
+                        description: Message says what cagraft observed, and what
+                          to do if calls fail.
                         maxLength: 1024
                         type: string
                       notAfter:
-                        description: NotAfter is when the first of its serving certificates
-                          expires.
+                        description: NotAfter is the earliest expiry among the serving
+                          certificates at this address.
                         format: date-time
                         type: string
                       overdueAt:
-                        description: OverdueAt is from when one of them should have
-                          been renewed.
+                        description: OverdueAt is the time by which one of the serving
+                          certificates should have been renewed.
                         format: date-time
                         type: string
                       reason:
-                        description: Reason is one of the Verified condition.
+                        description: Reason is the verdict for this address. It is
+                          one of the reasons of the Verified condition.
                         maxLength: 63
                         type: string
                       since:
-                        description: Since is from when each probe has given this
-                          verdict.
+                        description: Since is when this verdict was first given. Every
+                          probe since then has agreed with it.
                         format: date-time
                         type: string
                     required:
@@ -233,8 +247,9 @@ spec:
                     - reason
                     type: object
                   type: array
-                description: Verdicts has, for each annotation that is served, what
-                  a CAInjection has as status.servers.
+                description: |-
+                  Verdicts holds the probe results for each cainjector annotation that cagraft serves, in the form of
+                  a CAInjection's status.servers.
                 type: object
             type: object
             x-kubernetes-map-type: atomic
