@@ -39,7 +39,8 @@ func (kinds Kinds) RejectionsIn(message string) []Rejection {
 			rejection.Version = version[1]
 		}
 		invalid := match[1] == kind.Name
-		blocked := invalid && (kind.blocked == nil || kind.blocked.MatchString(reasons[i]))
+		typicalReason := kind.blocked == nil || kind.blocked.MatchString(reasons[i])
+		blocked := invalid && typicalReason
 		recognised := blocked || rejection.Version != ""
 		if recognised && !slices.Contains(rejections, rejection) {
 			rejections = append(rejections, rejection)
