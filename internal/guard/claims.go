@@ -27,9 +27,15 @@ type Claims struct {
 
 // findings are what is known of one set of policies.
 type findings struct {
-	since     time.Time
-	installed func() bool
-	dryRuns   state.Map[slotKey, dryRunResult]
+	since    time.Time
+	policies func() (Policies, error)
+	dryRuns  state.Map[slotKey, dryRunResult]
+}
+
+// installed is also true if the policies cannot be listed, since a dry run can still tell.
+func (f *findings) installed() bool {
+	policies, err := f.policies()
+	return policies.DropOrphans || err != nil
 }
 
 type slotKey struct {
@@ -59,6 +65,16 @@ func (c *Claims) Harmless(ctx context.Context, t *target.Target, slot target.Slo
 	return harmless, nil
 }
 
+// KnownHarmless returns the last answer of Harmless for a slot, without a request. It is false if there is none.
+func (c *Claims) KnownHarmless(ref target.Ref, slot string) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.found != nil && c.found.dryRuns.Get(slotKey{ref, slot}).harmless
+}
+
+// Policies returns the cluster's admission policies, from the same listing that Harmless uses.
+func (c *Claims) Policies(ctx context.Context) (Policies, error) { return c.current(ctx).policies() }
+
 // Forget is for when the policies have changed.
 func (c *Claims) Forget() {
 	c.mu.Lock()
@@ -70,10 +86,8 @@ func (c *Claims) current(ctx context.Context) *findings {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.found == nil || c.Clock.Since(c.found.since) > memory {
-		c.found = &findings{since: c.Clock.Now(), installed: sync.OnceValue(func() bool {
-			policies, err := FindPolicies(ctx, c.Client)
-			return policies.DropOrphans || err != nil // a dry run can still tell
-		})}
+		policies := sync.OnceValues(func() (Policies, error) { return FindPolicies(ctx, c.Client) })
+		c.found = &findings{since: c.Clock.Now(), policies: policies}
 	}
 	return c.found
 }

@@ -27,7 +27,7 @@ func (r *run) blockers(t *target.Target) []blocker {
 		first := len(found)
 		for _, claim := range slot.Claims {
 			listed := slices.ContainsFunc(found[first:], func(b blocker) bool { return b.Manager == claim.Manager })
-			if claim.Blocks && !listed && !r.harmless[slotKey{t.Ref(), slot.Name}] {
+			if claim.Blocks && !listed && !r.claims.KnownHarmless(t.Ref(), slot.Name) {
 				found = append(found, blocker{slot, claim})
 			}
 		}

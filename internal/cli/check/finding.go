@@ -8,14 +8,15 @@ import (
 	"strings"
 
 	"cagraft.dev/cagraft/api/v1alpha1"
+	"cagraft.dev/cagraft/internal/cli/diagnosis"
 	"cagraft.dev/cagraft/internal/target"
 )
 
 // Problem is the kind of a finding.
-type Problem string
+type Problem = diagnosis.Problem
 
-// The problems. The first three block, and the others are warnings. So is each
-// reason for which the Verified condition is False.
+// The problems. Each reason for which the Verified condition is False is a problem too. A finding's
+// State says whether it blocks.
 const (
 	BlockingClaim    Problem = "BlockingClaim"
 	LeftoverClaim    Problem = "LeftoverClaim"
@@ -24,10 +25,10 @@ const (
 	PolicyWithoutCRD Problem = "PolicyWithoutCRD"
 	Rejected         Problem = "Rejected"
 	LeftInPlace      Problem = "LeftInPlace"
-	InvalidBundle    Problem = "InvalidBundle"
-	ExpiredBundle    Problem = "ExpiredBundle"
-	ExpiringBundle   Problem = "ExpiringBundle"
-	MissingBundle    Problem = "MissingBundle"
+	InvalidBundle    Problem = diagnosis.InvalidBundle
+	ExpiredBundle    Problem = diagnosis.ExpiredBundle
+	ExpiringBundle   Problem = diagnosis.ExpiringBundle
+	MissingBundle    Problem = diagnosis.MissingBundle
 	UnmanagedBundle  Problem = "UnmanagedBundle"
 	StaleMark        Problem = "StaleMark"
 	Stalled          Problem = "Stalled"
@@ -91,7 +92,7 @@ type Report struct {
 	Checked  int       `json:"checked"`
 	Findings []Finding `json:"findings"`
 	// Notes qualify the findings.
-	Notes []string `json:"notes,omitempty"`
+	Notes diagnosis.Notes `json:"notes,omitempty"`
 	// Errors are what could not be checked or fixed.
 	Errors []string `json:"errors,omitempty"`
 }

@@ -60,6 +60,9 @@ func (r *run) lockoutFindings(ctx context.Context, t *target.Target, object *uns
 
 // ownNamespace returns the labels of cagraft's namespace, as far as they can be read.
 func (r *run) ownNamespace(ctx context.Context) labels.Set {
+	if r.namespaceLabels != nil {
+		return r.namespaceLabels
+	}
 	name := defaultNamespace
 	if all := r.cluster.Installations.List; len(all) > 0 {
 		name, _, _ = strings.Cut(all[0].Name, ".")
@@ -68,7 +71,8 @@ func (r *run) ownNamespace(ctx context.Context) labels.Set {
 	if r.Client != nil {
 		_ = r.Client.Get(ctx, client.ObjectKey{Name: name}, namespace) // its name is the label that most selectors use
 	}
-	return labels.Merge(namespace.Labels, labels.Set{corev1.LabelMetadataName: name})
+	r.namespaceLabels = labels.Merge(namespace.Labels, labels.Set{corev1.LabelMetadataName: name})
+	return r.namespaceLabels
 }
 
 func refusesPods(webhook admissionregistrationv1.MutatingWebhook, namespace labels.Set) bool {

@@ -8,6 +8,7 @@ import (
 
 	"cagraft.dev/cagraft/api/v1alpha1"
 	"cagraft.dev/cagraft/internal/bundle"
+	"cagraft.dev/cagraft/internal/cli/diagnosis"
 	"cagraft.dev/cagraft/internal/cli/installation"
 	"cagraft.dev/cagraft/internal/cli/manifest"
 	"cagraft.dev/cagraft/internal/selector"
@@ -109,7 +110,7 @@ func (r *run) checkManifest(ctx context.Context, t *target.Target, injectors *se
 		switch {
 		case !slot.HasField, usesSystemRoots:
 		case bundle.Usable(slot.Value()) && !injected:
-			if problem, message := BundleProblem(slot, time.Now(), r.ExpiryNotice); problem != "" {
+			if problem, message := diagnosis.BundleProblem(slot, time.Now(), r.ExpiryNotice); problem != "" {
 				warn(slot, problem, "%s", message)
 			}
 		case bundle.Usable(before) && after == before, bundle.Usable(after) && after != slot.Value():

@@ -1,13 +1,13 @@
 package check
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
 	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/utils/ptr"
 
 	"cagraft.dev/cagraft/internal/guard"
 	"cagraft.dev/cagraft/internal/target"
@@ -16,14 +16,14 @@ import (
 
 // findPolicies returns the zero value without a cluster, or if they cannot be read.
 func (r *run) findPolicies(ctx context.Context) guard.Policies {
-	if r.policies == nil && r.Client != nil {
-		found, err := guard.FindPolicies(ctx, r.Client)
-		if err != nil {
-			found = guard.Policies{}
-		}
-		r.policies = &found
+	if r.Client == nil {
+		return guard.Policies{}
 	}
-	return ptr.Deref(r.policies, guard.Policies{})
+	policies, err := r.claims.Policies(ctx)
+	if err != nil {
+		return guard.Policies{}
+	}
+	return policies
 }
 
 // checkPolicies tells a cluster that could have the admission policy and does not, and one whose guard has lost its CRD.
@@ -49,19 +49,16 @@ func (r *run) excuse(ctx context.Context) {
 	var firstErr error
 	for i, t := range r.blocked {
 		r.Progress(fmt.Sprintf("Trying the admission policy on target %d of %d", i+1, len(r.blocked)))
-		for _, b := range r.blockers(t) {
-			key := slotKey{t.Ref(), b.slot.Name}
-			if _, tried := r.harmless[key]; !tried && !apierrors.IsForbidden(firstErr) {
-				var err error
-				r.harmless[key], err = r.claims.Harmless(ctx, t, b.slot)
-				if firstErr == nil {
-					firstErr = err
-				}
+		before := r.blockers(t)
+		oneForEachSlot := slices.CompactFunc(slices.Clone(before), func(a, b blocker) bool { return a.slot.Name == b.slot.Name })
+		for _, b := range oneForEachSlot {
+			if apierrors.IsForbidden(firstErr) {
+				break
 			}
-			if r.harmless[key] {
-				harmless++
-			}
+			_, err := r.claims.Harmless(ctx, t, b.slot) // blockers looks the answer up
+			firstErr = cmp.Or(firstErr, err)
 		}
+		harmless += len(before) - len(r.blockers(t))
 	}
 	r.blocked = slices.DeleteFunc(r.blocked, func(t *target.Target) bool { return len(r.blockers(t)) == 0 })
 	if harmless > 0 {
@@ -70,9 +67,4 @@ func (r *run) excuse(ctx context.Context) {
 	if firstErr != nil {
 		r.note("cannot tell whether an admission policy makes the claims harmless, since a dry run failed: %v", firstErr)
 	}
-}
-
-type slotKey struct {
-	target target.Ref
-	slot   string
 }

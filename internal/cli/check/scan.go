@@ -9,6 +9,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/clock"
@@ -65,7 +66,6 @@ type run struct {
 	// deployed has the targets of each of Flux's deployers.
 	deployed       map[ownership.Origin][]target.Ref
 	claims         *guard.Claims
-	harmless       map[slotKey]bool
 	injections     map[client.ObjectKey]readInjection
 	risks          flux.Risks
 	cluster        diagnosis.Cluster
@@ -73,9 +73,8 @@ type run struct {
 	inventory      manifest.Inventory
 	// uninjected has the Services that have been reported as NotInjected.
 	uninjected sets.Set[types.NamespacedName]
-	// policies is read when it is first needed.
-	policies *guard.Policies
-	noted    sets.Set[string]
+	// namespaceLabels are the labels of cagraft's namespace. They are read when they are first needed.
+	namespaceLabels labels.Set
 	// annotationsUnserved is set if nothing is seen to serve cainjector's annotations.
 	annotationsUnserved bool
 	// kept counts the placeholders that would change nothing.
@@ -88,8 +87,8 @@ func (c Checker) newRun() *run {
 		claims:    &guard.Claims{Client: c.Client, Clock: clock.RealClock{}},
 		inventory: manifest.Inventory{Client: c.Client}, failedReleases: map[ownership.Origin]bool{}, uninjected: sets.New[types.NamespacedName](),
 		keptClaims: sets.New[target.Ref](), migrated: sets.New[string](), stuckOnVersions: sets.New[string](),
-		noted: sets.New[string](), deployed: map[ownership.Origin][]target.Ref{},
-		harmless: map[slotKey]bool{}, injections: map[client.ObjectKey]readInjection{}, risks: flux.Risks{Client: c.Client},
+		deployed:   map[ownership.Origin][]target.Ref{},
+		injections: map[client.ObjectKey]readInjection{}, risks: flux.Risks{Client: c.Client},
 	}
 	r.cluster = diagnosis.Cluster{Client: c.Client, Note: r.note}
 	return r
@@ -153,13 +152,7 @@ func (r *run) fail(format string, args ...any) {
 	r.report.Errors = append(r.report.Errors, fmt.Sprintf(format, args...))
 }
 
-func (r *run) note(format string, args ...any) {
-	note := fmt.Sprintf(format, args...)
-	if !r.noted.Has(note) {
-		r.noted.Insert(note)
-		r.report.Notes = append(r.report.Notes, note)
-	}
-}
+func (r *run) note(format string, args ...any) { r.report.Notes.Add(format, args...) }
 
 func (r *run) scan(ctx context.Context, kind *target.Kind) error {
 	return r.Each(ctx, r.Client, kind, func(t *target.Target) {

@@ -3,7 +3,6 @@ package explain
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"slices"
 
 	"github.com/fluxcd/pkg/runtime/conditions"
@@ -32,7 +31,7 @@ type explainer struct {
 // Explain reads the cluster, and dials nothing else. namespace is that of a CAInjection given without one.
 func Explain(ctx context.Context, c client.Client, kinds target.Kinds, namespace, subject string) (*Report, error) {
 	e := &explainer{client: c, claims: &guard.Claims{Client: c, Clock: clock.RealClock{}}, kinds: kinds, namespace: namespace, report: Report{Slots: []Slot{}}}
-	e.cluster = diagnosis.Cluster{Client: c, Note: e.note, ReadsSources: true}
+	e.cluster = diagnosis.Cluster{Client: c, Note: e.report.Notes.Add, ReadsSources: true}
 	slots, err := e.find(ctx, subject)
 	if err != nil {
 		return &e.report, err
@@ -42,7 +41,7 @@ func Explain(ctx context.Context, c client.Client, kinds target.Kinds, namespace
 		namespaces = append(namespaces, l.Service.Namespace, l.target.Namespace)
 	}
 	if err := e.cluster.Read(ctx, namespaces...); err != nil {
-		e.note("not all CAInjections could be read: %v", err)
+		e.report.Notes.Add("not all CAInjections could be read: %v", err)
 	}
 	for _, l := range slots {
 		l.Claims = e.excuse(ctx, l)
@@ -50,12 +49,6 @@ func Explain(ctx context.Context, c client.Client, kinds target.Kinds, namespace
 	}
 	slices.SortStableFunc(e.report.Slots, func(a, b Slot) int { return verify.Compare(a.Verified.Reason, b.Verified.Reason) })
 	return &e.report, nil
-}
-
-func (e *explainer) note(format string, args ...any) {
-	if note := fmt.Sprintf(format, args...); !slices.Contains(e.report.Notes, note) {
-		e.report.Notes = append(e.report.Notes, note)
-	}
 }
 
 func (e *explainer) explain(ctx context.Context, d diagnosis.Diagnosis) Slot {
@@ -104,7 +97,7 @@ func (e *explainer) excuse(ctx context.Context, l located) []ownership.Claim {
 	}
 	harmless, err := e.claims.Harmless(ctx, l.target, l.Slot)
 	if err != nil {
-		e.note("cannot tell whether an admission policy makes the claims on %s harmless, since a dry run failed: %v", l.target.Ref(), err)
+		e.report.Notes.Add("cannot tell whether an admission policy makes the claims on %s harmless, since a dry run failed: %v", l.target.Ref(), err)
 	}
 	claims := slices.Clone(l.Claims)
 	for i := range claims {

@@ -28,7 +28,7 @@ func (e *explainer) blockedByBundle(ctx context.Context, d diagnosis.Diagnosis) 
 	}
 	deployer, err := flux.Get(ctx, e.client, origin)
 	if client.IgnoreNotFound(err) != nil {
-		e.note("cannot tell whether an upgrade by %s is blocked: %v", origin, err)
+		e.report.Notes.Add("cannot tell whether an upgrade by %s is blocked: %v", origin, err)
 	}
 	if err != nil || !slices.Contains(deployer.Blocked(e.kinds), d.Target.Ref()) {
 		return ""

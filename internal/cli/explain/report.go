@@ -11,6 +11,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"cagraft.dev/cagraft/internal/cli/diagnosis"
 	"cagraft.dev/cagraft/internal/cli/output"
 	"cagraft.dev/cagraft/internal/digest"
 	"cagraft.dev/cagraft/internal/text"
@@ -25,7 +26,7 @@ type Report struct {
 	Controller string `json:"controller,omitempty"`
 	Slots      []Slot `json:"slots"`
 	// Notes say what could not be found out.
-	Notes []string `json:"notes,omitempty"`
+	Notes diagnosis.Notes `json:"notes,omitempty"`
 }
 
 // Slot is all that is known of one slot.

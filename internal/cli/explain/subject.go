@@ -43,7 +43,7 @@ func (e *explainer) find(ctx context.Context, subject string) ([]located, error)
 	kind := e.kinds.Meant(kindName)
 	short := strings.TrimSuffix(strings.TrimSuffix(strings.ToLower(kindName), "."+v1alpha1.GroupVersion.Group), "s")
 	switch {
-	case kindName == "" || qualified && name == "":
+	case kindName == "", qualified && name == "":
 		return nil, fmt.Errorf("%q lacks a name; give KIND/NAME, or the name of a webhook", subject)
 	case !qualified:
 		return e.findNamed(ctx, kindName)
@@ -66,7 +66,7 @@ func (e *explainer) find(ctx context.Context, subject string) ([]located, error)
 	case err != nil:
 		return nil, fmt.Errorf("cannot read %s; correct its name, or get permission to read it: %w", ref, err)
 	case len(t.Slots) == 0:
-		e.note("%s has no slot, since %s", ref, t.Skip.Message)
+		e.report.Notes.Add("%s has no slot, since %s", ref, t.Skip.Message)
 	}
 	return slotsOf(t, t.Slots), nil
 }
@@ -121,7 +121,7 @@ func (e *explainer) findServed(ctx context.Context, name string) (found []locate
 		found = append(found, slotsOf(t, slices.Concat(selection.Slots, selection.Denied))...)
 	})
 	if len(found) == 0 {
-		e.note("CAInjection %s selects no slot; correct spec.targets. Its Ready condition says: %q", key, conditions.GetMessage(obj, meta.ReadyCondition))
+		e.report.Notes.Add("CAInjection %s selects no slot; correct spec.targets. Its Ready condition says: %q", key, conditions.GetMessage(obj, meta.ReadyCondition))
 	}
 	return found, err
 }
@@ -131,7 +131,7 @@ func (e *explainer) scan(ctx context.Context, kinds []*target.Kind, visit func(*
 	var errs []error
 	for _, kind := range kinds {
 		if err := kube.EachTarget(ctx, e.client, kind, labels.Everything(), visit); apierrors.IsForbidden(err) || apierrors.IsNotFound(err) {
-			e.note("kind %s was not searched: %v", kind.Name, err)
+			e.report.Notes.Add("kind %s was not searched: %v", kind.Name, err)
 		} else if err != nil {
 			errs = append(errs, fmt.Errorf("cannot list kind %s; check the connection and your credentials: %w", kind.Name, err))
 			break

@@ -14,7 +14,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"cagraft.dev/cagraft/internal/bundle"
-	"cagraft.dev/cagraft/internal/cli/check"
 	"cagraft.dev/cagraft/internal/cli/diagnosis"
 	"cagraft.dev/cagraft/internal/cli/output"
 	"cagraft.dev/cagraft/internal/deadline"
@@ -33,7 +32,7 @@ type Options struct {
 type Report struct {
 	Slots []Slot `json:"slots"`
 	// Notes say what could not be found out.
-	Notes []string `json:"notes,omitempty"`
+	Notes diagnosis.Notes `json:"notes,omitempty"`
 	// Wide adds columns to the table.
 	Wide bool `json:"-"`
 }
@@ -62,25 +61,21 @@ type Slot struct {
 // List fails if a kind cannot be read, since an empty list must prove that no slot trusts a CA.
 func List(ctx context.Context, c client.Client, o Options) (*Report, error) {
 	r := &Report{Slots: []Slot{}}
-	cluster := diagnosis.Cluster{Client: c, Note: func(format string, args ...any) {
-		if note := fmt.Sprintf(format, args...); !slices.Contains(r.Notes, note) {
-			r.Notes = append(r.Notes, note)
-		}
-	}}
+	cluster := diagnosis.Cluster{Client: c, Note: r.Notes.Add}
 	if err := cluster.Read(ctx); err != nil {
-		cluster.Note("not all CAInjections could be read: %v", err)
+		r.Notes.Add("not all CAInjections could be read: %v", err)
 	}
 	for _, kind := range o.Kinds {
 		err := o.Each(ctx, c, kind, func(t *target.Target) {
 			for _, slot := range t.Slots {
 				if d := cluster.Diagnose(ctx, t, slot); o.shows(d) {
-					r.add(d, cluster.Note)
+					r.add(d)
 				}
 			}
 		})
 		switch {
 		case apierrors.IsNotFound(err) && kind.Optional, apierrors.IsForbidden(err) && kind.Keyed:
-			cluster.Note("kind %s was not listed: %v", kind.Name, err)
+			r.Notes.Add("kind %s was not listed: %v", kind.Name, err)
 		case err != nil:
 			return r, fmt.Errorf("cannot list kind %s; get permission to list it, or leave the kind out with --kind: %w", kind.Name, err)
 		}
@@ -103,7 +98,7 @@ func (o Options) shows(d diagnosis.Diagnosis) bool {
 	return o.Trusting.Empty() || slices.ContainsFunc(o.Trusting.Certificates(), d.Trusted.HasKeyOf)
 }
 
-func (r *Report) add(d diagnosis.Diagnosis, note func(string, ...any)) {
+func (r *Report) add(d diagnosis.Diagnosis) {
 	s := Slot{
 		Kind: d.Kind.Name, Namespace: d.Target.Namespace, Name: d.Target.Name, Slot: d.Name, ServedBy: d.ServedBy,
 		Verified: verify.Status(d.Verdict.Reason), Reason: d.Verdict.Reason, Message: d.Verdict.Message,
@@ -112,7 +107,7 @@ func (r *Report) add(d diagnosis.Diagnosis, note func(string, ...any)) {
 	}
 	// A bundle without a valid CA fails every call, so no probe is needed.
 	if !d.Verdict.Fails() && trustsNothing(d) {
-		if problem, message := check.BundleProblem(d.Slot, time.Now(), 0); problem != "" {
+		if problem, message := diagnosis.BundleProblem(d.Slot, time.Now(), 0); problem != "" {
 			s.Verified, s.Reason, s.Message = metav1.ConditionFalse, string(problem), message
 		}
 	}
@@ -120,7 +115,7 @@ func (r *Report) add(d diagnosis.Diagnosis, note func(string, ...any)) {
 		s.Server = d.HostPort()
 	}
 	if d.Absence != "" {
-		note("%s", d.Absence)
+		r.Notes.Add("%s", d.Absence)
 	}
 	r.Slots = append(r.Slots, s)
 }
