@@ -51,8 +51,8 @@ func (r *run) lockoutFindings(ctx context.Context, t *target.Target, object *uns
 	for _, webhook := range configuration.Webhooks {
 		i := slices.IndexFunc(slots, func(slot target.Slot) bool { return slot.Name == webhook.Name })
 		if i >= 0 && refusesPods(webhook, namespace) {
-			findings = append(findings, finding(t, slots[i], Warning, BlocksCagraft, remark{text: "it fails closed on cagraft's own pod, and its server needs a certificate " +
-				"from cagraft, so neither can start if both are gone; exempt the namespace " + namespace[corev1.LabelMetadataName] + " by its namespaceSelector"}))
+			findings = append(findings, finding(t, slots[i], Warning, BlocksCagraft, remark{text: "this webhook rejects cagraft's own pod while the webhook's server is down, and that server needs a certificate " +
+				"from cagraft, so neither can start if both are down; exempt the namespace " + namespace[corev1.LabelMetadataName] + " in the webhook's namespaceSelector"}))
 		}
 	}
 	return findings
@@ -60,6 +60,9 @@ func (r *run) lockoutFindings(ctx context.Context, t *target.Target, object *uns
 
 // ownNamespace returns the labels of cagraft's namespace, as far as they can be read.
 func (r *run) ownNamespace(ctx context.Context) labels.Set {
+	if r.namespaceLabels != nil {
+		return r.namespaceLabels
+	}
 	name := defaultNamespace
 	if all := r.cluster.Installations.List; len(all) > 0 {
 		name, _, _ = strings.Cut(all[0].Name, ".")
@@ -68,7 +71,8 @@ func (r *run) ownNamespace(ctx context.Context) labels.Set {
 	if r.Client != nil {
 		_ = r.Client.Get(ctx, client.ObjectKey{Name: name}, namespace) // its name is the label that most selectors use
 	}
-	return labels.Merge(namespace.Labels, labels.Set{corev1.LabelMetadataName: name})
+	r.namespaceLabels = labels.Merge(namespace.Labels, labels.Set{corev1.LabelMetadataName: name})
+	return r.namespaceLabels
 }
 
 func refusesPods(webhook admissionregistrationv1.MutatingWebhook, namespace labels.Set) bool {

@@ -9,6 +9,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/clock"
@@ -31,7 +32,7 @@ type Options struct {
 	// ExpiryNotice is how long before its end a certificate is reported.
 	ExpiryNotice time.Duration
 	Fix, DryRun  bool
-	// Deployer is the field manager to take for that, wherever it may be.
+	// Deployer is the field manager to treat as the deployer, in each slot where it is a candidate.
 	Deployer string
 	// TrustedNamespaces are the controller's. Only manifests need them.
 	TrustedNamespaces []string
@@ -65,7 +66,6 @@ type run struct {
 	// deployed has the targets of each of Flux's deployers.
 	deployed       map[ownership.Origin][]target.Ref
 	claims         *guard.Claims
-	harmless       map[slotKey]bool
 	injections     map[client.ObjectKey]readInjection
 	risks          flux.Risks
 	cluster        diagnosis.Cluster
@@ -73,9 +73,8 @@ type run struct {
 	inventory      manifest.Inventory
 	// uninjected has the Services that have been reported as NotInjected.
 	uninjected sets.Set[types.NamespacedName]
-	// policies is read when it is first needed.
-	policies *guard.Policies
-	noted    sets.Set[string]
+	// namespaceLabels are the labels of cagraft's namespace. They are read when they are first needed.
+	namespaceLabels labels.Set
 	// annotationsUnserved is set if nothing is seen to serve cainjector's annotations.
 	annotationsUnserved bool
 	// kept counts the placeholders that would change nothing.
@@ -88,8 +87,8 @@ func (c Checker) newRun() *run {
 		claims:    &guard.Claims{Client: c.Client, Clock: clock.RealClock{}},
 		inventory: manifest.Inventory{Client: c.Client}, failedReleases: map[ownership.Origin]bool{}, uninjected: sets.New[types.NamespacedName](),
 		keptClaims: sets.New[target.Ref](), migrated: sets.New[string](), stuckOnVersions: sets.New[string](),
-		noted: sets.New[string](), deployed: map[ownership.Origin][]target.Ref{},
-		harmless: map[slotKey]bool{}, injections: map[client.ObjectKey]readInjection{}, risks: flux.Risks{Client: c.Client},
+		deployed:   map[ownership.Origin][]target.Ref{},
+		injections: map[client.ObjectKey]readInjection{}, risks: flux.Risks{Client: c.Client},
 	}
 	r.cluster = diagnosis.Cluster{Client: c.Client, Note: r.note}
 	return r
@@ -102,7 +101,7 @@ func (c Checker) Run(ctx context.Context) Report {
 	for _, kind := range c.Kinds {
 		err := r.scan(ctx, kind)
 		if disconnected(err) {
-			r.fail("the check stopped at %s; see to the connection and the credentials: %v", kind.Name, err)
+			r.fail("the check stopped at %s; check the connection and your credentials: %v", kind.Name, err)
 			break
 		}
 		switch {
@@ -111,12 +110,12 @@ func (c Checker) Run(ctx context.Context) Report {
 		// Few may list Secrets, and most clusters have none that is a target.
 		case apierrors.IsForbidden(err) && kind.Keyed:
 			if r.isAskedFor(kind) {
-				r.note("%s was not checked, for lack of the permission to list it", kind.Name)
+				r.note("%s was not checked, since you lack permission to list it", kind.Name)
 			}
 		case apierrors.IsForbidden(err):
-			r.fail("%s was not checked; get the permission, or leave the kind out with --kind: %v", kind.Name, err)
+			r.fail("%s was not checked; get permission to list it, or leave the kind out with --kind: %v", kind.Name, err)
 		case err != nil:
-			r.fail("%s was not checked to the end; try again: %v", kind.Name, err)
+			r.fail("%s was only partly checked; try again: %v", kind.Name, err)
 		}
 	}
 	r.migrateAll(ctx)
@@ -133,8 +132,11 @@ func (c Checker) Run(ctx context.Context) Report {
 }
 
 func disconnected(err error) bool {
+	if err == nil {
+		return false
+	}
 	reason := apierrors.ReasonForError(err)
-	return err != nil && (reason == metav1.StatusReasonUnknown || reason == metav1.StatusReasonUnauthorized)
+	return reason == metav1.StatusReasonUnknown || reason == metav1.StatusReasonUnauthorized
 }
 
 func (r *run) finish() Report {
@@ -150,13 +152,7 @@ func (r *run) fail(format string, args ...any) {
 	r.report.Errors = append(r.report.Errors, fmt.Sprintf(format, args...))
 }
 
-func (r *run) note(format string, args ...any) {
-	note := fmt.Sprintf(format, args...)
-	if !r.noted.Has(note) {
-		r.noted.Insert(note)
-		r.report.Notes = append(r.report.Notes, note)
-	}
-}
+func (r *run) note(format string, args ...any) { r.report.Notes.Add(format, args...) }
 
 func (r *run) scan(ctx context.Context, kind *target.Kind) error {
 	return r.Each(ctx, r.Client, kind, func(t *target.Target) {
@@ -171,7 +167,8 @@ func (r *run) scan(ctx context.Context, kind *target.Kind) error {
 		if len(r.blockers(t)) > 0 {
 			r.blocked = append(r.blocked, t)
 		}
-		if origin := t.Origin(); flux.Kinds[origin.Kind] != nil && (len(t.Slots) > 0 || len(t.Versions.All) > 0) {
+		canBeBlocked := len(t.Slots) > 0 || len(t.Versions.All) > 0
+		if origin := t.Origin(); flux.Kinds[origin.Kind] != nil && canBeBlocked {
 			r.deployed[origin] = append(r.deployed[origin], t.Ref())
 		}
 		if t.Borrowed != nil {
