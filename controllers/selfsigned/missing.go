@@ -48,7 +48,9 @@ func (r *Reconciler) prepare(ctx context.Context, in *state.Injection, secret *c
 func (r *Reconciler) deployed(ctx context.Context, in *state.Injection) bool {
 	for a := range r.State.Assignments(in) {
 		for _, slot := range a.Slots {
-			if slot.Host != "" || slot.Service.Namespace == in.Key.Namespace && slot.Kind != target.CRD {
+			callsURL := slot.Host != ""
+			callsOwnService := slot.Service.Namespace == in.Key.Namespace && slot.Kind != target.CRD
+			if callsURL || callsOwnService {
 				return true
 			}
 		}

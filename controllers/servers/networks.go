@@ -20,7 +20,10 @@ func Everywhere() Networks {
 func (n Networks) Allows(ip netip.Addr) bool {
 	ip = ip.Unmap()
 	return slices.ContainsFunc(n, func(network netip.Prefix) bool {
-		return network.Contains(ip) && (!ip.IsLinkLocalUnicast() || network.Masked().Addr().IsLinkLocalUnicast())
+		if ip.IsLinkLocalUnicast() && !network.Masked().Addr().IsLinkLocalUnicast() {
+			return false
+		}
+		return network.Contains(ip)
 	})
 }
 

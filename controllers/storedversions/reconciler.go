@@ -120,7 +120,7 @@ func stillStored(losses []storage.Loss, versions storage.Versions) []storage.Los
 func (r *Reconciler) publish(ctx context.Context, risks *flux.Risks, crd *target.Target, protects bool) {
 	ref := crd.Ref()
 	earlier := r.State.OldVersions.Get(ref)
-	if len(crd.Versions.Old) == 0 || !protects && len(r.State.Concerned(ref)) == 0 {
+	if !r.needsFinding(crd, protects) {
 		if earlier != nil {
 			r.State.OldVersions.Delete(ref)
 		}
@@ -134,6 +134,14 @@ func (r *Reconciler) publish(ctx context.Context, risks *flux.Risks, crd *target
 	if finding.Level == flux.DataLoss {
 		r.warn(ctx, crd, finding.Describe(ref))
 	}
+}
+
+// needsFinding reports whether a CRD has an old stored version, and is either protected or of concern to an injection.
+func (r *Reconciler) needsFinding(crd *target.Target, protects bool) bool {
+	if len(crd.Versions.Old) == 0 {
+		return false
+	}
+	return protects || len(r.State.Concerned(crd.Ref())) > 0
 }
 
 func (r *Reconciler) warn(ctx context.Context, crd *target.Target, message string) {

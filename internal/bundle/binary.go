@@ -36,7 +36,11 @@ var refusals = []string{
 func (p *Parsed) addBinary(data []byte) error {
 	for {
 		length := valueLength(data)
-		if length == 0 || !p.addCertificate(data[:length]) && !p.addPKCS7(data[:length]) {
+		if length == 0 {
+			return errMalformed
+		}
+		wellFormed := p.addCertificate(data[:length]) || p.addPKCS7(data[:length])
+		if !wellFormed {
 			return errMalformed
 		}
 		data = data[length:]
@@ -91,7 +95,9 @@ func (p *Parsed) addTrusted(data []byte) error {
 	forServers := func(purpose asn1.ObjectIdentifier) bool {
 		return purpose.Equal(serverAuth) || purpose.Equal(anyPurpose)
 	}
-	if slices.ContainsFunc(settings.Reject, forServers) || settings.Trust != nil && !slices.ContainsFunc(settings.Trust, forServers) {
+	rejected := slices.ContainsFunc(settings.Reject, forServers)
+	onlyForOtherPurposes := settings.Trust != nil && !slices.ContainsFunc(settings.Trust, forServers)
+	if rejected || onlyForOtherPurposes {
 		p.leaveOut("a certificate that is marked as not to be trusted for servers")
 		p = &Parsed{} // it must be whole all the same
 	}

@@ -23,7 +23,8 @@ func (b Bundle) Renews(c Certificate) bool {
 func (b Bundle) FirstOverdue(notice time.Duration) (first Certificate, at time.Time) {
 	for _, c := range b.certs {
 		overdue := Overdue(c.NotBefore, c.NotAfter, notice)
-		if (at.IsZero() || overdue.Before(at)) && !b.Renews(c) {
+		earliest := at.IsZero() || overdue.Before(at)
+		if earliest && !b.Renews(c) {
 			first, at = c, overdue
 		}
 	}

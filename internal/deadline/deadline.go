@@ -9,7 +9,8 @@ func Earliest(deadlines ...time.Time) time.Time { return Next(time.Time{}, deadl
 // Next returns the first of the deadlines that is after a moment, if any.
 func Next(after time.Time, deadlines ...time.Time) (first time.Time) {
 	for _, at := range deadlines {
-		if at.After(after) && (first.IsZero() || at.Before(first)) {
+		earliest := first.IsZero() || at.Before(first)
+		if earliest && at.After(after) {
 			first = at
 		}
 	}

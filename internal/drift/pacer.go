@@ -41,7 +41,10 @@ func (p pacer) stepped(now time.Time) pacer {
 
 // holdsBack is true from the first repair that has to wait until one has lasted.
 func (p pacer) holdsBack() bool {
-	return p.repairs > quickRepairs || p.repairs == quickRepairs && p.due
+	if p.due {
+		return p.repairs >= quickRepairs
+	}
+	return p.repairs > quickRepairs
 }
 
 func (p pacer) notBefore() time.Time {

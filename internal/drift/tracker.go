@@ -79,7 +79,8 @@ func (d Tracker) Observe(o Observation) Tracker {
 		d = Tracker{epoch: o.Epoch}
 	}
 	expiry := d.expiry()
-	if d.causeGone(o) || !expiry.IsZero() && !o.Now.Before(expiry) {
+	expired := !expiry.IsZero() && !o.Now.Before(expiry)
+	if expired || d.causeGone(o) {
 		d = Tracker{epoch: o.Epoch, settled: d.settled, marked: d.marked}
 	}
 
@@ -229,7 +230,10 @@ func (d Tracker) Deadline() time.Time {
 
 // Contested reports whether the drift of an epoch amounts to a conflict.
 func (d Tracker) Contested(epoch Epoch) bool {
-	return d.epoch == epoch && (len(d.overwrites) >= contestedAt || d.conflicting.persistent())
+	if d.epoch != epoch {
+		return false
+	}
+	return len(d.overwrites) >= contestedAt || d.conflicting.persistent()
 }
 
 // expiry is when the drift is forgotten, unless there is more. It is zero without any.

@@ -101,7 +101,8 @@ func (c *Contents) Advance(want Request, progress Progress, now time.Time) (step
 
 	renewAt := c.serving.leaf.NotAfter.Add(-want.RenewBefore)
 	due := !c.serving.suits(want) || !now.Before(renewAt)
-	unwanted := c.staged != nil && (!due || !c.staged.suits(want))
+	stagedIsNeeded := c.staged != nil && due && c.staged.suits(want)
+	unwanted := c.staged != nil && !stagedIsNeeded
 	switch {
 	case unwanted && now.Before(c.stagedAt.Add(stagedFor)):
 		return Wait, c.stagedAt.Add(stagedFor), nil

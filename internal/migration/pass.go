@@ -61,7 +61,8 @@ func (p pass) run(ctx context.Context, progress func(int)) (Result, error) {
 			if broken {
 				result.Deployers.Insert(ownership.OriginsOf(object.Labels, object.Annotations)...)
 			}
-			if ctx.Err() != nil || !broken && len(p.versions.Old) == 0 {
+			upToDate := !broken && len(p.versions.Old) == 0
+			if upToDate || ctx.Err() != nil {
 				continue
 			}
 			patches.Go(func() error {

@@ -81,7 +81,8 @@ func (o Object) labelledApplier(appliers []owner) string {
 	for _, w := range labelled {
 		superseded := slices.ContainsFunc(appliers, func(other owner) bool { return stamp(other.entry).After(stamp(w.entry)) })
 		// CRDs often move from a chart to a Kustomization, and keep Helm's labels.
-		if !superseded && (len(labelled) == 1 || w.Manager == KustomizeManager) {
+		preferred := len(labelled) == 1 || w.Manager == KustomizeManager
+		if preferred && !superseded {
 			return w.Manager
 		}
 	}
@@ -124,7 +125,9 @@ func (p place) claimsWithoutApplier(owners []owner) []Claim {
 	for _, o := range owners {
 		config := p.configPath(o.entry.APIVersion)
 		o.Deployer = touches(o.fields, extend(config, "service")) || touches(o.fields, extend(config, "url"))
-		o.Blocks = !o.Deployer && (o.Key || o.Bundle && p.List == "")
+		ownsBundleOutsideList := o.Bundle && p.List == ""
+		keepsSlot := o.Key || ownsBundleOutsideList
+		o.Blocks = keepsSlot && !o.Deployer
 		claims = append(claims, o.Claim)
 	}
 	return claims

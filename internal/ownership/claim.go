@@ -38,7 +38,8 @@ func (c Claim) Applied() bool { return c.Operation == metav1.ManagedFieldsOperat
 // Removable reports whether the claim covers a caBundle, or the bare list key
 // that remains of one.
 func (c Claim) Removable() bool {
-	return c.Bundle || c.Key && !c.Other
+	ownsOnlyListKey := c.Key && !c.Other
+	return c.Bundle || ownsOnlyListKey
 }
 
 // owner is a managedFields entry that has something of one slot.

@@ -68,7 +68,10 @@ func (s Owners) Candidates() []string {
 
 // MayBeDeployer reports whether any entry of that manager is, or may be, the deployer's.
 func (s Owners) MayBeDeployer(manager string) bool {
-	return slices.ContainsFunc(s.Claims, func(c Claim) bool { return c.Manager == manager && (c.Deployer || c.Candidate) })
+	return slices.ContainsFunc(s.Claims, func(c Claim) bool {
+		mayDeploy := c.Deployer || c.Candidate
+		return mayDeploy && c.Manager == manager
+	})
 }
 
 // Claimants returns the managers that own the caBundle.

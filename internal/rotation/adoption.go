@@ -36,14 +36,16 @@ func (a adopted) isFor(slot Slot, hash string) bool {
 func (a adoption) adopt(in Input, ours bundle.Bundle) adoption {
 	next := adoption{digestOf(in.Slots), slices.Clone(a.adopted)}
 	// After a restart the digest tells whether any slot is new, though not which.
-	if in.Overlap == 0 || in.Known == nil && a.selection == next.selection {
+	sameSlotsAfterRestart := in.Known == nil && a.selection == next.selection
+	if in.Overlap == 0 || sameSlotsAfterRestart {
 		return next
 	}
 	// New slots get entries of their own, so as not to prolong the earlier ones.
 	entries := map[string]adopted{}
 	for _, slot := range in.Slots {
 		holdsOurs := in.Current.HeldBy(slot.Value()) || ours.HeldBy(slot.Value())
-		if in.Known.Has(slot) || holdsOurs && slot.Former == "" {
+		nothingToAdopt := holdsOurs && slot.Former == ""
+		if in.Known.Has(slot) || nothingToAdopt {
 			continue
 		}
 		earlier := a.fingerprints(slot)

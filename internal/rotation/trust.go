@@ -31,8 +31,13 @@ func (r Retired) Until(overlap time.Duration) time.Time {
 
 // Lasts reports whether the certificate is still to be trusted.
 func (r Retired) Lasts(overlap time.Duration, now time.Time) bool {
-	mayBeInUse := now.Before(r.NotAfter) && (len(r.UsedBy) > 0 || r.unprobed)
-	return overlap > 0 && (now.Before(r.Until(overlap)) || mayBeInUse)
+	expired := !now.Before(r.NotAfter)
+	if expired || overlap <= 0 {
+		return false
+	}
+	withinOverlap := now.Before(r.Until(overlap))
+	mayBeInUse := len(r.UsedBy) > 0 || r.unprobed
+	return withinOverlap || mayBeInUse
 }
 
 // Unprobed reports whether it is still to be seen who uses the certificate.

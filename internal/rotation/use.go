@@ -38,12 +38,13 @@ func (u *Use) Apply(r Retired, now time.Time) Retired {
 		return Retired{Certificate: r.Certificate, At: r.At}
 	}
 	users, unseen := u.Users[r.Fingerprint].Clone(), false
+	evidenceIncomplete := u.Unprobed || u.Unread
 	for _, user := range r.UsedBy {
 		switch {
 		case users.Has(user):
 		case u.Silent.Has(user):
 			users.Insert(user) // a server that misses a probe has not moved for that
-		case (u.Unprobed || u.Unread) && !u.Answered.Has(user):
+		case evidenceIncomplete && !u.Answered.Has(user):
 			users.Insert(user)
 		case !u.Answered.Has(user):
 			unseen = true
@@ -54,7 +55,8 @@ func (u *Use) Apply(r Retired, now time.Time) Retired {
 		users = users.Union(u.Silent)
 	}
 	// A renewed Secret says nothing of when its server reloads, so the overlap starts again.
-	if unseen && (len(users) == 0 || u.Indirect) {
+	reliesOnOverlap := len(users) == 0 || u.Indirect
+	if unseen && reliesOnOverlap {
 		r = Retire(r.Certificate, now)
 	}
 	r.UsedBy, r.unprobed = nil, u.Unprobed

@@ -22,7 +22,8 @@ type Tenant struct {
 // MayWrite is the access rule. Without it, anyone with a namespace could
 // change what the API server trusts.
 func (n Tenant) MayWrite(t *target.Target, s target.Slot) bool {
-	if n.Trusted || n.Owns(s) || t.Kind.Keyed && cmp.Or(t.Namespace, n.Namespace) == n.Namespace {
+	inOwnNamespace := t.Kind.Keyed && cmp.Or(t.Namespace, n.Namespace) == n.Namespace
+	if n.Trusted || n.Owns(s) || inOwnNamespace {
 		return true
 	}
 	for allowed := range strings.SplitSeq(t.Annotations[v1alpha1.AllowedNamespacesAnnotation], ",") {

@@ -46,7 +46,10 @@ func (s Selector) selectKey(t *target.Target) Selection {
 
 func (s Selector) reads(t *target.Target) bool {
 	return t.Namespace == s.Tenant.Namespace && slices.ContainsFunc(s.Sources, func(source SourceKey) bool {
-		return source.Kind == t.Kind && source.Name == t.Name && (source.Key == "" || source.Key == t.Slots[0].Name)
+		if source.Kind != t.Kind || source.Name != t.Name {
+			return false
+		}
+		return source.Key == "" || source.Key == t.Slots[0].Name
 	})
 }
 

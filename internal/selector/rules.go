@@ -35,7 +35,9 @@ func (s Selector) Rules() map[string][]v1alpha1.TableRule {
 		case e.exact():
 			key = "name " + scope + "/" + e.Name
 		}
-		if e.wildcard || e.Name != "" && e.Service != "" {
+		// The key has the name only if that is exact and the entry names no Service.
+		hasNameAndService := e.Name != "" && e.Service != ""
+		if e.wildcard || hasNameAndService {
 			rule.Name = "^" + strings.ReplaceAll(regexp.QuoteMeta(e.Name), `\*`, ".*") + "$"
 		}
 		rules[key] = append(rules[key], rule)

@@ -55,7 +55,9 @@ func (s Selector) Select(t *target.Target) Selection {
 		e := &s.entries[i]
 		switch {
 		case foreign && !e.exact():
-			selection.Withheld = selection.Withheld || e.Service == "" && e.matches(t)
+			if !selection.Withheld {
+				selection.Withheld = e.Service == "" && e.matches(t)
+			}
 		case e.matches(t):
 			entries = append(entries, e)
 		}
@@ -103,7 +105,10 @@ func (s Selector) Selects(t *target.Target, slot target.Slot) bool {
 }
 
 func (s Selector) matchesSlot(e *entry, slot target.Slot) bool {
-	return s.matchesService(e, slot) && (len(e.Webhooks) == 0 || slices.Contains(e.Webhooks, slot.Name))
+	if !s.matchesService(e, slot) {
+		return false
+	}
+	return len(e.Webhooks) == 0 || slices.Contains(e.Webhooks, slot.Name)
 }
 
 func (s Selector) matchesService(e *entry, slot target.Slot) bool {
@@ -133,7 +138,8 @@ func (s Selector) skip(t *target.Target, entries []*entry, anySelected bool) *ta
 	}
 	for _, e := range entries {
 		// The webhooks of a wildcard or selector may be spread over its targets.
-		if !e.exact() && (anySelected || e.Service != "") {
+		mayBeInOtherTargets := anySelected || e.Service != ""
+		if !e.exact() && mayBeInOtherTargets {
 			continue
 		}
 		for _, name := range e.Webhooks {

@@ -75,7 +75,8 @@ func (c Cleanup) decide(slot target.Slot) (target.Mark, ssa.Decision) {
 	case winner != nil:
 		// A new winner first gets to read its sources, so that it can replace the mark.
 		replaced := mark.InjectedBy != winner.Key.InjectedBy() && c.HasRead(winner)
-		if mark.State == target.Guarded && (!c.Self.Guard || !winner.Guards() || replaced) {
+		staysGuarded := c.Self.Guard && winner.Guards() && !replaced
+		if mark.State == target.Guarded && !staysGuarded {
 			mark.State = target.Unguarded
 		}
 		return mark, ssa.Decision{}
@@ -150,7 +151,10 @@ func (c Cleanup) awaitsVerdict(slot target.Slot) bool {
 	if in := c.Injection(state.ParseKey(mark.InjectedBy)); in != nil && in.Suspended {
 		return false
 	}
+	if !slot.Intact() || len(slot.Claimants()) > 0 {
+		return false
+	}
 	// The same commit may have moved a slot while it was still selected.
 	justReleased := mark.State != target.Released && !slot.Overrides()
-	return slot.Intact() && len(slot.Claimants()) == 0 && (slot.Moved() || justReleased)
+	return slot.Moved() || justReleased
 }

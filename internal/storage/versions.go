@@ -79,7 +79,8 @@ func (v Versions) findLosses(crd *unstructured.Unstructured) []Loss {
 	for _, from := range storedVersions(crd) {
 		for _, to := range v.All {
 			// Without a conversion, only the present storage version matters.
-			if from == to.Name || !v.Converts && to.Name != v.Storage {
+			matters := v.Converts || to.Name == v.Storage
+			if from == to.Name || !matters {
 				continue
 			}
 			loss := compareVersions(crd, from, crd, to.Name)

@@ -47,7 +47,8 @@ func (t *Target) readKey(u *unstructured.Unstructured) {
 		values, _ := u.Object[field].(map[string]any)
 		for name, value := range values {
 			data[name], _ = value.(string)
-			if field == "binaryData" || field == "data" && t.Kind == Secret {
+			isSecretData := field == "data" && t.Kind == Secret
+			if field == "binaryData" || isSecretData {
 				decoded, _ := base64.StdEncoding.DecodeString(data[name]) // the API server has checked it
 				data[name] = string(decoded)
 			}

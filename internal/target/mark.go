@@ -122,7 +122,10 @@ func (t *Target) readMarks(annotation string) {
 
 // Intact reports whether the slot holds the value for which it was marked.
 func (s Slot) Intact() bool {
-	return s.Mark.Exists() && s.Value() != "" && (s.Mark.Bundle == "" || s.Mark.Bundle == Digest(s.Value()))
+	if !s.Mark.Exists() || s.Value() == "" {
+		return false
+	}
+	return s.Mark.Bundle == "" || s.Mark.Bundle == Digest(s.Value())
 }
 
 // Moved reports whether the slot calls another server than it was marked for.

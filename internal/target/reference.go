@@ -36,7 +36,9 @@ func ParseReference(s string) Reference {
 // Reference returns the annotation that cainjector acts on.
 func (t *Target) Reference() Reference {
 	for _, key := range InjectorAnnotations {
-		if value, ok := t.Annotations[key]; ok && (key != InjectFromAPIServer || value == "true") {
+		value, present := t.Annotations[key]
+		disabled := key == InjectFromAPIServer && value != "true"
+		if present && !disabled {
 			return Reference{key, value}
 		}
 	}
