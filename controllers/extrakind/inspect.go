@@ -28,7 +28,7 @@ func (r *Reconciler) inspect(ctx context.Context, kind *target.Kind) (problem st
 	path := slices.Concat(kind.Config, []string{target.BundleField})
 	switch {
 	case crd.Spec.Names.Kind != kind.Name:
-		return "its CRD is for the kind " + crd.Spec.Names.Kind + "; correct --extra-kind", nil
+		return "its CRD defines the kind " + crd.Spec.Names.Kind + "; correct --extra-kind", nil
 	case crd.Spec.Scope != apiextensionsv1.ClusterScoped:
 		return "it is namespaced, and only a cluster-scoped kind can be a target; drop its --extra-kind", nil
 	case served < 0:

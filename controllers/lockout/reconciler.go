@@ -75,7 +75,7 @@ func (r *Reconciler) repair(ctx context.Context, ref target.Ref, webhook string)
 		return err
 	}
 	event := kube.Event{Type: corev1.EventTypeWarning, Reason: v1alpha1.RepairedReason, Message: fmt.Sprintf(
-		"Injected webhook %q of %s without holding the Lease, which it was refusing; exempt cagraft's namespace from that webhook", webhook, ref)}
+		"Injected webhook %q of %s without holding the Lease, because calls to that webhook were failing and blocked writes to the Lease; exempt cagraft's namespace from that webhook", webhook, ref)}
 	if in.Key.Kind == state.Annotation {
 		r.Recorder.Record(ctx, t.Kind.GVK(), t, event)
 	} else {

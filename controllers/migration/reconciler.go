@@ -82,7 +82,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 }
 
 func (r *Reconciler) reportFailure(ctx context.Context, crd *target.Target, err error) {
-	message := "The migration failed, and is tried again: " + err.Error()
+	message := "The migration failed, and cagraft will retry it: " + err.Error()
 	if ctx.Err() != nil || message == r.State.MigrationFailures.Get(crd.Ref()) {
 		return
 	}

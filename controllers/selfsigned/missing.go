@@ -18,7 +18,7 @@ import (
 )
 
 var errNoName = &source.Error{Reason: v1alpha1.TargetNotFoundReason, Err: errors.New(
-	"there is nothing to issue for until a selected slot calls a URL or a Service of this namespace, and that is deployed; deploy both, or set selfSigned.dnsNames")}
+	"cagraft cannot issue a certificate yet, because no selected slot calls a URL or a deployed Service in this namespace; deploy the target and its Service, or set selfSigned.dnsNames")}
 
 // prepare readies a Secret that does not exist for its creation. Before the rest of its app is
 // deployed it returns an error, since a chart that ships the Secret would find ours in its way.
@@ -35,7 +35,7 @@ func (r *Reconciler) prepare(ctx context.Context, in *state.Injection, secret *c
 	case r.deployed(ctx, in):
 	case shipped != nil:
 		return &source.Error{Reason: v1alpha1.SourceNotFoundReason, Err: fmt.Errorf(
-			"its deployer has removed Secret %s and the targets; deploy them again, or delete the CAInjection", secret.Name)}
+			"the deployer has removed Secret %s and the targets; deploy them again, or delete the CAInjection", secret.Name)}
 	case len(in.SelfSigned.DNSNames) == 0:
 		return errNoName
 	}

@@ -67,8 +67,8 @@ func explain(in *state.Injection, err error) *source.Error {
 		failed.Err = fmt.Errorf("cagraft may not write Secret %s; add config/components/self-signed to its installation: %w", in.SelfSigned.SecretName, err)
 	}
 	if webhook := kube.FailedWebhook(err.Error()); webhook != "" {
-		failed.Err = fmt.Errorf("webhook %q intercepts Secret %s and cannot be called, perhaps for lack of that very certificate; exempt this namespace from it "+
-			"by namespaceSelector, or, unless a chart ships it, the Secret by an objectSelector with {key: %s, operator: NotIn, values: [%s]}: %w",
+		failed.Err = fmt.Errorf("webhook %q intercepts Secret %s and cannot be called, perhaps because it needs the certificate in that Secret; exempt this namespace from the webhook "+
+			"by namespaceSelector. If no chart ships the Secret, you can instead exempt the Secret by an objectSelector with {key: %s, operator: NotIn, values: [%s]}: %w",
 			webhook, in.SelfSigned.SecretName, issuer.ManagedByLabel, issuer.ManagedBy, err)
 	}
 	return failed

@@ -44,7 +44,7 @@ func (n *Networks) Set(value string) error {
 	for cidr := range strings.FieldsSeq(strings.ReplaceAll(value, ",", " ")) {
 		network, err := netip.ParsePrefix(cidr)
 		if err != nil {
-			return fmt.Errorf("%q is no CIDR; list networks such as 10.0.0.0/8, separated by commas", cidr)
+			return fmt.Errorf("%q is not a CIDR; list networks such as 10.0.0.0/8, separated by commas", cidr)
 		}
 		*n = append(*n, network)
 	}

@@ -53,7 +53,7 @@ func (p *Prober) Probe(ctx context.Context, a target.Address, now time.Time) (se
 		return servers, false
 	}
 	if a == (target.Address{}) {
-		servers.Silence, servers.Off = "there is no service, and no https url, beside its caBundle", true
+		servers.Silence, servers.Off = "the slot has neither a service nor an https url next to its caBundle", true
 		return servers, false
 	}
 	listed, err := endpoints.Find(ctx, p.Client, a)
@@ -152,10 +152,10 @@ func (p *Prober) ask(ctx context.Context, hostPorts []string, name string) (foun
 // connection that times out, or is refused or closed, may be the work of a NetworkPolicy or a mesh.
 func refusal(err error) string {
 	if _, notTLS := errors.AsType[tls.RecordHeaderError](err); notTLS {
-		return "answers, but not with TLS; have the slot and the Service lead to the server's HTTPS port"
+		return "answers, but not with TLS; point the slot and the Service at the server's HTTPS port"
 	}
 	if alert, ok := errors.AsType[*net.OpError](err); ok && alert.Op == "remote error" {
-		return "ends the handshake before its certificate (" + alert.Err.Error() + "); see that the server has loaded one, and speaks TLS 1.2 or later"
+		return "ends the handshake before it sends a certificate (" + alert.Err.Error() + "); check that the server has loaded its certificate and supports TLS 1.2 or later"
 	}
 	return ""
 }

@@ -78,7 +78,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, ref target.Ref) (reconcile.R
 	}
 	switch {
 	case err != nil:
-		r.warn(ctx, crd, "Nothing refuses a commit that drops the conversion, since the annotation "+v1alpha1.ConversionAnnotation+" cannot be written: "+err.Error())
+		r.warn(ctx, crd, "A commit that drops the conversion webhook would not be refused, because the annotation "+v1alpha1.ConversionAnnotation+" cannot be written: "+err.Error())
 		return reconcile.Result{}, err
 	case len(risks.Readings) > 0:
 		return reconcile.Result{RequeueAfter: flux.RiskInterval}, nil

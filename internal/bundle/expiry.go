@@ -6,7 +6,7 @@ import (
 )
 
 // RenewedCARemedy is for a CA near its end. cert-manager updates the ca.crt beside a certificate only when it reissues that.
-const RenewedCARemedy = "if that is done, and a certificate's Secret keeps the old ca.crt, add the CA's own Secret as a further source"
+const RenewedCARemedy = "if you have already renewed it but a certificate's Secret still has the old ca.crt, add the CA's own Secret as a further source"
 
 // Overdue returns from when a certificate should have been renewed: in the last sixth of its life, but
 // no more than notice before its end. Issuers renew with a third left, also what lives only for days.

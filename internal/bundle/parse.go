@@ -93,7 +93,7 @@ func parse(data []byte) (Parsed, error) {
 	case withoutSpace(string(data)) == "":
 		return Parsed{}, errors.New("it is empty; put the CA certificate there as PEM")
 	case !utf8.Valid(data):
-		return Parsed{}, errors.New("it is binary but no whole DER certificate or PKCS #7; convert PKCS #12 and Java key stores to PEM")
+		return Parsed{}, errors.New("it is binary data that holds no whole DER certificate or PKCS #7 file; convert PKCS #12 and Java key stores to PEM")
 	default:
 		return Parsed{}, errors.New("it is text without a certificate; put the CA certificate there as PEM")
 	}
@@ -120,7 +120,7 @@ func parsePEM(text string) (Parsed, error) {
 	}
 	// Text around the blocks is passed over, but a further certificate must not be.
 	if rest := strings.Join(append(around, text[done:]), "\n"); strings.Contains(rest, derSequence) || encodedBlock.MatchString(rest) {
-		return Parsed{}, errors.New("it has DER or base64 outside its PEM blocks; convert that to PEM too, or remove it")
+		return Parsed{}, errors.New("it has DER or base64 outside its PEM blocks; convert that data to PEM too, or remove it")
 	}
 	return parsed, nil
 }

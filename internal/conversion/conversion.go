@@ -12,8 +12,8 @@ import (
 )
 
 // KeptClaimRemedy is for a claim for which KeepsClaims is true.
-const KeptClaimRemedy = "cagraft leaves that claim, since nothing else stops a commit that drops the conversion while stored objects need it; " +
-	"install the component conversion-check, or revert any such commit and migrate those objects to the newest version"
+const KeptClaimRemedy = "cagraft leaves that claim, because nothing else would stop a commit that drops the conversion webhook while stored objects still need it; " +
+	"install the component conversion-check, or revert any such commit and migrate the stored objects to the newest version"
 
 // Unprotected reports whether a commit that drops a CRD's conversion would pass once no claim blocks it, and cost objects their fields.
 func Unprotected(ctx context.Context, manager *ssa.Manager, crd *target.Target) bool {

@@ -56,12 +56,12 @@ func (d Tracker) Conflict(t *target.Target) Conflict {
 		if m.annotated {
 			reason = v1alpha1.InjectorRunningReason
 		}
-		return conflict(reason, "field manager %q keeps taking its claim back; install cagraft's admission policy, under which a claim on caBundle alone blocks no upgrade", m.name)
+		return conflict(reason, "field manager %q keeps taking its claim back; install cagraft's admission policy, so that a claim on caBundle alone no longer blocks upgrades", m.name)
 	case m.annotated:
 		return conflict(v1alpha1.InjectorRunningReason, "field manager %q takes its claim back each time; %s", m.name, t.AnnotationRemedy())
 	case m.traceless:
-		return conflict(v1alpha1.PlaceholderReason, `the bundle was emptied, most likely by its deployer %q, which does so for caBundle: "" `+
-			"and when it replaces the object; %s", m.name, t.PlaceholderRemedy())
+		return conflict(v1alpha1.PlaceholderReason, `the bundle was emptied, most likely by its deployer %q, which empties it when the manifest has caBundle: "" `+
+			"or when it replaces the object; %s", m.name, t.PlaceholderRemedy())
 	case m.deployer:
 		return conflict(v1alpha1.PlaceholderReason, "its deployer %q overwrites the bundle; %s", m.name, t.PlaceholderRemedy())
 	case m.name != "":

@@ -66,13 +66,13 @@ func Find(ctx context.Context, c client.Reader, a target.Address) (Found, error)
 	found := Found{HostPorts: choose(all, port, ready), Unready: len(choose(all, port, unready)) > 0}
 	if len(found.HostPorts) == 0 {
 		found.HostPorts = choose(all, port, draining)
-		found.Caveat = "all its endpoints are terminating, and an API server with --enable-aggregator-routing calls none of those"
+		found.Caveat = "all endpoints of the Service are terminating, and an API server with --enable-aggregator-routing does not call terminating endpoints"
 	}
 	if service.Spec.ClusterIP == corev1.ClusterIPNone {
 		found.Caveat = "only an API server with --enable-aggregator-routing can call a headless Service; give it a cluster IP"
 	}
 	if len(found.HostPorts) == 0 {
-		found.Absence = fmt.Sprintf("Service %s has no ready endpoint; see to its pods and its selector", a.Service)
+		found.Absence = fmt.Sprintf("Service %s has no ready endpoint; check its pods and its selector", a.Service)
 	}
 	return found, nil
 }

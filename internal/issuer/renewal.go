@@ -77,7 +77,7 @@ const (
 	Wait     Step = ""
 	Issued   Step = "Issued a serving certificate"
 	Restored Step = "Put the serving certificate back under its keys"
-	Staged   Step = "Made the next serving certificate, whose CA is injected first"
+	Staged   Step = "Issued the next serving certificate, which will be used once its CA is injected"
 	Unstaged Step = "Dropped the next serving certificate, which is no longer needed"
 	Switched Step = "Switched to the next serving certificate"
 	Forced   Step = "Switched to the next serving certificate before the old one expires, although some targets lack its CA"

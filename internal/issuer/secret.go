@@ -48,7 +48,7 @@ func Read(secret *corev1.Secret, owner string, wanted v1alpha1.SecretKeys, now t
 	case actual == "" && fillable(secret):
 		return Contents{}, nil
 	case actual == "":
-		return Contents{}, fmt.Errorf("cagraft did not make Secret %s and will not overwrite it; to hand it over with no failed call, "+
+		return Contents{}, fmt.Errorf("cagraft did not make Secret %s and will not overwrite it; to hand it over to cagraft without failing any calls, "+
 			"commit a Secret of that name that has nothing but the annotation %s: %s. Or choose another secretName", secret.Name, OwnerAnnotation, owner)
 	default:
 		return Contents{}, fmt.Errorf("cagraft issued Secret %s for CAInjection %s; choose another secretName, or set its annotation %s to %s",

@@ -70,7 +70,7 @@ func (m *Migrator) Migrate(ctx context.Context, crd *target.Target, progress fun
 	case !versions.Get(versions.Storage).Served && len(versions.Old) == 0:
 		return Result{}, nil
 	case !versions.Get(versions.Storage).Served:
-		return Result{}, fmt.Errorf("the storage version %s is not served; serve it", versions.Storage)
+		return Result{}, fmt.Errorf("the storage version %s is not served; set served: true for that version in the CRD", versions.Storage)
 	}
 
 	watched, cancel := context.WithCancelCause(ctx)

@@ -172,7 +172,7 @@ func withRemedy(err error) error {
 	case kube.LacksPermission(err):
 		return fmt.Errorf("%w; grant that permission", err)
 	case kube.ChangesTooMuch(err):
-		return fmt.Errorf("%w. A default of the storage version can also be the cause; then run 'cagraft check --fix --migrate-storage'", err)
+		return fmt.Errorf("%w. A default value in the storage version's schema can also cause this refusal; in that case, run 'cagraft check --fix --migrate-storage'", err)
 	case isStatus && apierrors.IsInvalid(err) && status.ErrStatus.Details != nil:
 		// The API server's message quotes the values, which may be secret.
 		fields := sets.New[string]()

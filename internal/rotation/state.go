@@ -189,7 +189,7 @@ func (s State) Warnings(now time.Time) (warnings []string) {
 			text.Count(len(held), "CA"), text.Line(held[0].Subject, 80), held[0].NotAfter.UTC().Format(time.RFC3339), text.List(held[0].UsedBy)))
 	}
 	if s.full() {
-		warnings = append(warnings, "adoption has reached its limit, and any further certificates in the slots were withdrawn at once; list those in use as sources")
+		warnings = append(warnings, "cagraft has reached its limit for adopting certificates that it finds in slots, and removed any further certificates at once; add the CAs that are still in use to spec.sources")
 	}
 	return warnings
 }

@@ -38,7 +38,7 @@ func (s Selector) selectKey(t *target.Target) Selection {
 	case s.reads(t):
 		return Selection{Skip: &target.Skip{
 			Reason: v1alpha1.InvalidTargetReason, Fails: true,
-			Message: "its key is also a source of this CAInjection, so a replaced CA would never leave; inject into another object or key",
+			Message: "its key is also a source of this CAInjection, so a replaced CA would never leave the bundle; inject into another object or key",
 		}}
 	}
 	return Selection{Slots: t.Slots}

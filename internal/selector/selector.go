@@ -63,7 +63,7 @@ func compile(spec v1alpha1.TargetSelector) (entry, error) {
 	case spec.Name != "" && strings.Trim(spec.Name, "*") == "":
 		return e, errors.New("a bare * would select every target; add part of the name, or use service or labelSelector")
 	case e.keyed && spec.Service != "", !e.keyed && spec.Namespace != "":
-		return e, errors.New("only a ConfigMap or a Secret has a namespace, and those call no service; remove the field, or change kind")
+		return e, errors.New("namespace is only for the kinds ConfigMap and Secret, and service is only for the other kinds; remove the field, or change kind")
 	case !hasWebhooks && len(spec.Webhooks) > 0:
 		return e, errors.New("only webhook configurations have named webhooks; remove webhooks or change kind")
 	}

@@ -73,17 +73,17 @@ func (t *Target) whyUnwritable(u *unstructured.Unstructured, key, value string) 
 	secretType := stringAt(u.Object, "type")
 	switch {
 	case !labelled:
-		return "it lacks the label " + v1alpha1.InjectKeyLabel + "; add that, with the name of the key as its value"
+		return "it lacks the label " + v1alpha1.InjectKeyLabel + "; add that label, with the name of the key to inject as its value"
 	case len(validation.IsConfigMapKey(key)) > 0:
-		return "its label " + v1alpha1.InjectKeyLabel + " names no valid key; set it to one, such as ca.crt"
+		return "its label " + v1alpha1.InjectKeyLabel + " names no valid key; set the label to a key such as ca.crt"
 	case u.Object["immutable"] == true:
-		return "it is immutable; replace it by one that is not"
+		return "it is immutable; recreate it without immutable: true"
 	case strings.Contains(secretType, "kubernetes.io/"):
-		return "it has the type " + secretType + ", whose keys are someone else's to write; use a Secret of the type Opaque"
+		return "it has the type " + secretType + ", whose keys another controller or tool writes; use a Secret of the type Opaque"
 	case binary:
-		return "it has the key " + key + " in binaryData; remove it there, or name another key in the label"
+		return "it has the key " + key + " in binaryData; remove the key from binaryData, or name another key in the label"
 	case !bundle.OnlyCertificates(value):
-		return "its key " + key + " holds something other than certificates, which would be lost; remove that, or name another key in the label"
+		return "its key " + key + " holds something other than certificates, which cagraft would overwrite; remove that content, or name another key in the label"
 	}
 	return ""
 }
