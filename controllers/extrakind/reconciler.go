@@ -1,5 +1,5 @@
-// Package extrakind keeps up the watch of each kind that --extra-kind adds. Its
-// CRD may come late, go away, or need a bundle before it can be listed.
+// Package extrakind starts and stops the watch for each kind that --extra-kind adds. The kind's CRD may be installed
+// late, may be deleted, or may need a bundle before its objects can be listed.
 package extrakind
 
 import (
@@ -28,7 +28,8 @@ type Reconciler struct {
 	watches state.Map[*target.Kind, watch]
 }
 
-// watch is nil if the CRD, at that version, does not allow one.
+// watch is the watch of one kind, with the version of the CRD that was inspected for it. Optional is nil if that
+// version of the CRD rules out a watch, and problem then says why.
 type watch struct {
 	*kube.Optional
 	uid             types.UID
@@ -36,7 +37,7 @@ type watch struct {
 	problem         string
 }
 
-// Reconcile starts, ends or looks at the watch of one kind.
+// Reconcile starts or stops the watch of one kind, and publishes the state of that watch.
 func (r *Reconciler) Reconcile(ctx context.Context, kind *target.Kind) (reconcile.Result, error) {
 	crd, _ := r.State.Target(kind.CRD())
 	if crd == nil {
@@ -60,10 +61,10 @@ func (r *Reconciler) Reconcile(ctx context.Context, kind *target.Kind) (reconcil
 		r.publish(ctx, kind, state.Watch{Problem: "cagraft may not watch it; grant get, list, watch and patch on " + kind.CRD().Name})
 	case err != nil:
 		r.publish(ctx, kind, state.Watch{Problem: "it cannot be watched: " + err.Error()})
-		return reconcile.Result{}, err // the watch does not tell when its error changes
+		return reconcile.Result{}, err // retry, since the watch does not report when its error changes
 	default:
 		r.publish(ctx, kind, state.Watch{Synced: w.Synced()})
-		// The watch tells of each change, but not that its time of grace is over.
+		// The watch reports each change, but does not report the end of its grace period.
 		if !w.Synced() || w.Failing() {
 			return reconcile.Result{RequeueAfter: kube.OptionalGrace / 2}, nil
 		}
@@ -96,7 +97,7 @@ func (r *Reconciler) follow(ctx context.Context, kind *target.Kind, crd *target.
 	return w, nil
 }
 
-// stop also takes the kind's targets out of the store, once no event can bring one back.
+// stop ends the watch of a kind. It then removes the kind's targets from the store, when no late event can add them again.
 func (r *Reconciler) stop(kind *target.Kind) {
 	w := r.watches.Delete(kind)
 	if w.Optional == nil {

@@ -1,5 +1,5 @@
-// Package fluxsync spares a failing Kustomization or HelmRelease the wait for its
-// retry, if it has one left, once the claim or the stored version that blocked it is gone.
+// Package fluxsync asks a failing Kustomization or HelmRelease to reconcile once the claim or the stored version that
+// blocked it is gone. Otherwise it would wait for its next retry, and it may have no retry left.
 package fluxsync
 
 import (
@@ -30,9 +30,9 @@ import (
 )
 
 const (
-	// settle lets the deployer's other targets be freed, and a running injector take its claim back.
+	// settle is a short wait in which the deployer's other targets can be freed, and a running injector can take its claim back.
 	settle = 2 * time.Second
-	// patience bounds the wait for an attempt that is under way, and may have met the claim.
+	// patience limits the wait for a deploy that is still running, and that the claim may already have blocked.
 	patience = 10 * time.Minute
 )
 
@@ -75,7 +75,7 @@ func (r *Reconciler) get(origin ownership.Origin) freed {
 	return r.freed[origin]
 }
 
-// forget keeps what has been freed since.
+// forget drops the targets that were handled, unless another target has been freed in the meantime.
 func (r *Reconciler) forget(origin ownership.Origin, handled freed) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -119,7 +119,8 @@ func (r *Reconciler) Reconcile(ctx context.Context, origin ownership.Origin) (re
 
 var errUnprotected = errors.New("its commit may drop a conversion that stored objects need")
 
-// wake asks once for each attempt, or a chart whose hook makes the claim would be retried for ever.
+// wake asks a deployer to reconcile, but only once for each failed attempt. Otherwise a chart whose hook creates the
+// claim would be retried for ever.
 func (r *Reconciler) wake(ctx context.Context, deployer flux.Deployer, freed sets.Set[target.Ref]) error {
 	rejections := deployer.Rejections(r.State.Kinds)
 	for _, ref := range slices.SortedFunc(maps.Keys(freed), target.Ref.Compare) {
@@ -135,7 +136,7 @@ func (r *Reconciler) wake(ctx context.Context, deployer flux.Deployer, freed set
 	}
 	for _, rejection := range rejections {
 		if r.awaitsEviction(ctx, rejection.Ref) || r.awaitsMigration(rejection) {
-			return nil // that will bring us back
+			return nil // the eviction or migration enqueues this deployer again
 		}
 	}
 	asked, err := deployer.Wake(ctx, r.Client, deployer.Attempt(rejections))
@@ -145,7 +146,7 @@ func (r *Reconciler) wake(ctx context.Context, deployer flux.Deployer, freed set
 	return err
 }
 
-// awaitsEviction reports whether a target has a claim that is to go, and blocks until then.
+// awaitsEviction reports whether a target still has a blocking claim that cagraft is going to remove.
 func (r *Reconciler) awaitsEviction(ctx context.Context, ref target.Ref) bool {
 	t, winners := r.State.Target(ref)
 	if t == nil {

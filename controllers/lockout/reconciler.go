@@ -1,5 +1,5 @@
-// Package lockout repairs a webhook that fails closed on Leases. Only the leader
-// writes otherwise, and nobody can become that until the webhook has its bundle.
+// Package lockout repairs a webhook that intercepts Leases and fails closed. Normally only the leader writes bundles,
+// but no replica can take the Lease until that webhook has its bundle.
 package lockout
 
 import (
@@ -33,8 +33,8 @@ type Reconciler struct {
 	queue queue.Queue[string]
 }
 
-// Reconcile repairs the slots of that name, which is all that the API server's
-// error tells. It tries once: the next refusal of the Lease enqueues it again.
+// Reconcile repairs every webhook of that name, because the API server's error gives only the name. It does not
+// retry, since the next refused write to the Lease enqueues the name again.
 func (r *Reconciler) Reconcile(ctx context.Context, webhook string) (reconcile.Result, error) {
 	var errs []error
 	for _, t := range r.State.Targets() {
@@ -69,7 +69,7 @@ func (r *Reconciler) repair(ctx context.Context, ref target.Ref, webhook string)
 	if !plan.Writes() && !t.Claimed() {
 		return nil
 	}
-	// One step is all, since a later version would need a later reading of the sources.
+	// Take only one step. A second step would act on a newer version of the target, and would need a newer reading of the sources.
 	_, taken, err := r.Manager.Begin().Step(ctx, t, plan)
 	if !taken {
 		return err

@@ -19,7 +19,7 @@ import (
 	"cagraft.dev/cagraft/internal/text"
 )
 
-// Reconciler owns the failures of migrations.
+// Reconciler runs the migrations, and publishes their failures in the state.
 type Reconciler struct {
 	State    *state.State
 	Migrator *migration.Migrator
@@ -32,7 +32,7 @@ type Reconciler struct {
 	seen state.Map[string, sighting]
 }
 
-// sighting is since when this process has seen a CRD with the same versions.
+// sighting records when this process first saw a CRD with its present versions.
 type sighting struct {
 	uid      types.UID
 	versions storage.Versions

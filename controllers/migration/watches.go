@@ -23,7 +23,7 @@ import (
 )
 
 const (
-	// workers lets a small CRD pass a large one, or one whose webhook hangs.
+	// workers is more than one, so that a small CRD need not wait for a large CRD or for a webhook that hangs.
 	workers = 2
 	// maxRetry is long, since each attempt patches all objects again.
 	maxRetry = 5 * time.Minute
@@ -52,7 +52,8 @@ func (r *Reconciler) SetupWithManager(mgr queue.Manager) error {
 		Complete(r)
 }
 
-// versionsChanged gets Targets, which is all that the cache keeps of a CRD.
+// versionsChanged reports whether an update of a CRD matters to a migration. The event carries Targets, because the
+// cache keeps nothing else of a CRD.
 func versionsChanged(update event.UpdateEvent) bool {
 	old, _ := update.ObjectOld.(*target.Target)
 	current, _ := update.ObjectNew.(*target.Target)

@@ -20,8 +20,8 @@ import (
 var errNoName = &source.Error{Reason: v1alpha1.TargetNotFoundReason, Err: errors.New(
 	"cagraft cannot issue a certificate yet, because no selected slot calls a URL or a deployed Service in this namespace; deploy the target and its Service, or set selfSigned.dnsNames")}
 
-// prepare readies a Secret that does not exist for its creation. Before the rest of its app is
-// deployed it returns an error, since a chart that ships the Secret would find ours in its way.
+// prepare sets the type and metadata of a Secret that is about to be created. It returns an error until the rest of
+// the app is deployed, because a chart that ships the Secret would conflict with one that cagraft created first.
 func (r *Reconciler) prepare(ctx context.Context, in *state.Injection, secret *corev1.Secret, want issuer.Request) error {
 	shipped := r.remembered(in)
 	if shipped == nil {
@@ -43,8 +43,9 @@ func (r *Reconciler) prepare(ctx context.Context, in *state.Injection, secret *c
 	return nil
 }
 
-// deployed reports whether the app has a Service, or a slot that comes late. Helm and Flux create its Secrets
-// before those, and delete them after. CRDs come before all else, and may stay.
+// deployed reports whether the app is deployed, judging by its Services and slots. Helm and Flux create an app's
+// Secrets before those objects, and delete the Secrets after them. A CRD that calls a Service proves nothing, because
+// CRDs are created first and may outlive the app.
 func (r *Reconciler) deployed(ctx context.Context, in *state.Injection) bool {
 	for a := range r.State.Assignments(in) {
 		for _, slot := range a.Slots {
@@ -58,7 +59,7 @@ func (r *Reconciler) deployed(ctx context.Context, in *state.Injection) bool {
 	return slices.ContainsFunc(r.services(in), func(service types.NamespacedName) bool { return r.Client.Get(ctx, service, &corev1.Service{}) == nil })
 }
 
-// services returns those of its namespace that the injection names, or that its slots call.
+// services returns the Services in the injection's namespace that the injection names, or that its slots call.
 func (r *Reconciler) services(in *state.Injection) []types.NamespacedName {
 	services := sets.New(in.Selector.Services()...)
 	for a := range r.State.Assignments(in) {
@@ -80,7 +81,7 @@ func (r *Reconciler) remembered(in *state.Injection) *v1alpha1.ShippedSecret {
 	return describing(last.Shipped, in)
 }
 
-// describing returns nil for the description of a Secret that the spec no longer names.
+// describing returns the description if it is of the Secret that the spec names now, and nil otherwise.
 func describing(shipped *v1alpha1.ShippedSecret, in *state.Injection) *v1alpha1.ShippedSecret {
 	if shipped == nil || shipped.Name != in.SelfSigned.SecretName {
 		return nil

@@ -24,7 +24,7 @@ import (
 	"cagraft.dev/cagraft/internal/state"
 )
 
-// serviceInterval is how often a Secret that waits for a Service looks for that.
+// serviceInterval is how often to look for the Service while a Secret waits for it.
 const serviceInterval = 30 * time.Second
 
 // Reconciler owns the state of the serving certificates.
@@ -74,7 +74,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, key state.Key) (reconcile.Re
 	if certificate.Err != nil && certificate.Err.Unread {
 		return reconcile.Result{}, certificate.Err
 	}
-	// With probes off, no watch tells of a Service.
+	// When probes are off, Services are not watched, so poll for them.
 	if errors.Is(err, errNoName) && len(watched) > 1 {
 		next = r.Clock.Now().Add(serviceInterval)
 	}
@@ -136,7 +136,8 @@ func (r *Reconciler) issue(ctx context.Context, in *state.Injection, secret *cor
 	return contents.Names(), now, nil
 }
 
-// request also returns when the name of a slot that has gone is to go too, if ever.
+// request returns the certificate to ask for. If a name is only kept for a slot that is gone, it also returns when
+// that name is dropped.
 func (r *Reconciler) request(in *state.Injection, certified []string, now time.Time) (issuer.Request, time.Time) {
 	listed := in.Request(nil).Names
 	certified = slices.DeleteFunc(slices.Clone(certified), func(name string) bool { return slices.Contains(listed, name) })

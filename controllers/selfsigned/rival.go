@@ -36,8 +36,9 @@ func (r *Reconciler) reconcileRequest(in *state.Injection) string {
 	return ""
 }
 
-// yieldsUntil returns when to issue again, if another writer has taken the Secret back. Each round with a rotator
-// that still runs would cost a CA, and calls. A new spec or a request to reconcile ends that pause.
+// yieldsUntil returns when to issue again if another writer has replaced cagraft's certificate, and zero otherwise.
+// Each round of a fight with a rotator that still runs would add a CA and fail some calls. A new spec or a request to
+// reconcile ends the pause.
 func (r *Reconciler) yieldsUntil(in *state.Injection, secret *corev1.Secret, contents issuer.Contents, now time.Time) time.Time {
 	last := r.written.Get(in.Key)
 	replaced := contents.External() && string(contents.Certificate()) != last.certificate

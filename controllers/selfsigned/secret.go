@@ -20,12 +20,12 @@ import (
 	"cagraft.dev/cagraft/internal/state"
 )
 
-// harmlessClaim stays where no other entry does. Without any, the API server would
-// give all fields to before-first-apply, with which the deployer's apply conflicts.
+// harmlessClaim is what cagraft keeps when its entry is the only one in managedFields. Without any entry, the API
+// server would give all fields to before-first-apply, and the deployer's apply would conflict with that manager.
 const harmlessClaim = `{"f:metadata":{"f:annotations":{"f:` + issuer.OwnerAnnotation + `":{}}}}`
 
-// save is no apply in any mode. Its version check is what makes replicas agree
-// on one key pair.
+// save creates or updates the Secret, and never uses server-side apply. The update's check of the resource version
+// makes all replicas agree on one key pair.
 func (r *Reconciler) save(ctx context.Context, secret *corev1.Secret) error {
 	var err error
 	if secret.UID == "" {
@@ -39,7 +39,7 @@ func (r *Reconciler) save(ctx context.Context, secret *corev1.Secret) error {
 	return client.IgnoreNotFound(r.release(ctx, secret))
 }
 
-// release gives up our claims on a chart's Secret, with which its next upgrade would conflict.
+// release gives up cagraft's claims on a Secret that a chart ships, because the chart's next upgrade would conflict with them.
 func (r *Reconciler) release(ctx context.Context, secret *corev1.Secret) error {
 	ours := func(entry metav1.ManagedFieldsEntry) bool { return entry.Manager == ownership.FieldManager }
 	i := slices.IndexFunc(secret.ManagedFields, ours)

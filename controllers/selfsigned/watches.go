@@ -16,7 +16,7 @@ const (
 	delayPerTarget = time.Millisecond
 )
 
-// SetupWithManager subscribes to the Secrets, and to what tells how far a CA has come.
+// SetupWithManager subscribes to the Secrets, and to the state that shows which slots have the next CA.
 func (r *Reconciler) SetupWithManager(mgr queue.Manager) error {
 	r.State.Objects.Subscribe(func(ref kube.Ref) { r.queue.Add(r.secrets.Users(ref)...) })
 	r.State.Changes.Subscribe(func(affected state.Affected) { r.revisit(affected.Injections...) })
@@ -25,7 +25,7 @@ func (r *Reconciler) SetupWithManager(mgr queue.Manager) error {
 	return r.queue.Register(mgr, queue.Controller[state.Key]{Name: "selfsigned", Reconciler: r, Object: state.Key.Object, Initial: r.State.Keys, Workers: r.Workers})
 }
 
-// revisit enqueues the injections that issue a certificate, or may have until now.
+// revisit enqueues the injections that issue a certificate, and those that may just have stopped issuing one.
 func (r *Reconciler) revisit(keys ...state.Key) {
 	for _, key := range keys {
 		in := r.State.Get(key)

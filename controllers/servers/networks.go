@@ -7,7 +7,7 @@ import (
 	"strings"
 )
 
-// Networks are those that may be dialled. It is a flag value.
+// Networks lists the networks that probes may dial. It is a flag value.
 type Networks []netip.Prefix
 
 // Everywhere is the default.
@@ -15,8 +15,8 @@ func Everywhere() Networks {
 	return Networks{netip.MustParsePrefix("0.0.0.0/0"), netip.MustParsePrefix("::/0")}
 }
 
-// Allows takes a link-local address, such as a cloud's metadata service, only
-// from a network that is link-local itself.
+// Allows reports whether an address may be dialled. A link-local address, such as a cloud's metadata service, is
+// allowed only by a network that is itself link-local.
 func (n Networks) Allows(ip netip.Addr) bool {
 	ip = ip.Unmap()
 	return slices.ContainsFunc(n, func(network netip.Prefix) bool {

@@ -27,7 +27,7 @@ const (
 	handshakeTimeout = 3 * time.Second
 )
 
-// settledError is a cause that trying again will not change. A watch, or the interval, tells when it has.
+// settledError is a failure that a retry will not fix. A watch or the next periodic probe notices when its cause is gone.
 type settledError string
 
 func (e settledError) Error() string { return string(e) }
@@ -45,7 +45,8 @@ type Prober struct {
 	Lookup func(ctx context.Context, network, host string) ([]netip.Addr, error)
 }
 
-// Probe also reports whether another try may get more answers, with no change in the cluster.
+// Probe returns what the servers at an address present. It also reports whether a retry may get more answers even if
+// nothing changes in the cluster.
 func (p *Prober) Probe(ctx context.Context, a target.Address, now time.Time) (servers *verify.Servers, retry bool) {
 	servers = &verify.Servers{Began: now}
 	if len(p.Networks) == 0 {
@@ -93,8 +94,8 @@ type answers struct {
 	errs                []error
 }
 
-// askHost asks each address of a name, since any may be the stale one. A server
-// that has addresses of both families is asked on the first that answers.
+// askHost probes every IP address of a host, since any of them may serve a stale certificate. It tries IPv6 only if
+// no IPv4 address answers.
 func (p *Prober) askHost(ctx context.Context, endpoint, name string) answers {
 	lookup, cancel := context.WithTimeout(ctx, handshakeTimeout)
 	defer cancel()
@@ -148,8 +149,9 @@ func (p *Prober) ask(ctx context.Context, hostPorts []string, name string) (foun
 	return found
 }
 
-// refusal says what a server has answered, if the API server could not go on from that either. A
-// connection that times out, or is refused or closed, may be the work of a NetworkPolicy or a mesh.
+// refusal describes a server's answer that would also fail the API server's handshake, and is empty for any other
+// error. A connection that times out, is refused or is closed does not count, because a NetworkPolicy or a service
+// mesh may block only cagraft.
 func refusal(err error) string {
 	if _, notTLS := errors.AsType[tls.RecordHeaderError](err); notTLS {
 		return "answers, but not with TLS; point the slot and the Service at the server's HTTPS port"
@@ -193,7 +195,7 @@ func (p *Prober) handshake(ctx context.Context, endpoint, name string) (verify.C
 	return verify.Chain{}, fmt.Errorf("endpoint %s gave no answer: %w", endpoint, rootCause(err))
 }
 
-// dial takes no name, which could lead elsewhere after the check.
+// dial accepts only IP addresses, because a host name could resolve to another address after the check.
 func (p *Prober) dial(ctx context.Context, endpoint string) (net.Conn, error) {
 	if to, err := netip.ParseAddrPort(endpoint); err != nil || !p.Networks.Allows(to.Addr()) {
 		return nil, settledError("it is outside --probe-networks")

@@ -21,7 +21,8 @@ const (
 	// firstRetry and maxRetry bound the back-off while calls fail or a CA is held back.
 	firstRetry = 2 * time.Second
 	maxRetry   = 30 * time.Second
-	// reloadTime is ample for the kubelet to bring a new certificate to the pods. Until they serve it, probes follow each other by reloadPause.
+	// reloadTime is ample for the kubelet to bring a new certificate to the pods. Until the pods serve it, they are
+	// probed every reloadPause.
 	reloadTime  = 10 * time.Minute
 	reloadPause = 3 * time.Second
 )
@@ -34,7 +35,7 @@ type Reconciler struct {
 
 	queue   queue.Queue[target.Address]
 	callers state.Index[target.Address]
-	// waiting has those that are to be told of the next probe, whatever that finds.
+	// waiting has the callers to notify after the next probe, even if that probe finds no change.
 	waiting state.Map[state.Caller, bool]
 	// unchanged is since when each address has given the same result.
 	unchanged state.Map[target.Address, time.Time]
@@ -56,7 +57,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, a target.Address) (reconcile
 		r.unchanged.Delete(a)
 		return queue.DropTimer(), nil
 	}
-	// Whoever begins to wait after this needs a later probe, and has enqueued it.
+	// A caller that starts waiting after this point needs a later probe, and enqueues that probe itself.
 	waiting := map[state.Key]bool{}
 	for _, key := range callers {
 		waiting[key] = r.waiting.Delete(state.Caller{Key: key, Address: a})

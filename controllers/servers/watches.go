@@ -33,7 +33,8 @@ func (r *Reconciler) SetupWithManager(mgr queue.Manager) error {
 	})
 }
 
-// bundleChanged follows the addresses of an injection, and has each probed that was not since its sources changed.
+// bundleChanged updates the addresses that an injection calls. It enqueues each address that has not been probed
+// since the injection's sources changed.
 func (r *Reconciler) bundleChanged(change state.Change[state.Key, *state.Reading]) {
 	key, b := change.Key, change.Current
 	var addresses sets.Set[target.Address]
@@ -53,7 +54,7 @@ func (r *Reconciler) bundleChanged(change state.Change[state.Key, *state.Reading
 	}
 }
 
-// reprobe looks again by a back-off.
+// reprobe schedules another probe of an address, with a back-off.
 func (r *Reconciler) reprobe(caller state.Caller) {
 	a := caller.Address
 	if !slices.Contains(r.callers.Users(a), caller.Key) {

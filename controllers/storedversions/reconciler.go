@@ -40,7 +40,7 @@ type Reconciler struct {
 // tracked is what the reconciler remembers of a CRD that it covers.
 type tracked struct {
 	uid types.UID
-	// record and service outlast a deploy that replaces the CRD's annotations as it drops the conversion.
+	// record and service are remembered because the deploy that drops the conversion may also replace the CRD's annotations.
 	record   storage.Record
 	service  types.NamespacedName
 	readings flux.Readings
@@ -104,7 +104,7 @@ func record(ctx context.Context, risks *flux.Risks, crd *target.Target, known tr
 	case flux.DataLoss:
 		next.NeverRefuse = true
 	case flux.UnknownRisk:
-		// An earlier answer stands. Without one, losing fields is the smaller risk.
+		// Keep the earlier answer. If there is none, do not refuse: losing some fields is better than a deployer that deletes the CRD.
 		next.NeverRefuse = versions.Record.NeverRefuse || len(versions.Record.Losses) == 0
 	}
 	return next
@@ -116,7 +116,8 @@ func stillStored(losses []storage.Loss, versions storage.Versions) []storage.Los
 	})
 }
 
-// publish also tells of a loss by an event on the CRD, since the same commit may have removed its CAInjection.
+// publish stores the finding for a CRD. It also reports data loss in an event on the CRD, since the same commit may
+// have removed the CAInjection.
 func (r *Reconciler) publish(ctx context.Context, risks *flux.Risks, crd *target.Target, protects bool) {
 	ref := crd.Ref()
 	earlier := r.State.OldVersions.Get(ref)

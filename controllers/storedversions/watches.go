@@ -21,7 +21,8 @@ func (r *Reconciler) SetupWithManager(mgr queue.Manager) error {
 	})
 }
 
-// withSeveralVersions also keeps the CRDs that have had several, and have something left to clear.
+// withSeveralVersions returns the CRDs that have several versions, that are gone, or that still have an annotation or
+// a finding to clear.
 func (r *Reconciler) withSeveralVersions(refs []target.Ref) []target.Ref {
 	return slices.DeleteFunc(slices.Clone(refs), func(ref target.Ref) bool {
 		if ref.Kind != target.CRD {

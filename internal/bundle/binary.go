@@ -10,8 +10,8 @@ import (
 	"github.com/smallstep/pkcs7"
 )
 
-// The reader of PKCS #7 has no limits. It recurses, and searches the rest of its
-// input for each item of a value of indefinite length. These are far above any real file.
+// The PKCS #7 library has no limits of its own. It recurses, and it searches the rest of its input for each item of a
+// value of indefinite length. These limits are far above what any real file needs.
 const (
 	maxDepth           = 32
 	maxIndefiniteItems = 1024
@@ -19,8 +19,8 @@ const (
 
 var errMalformed = errors.New("no well-formed X.509 certificate or PKCS #7; check it with 'openssl x509 -text', and replace or remove it")
 
-// refusals are Go's reasons for a certificate that is whole, and that other
-// software takes. The API server passes over such a one.
+// refusals are the errors with which Go rejects a well-formed certificate that other software accepts. The API server
+// ignores such a certificate.
 var refusals = []string{
 	"x509: negative serial number",
 	"x509: unsupported elliptic curve",
@@ -107,8 +107,8 @@ func (p *Parsed) addTrusted(data []byte) error {
 	return nil
 }
 
-// valueLength returns that of the BER value at the start of data, or 0 if that is
-// cut short or nested too deeply. The reader of PKCS #7 would drop what follows in silence.
+// valueLength returns the length of the BER value at the start of data, or 0 if the value is cut short or nested too
+// deeply. The PKCS #7 library would silently drop whatever follows the value.
 func valueLength(data []byte) int { return new(berScanner).length(data, 0) }
 
 type berScanner struct{ indefiniteItems int }
@@ -118,7 +118,7 @@ func (s *berScanner) length(data []byte, depth int) int {
 	if len(data) < 2 || depth > maxDepth {
 		return 0
 	}
-	// That reader takes an end marker for an item where one is due, and so would nest deeper than we see.
+	// Where the PKCS #7 library expects an item, it reads an end marker as one. It would then nest deeper than this scanner counts.
 	if tag := data[0]; tag&highTag == highTag || tag == 0 {
 		return 0
 	}

@@ -63,8 +63,8 @@ func NameOf(c *x509.Certificate) string {
 // Fingerprint returns the SHA-256 of a certificate, in hexadecimal.
 func Fingerprint(c *x509.Certificate) string { return sha256Hex(c.Raw) }
 
-// Expired reports whether the certificate is past its end. One that is not
-// valid yet is welcome: the next CA should be trusted before it is used.
+// Expired reports whether the certificate has expired. A certificate that is not valid yet is accepted, because the
+// next CA should be trusted before it is used.
 func (c Certificate) Expired(now time.Time) bool {
 	return now.After(c.NotAfter)
 }
@@ -73,7 +73,7 @@ func (c Certificate) Expired(now time.Time) bool {
 type Bundle struct {
 	certs []Certificate
 	pem   string
-	// shared keeps pem the one copy that all equal bundles and slots have.
+	// shared interns pem, so that all equal bundles and slots share one copy.
 	shared unique.Handle[string]
 }
 
@@ -163,7 +163,7 @@ func (b Bundle) HeldBy(value string) bool {
 	if value == b.pem {
 		return true
 	}
-	// Fingerprints decide. Parsing each old value would be most of the work of a change.
+	// Compare only fingerprints. Parsing each old value would be most of the work of a rotation.
 	blocks := strings.Count(value, "-----BEGIN")
 	if blocks < len(b.certs) {
 		return false
@@ -180,9 +180,8 @@ func (b Bundle) HeldBy(value string) bool {
 	return blocks == 0 && len(held) == len(b.certs)
 }
 
-// Trusted returns what the API server would trust, given a caBundle value.
-// Unlike Parse it forgives nothing. clean is false if the value also has a
-// block that the API server would pass over.
+// Trusted returns the certificates that the API server would trust in a caBundle value. Unlike Parse, it accepts only
+// well-formed PEM. clean is false if the value also has a block that the API server would ignore.
 func Trusted(value string) (b Bundle, clean bool) {
 	var certs []Certificate
 	for der := range certificateBlocks(value) {
@@ -196,7 +195,8 @@ func Trusted(value string) (b Bundle, clean bool) {
 // certificateText is a PEM block of a certificate, or a comment line as CA bundles have them.
 var certificateText = regexp.MustCompile(`(?m)-----BEGIN CERTIFICATE-----[^-]*-----END CERTIFICATE-----|^#.*`)
 
-// OnlyCertificates reports whether nothing else would be lost with a value, which may be empty.
+// OnlyCertificates reports whether a value holds nothing but certificates and comments, so that overwriting it loses
+// no other data. That is also true of an empty value.
 func OnlyCertificates(value string) bool {
 	return strings.TrimSpace(certificateText.ReplaceAllString(strings.TrimPrefix(value, "\ufeff"), "")) == ""
 }

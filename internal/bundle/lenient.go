@@ -14,12 +14,13 @@ var lenient atomic.Bool
 // the authority's key identifier, the subject's, and the authority's information access.
 var nonCritical = []string{"\x06\x03\x55\x1d\x23", "\x06\x03\x55\x1d\x0e", "\x06\x08\x2b\x06\x01\x05\x05\x07\x01\x01"}
 
-// TakeNegativeSerials has this process parse such certificates, as Go did by default before 1.23.
+// TakeNegativeSerials makes this process accept certificates with a negative serial number, as Go did by default before 1.23.
 func TakeNegativeSerials() error {
 	return os.Setenv("GODEBUG", os.Getenv("GODEBUG")+",x509negativeserial=1")
 }
 
-// TakeCriticalExtensions has this process parse CAs that mark one of the nonCritical so, as Go did before 1.23.
+// TakeCriticalExtensions makes this process accept CAs that mark one of the nonCritical extensions as critical, as Go
+// did before 1.23.
 func TakeCriticalExtensions() { lenient.Store(true) }
 
 func parseX509(der []byte) (*x509.Certificate, error) {
@@ -27,7 +28,8 @@ func parseX509(der []byte) (*x509.Certificate, error) {
 	if err == nil || !lenient.Load() {
 		return parsed, err
 	}
-	// No setting takes these. Nobody verifies a root's own signature, so a mended copy serves as well.
+	// No GODEBUG setting accepts these extensions, so parse a copy in which they are not critical. That breaks the
+	// signature, but nobody verifies the signature of a root.
 	const critical, notCritical = "\x01\x01\xff", "\x01\x01\x00"
 	mended := string(der)
 	for _, id := range nonCritical {

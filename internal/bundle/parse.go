@@ -23,10 +23,10 @@ const (
 )
 
 var (
-	// boundary is not tied to the start of a line: encoding/pem is, and passes
-	// in silence over an indented, joined or damaged block.
+	// boundary matches a BEGIN or END marker anywhere in a line. encoding/pem looks only at the start of a line, and so
+	// silently skips an indented, joined or damaged block.
 	boundary = regexp.MustCompile(`-----(BEGIN|END) ([A-Z0-9 #.]{1,40})-----`)
-	// brokenBoundary finds what is left of one that was cut or mistyped.
+	// brokenBoundary finds the remains of a marker that was cut or mistyped.
 	brokenBoundary = regexp.MustCompile(`--(BEGIN|END) [A-Z]|CERTIFICATE--|(BEGIN|END) CERTIFICATE-|-----(B|BE|BEG|BEGI|BEGIN)\s*$`)
 	// encodedBlock finds PEM, DER or BER PKCS #7 in base64.
 	encodedBlock = regexp.MustCompile(`LS0tLS1CRUdJT|MII[A-Za-z0-9+/]{60}|MIAGCSqGSIb3DQEH`)
@@ -48,7 +48,7 @@ var unreadable = map[string]string{
 type Parsed struct {
 	Certificates []Certificate
 	PrivateKey   bool // one was passed over
-	// LeftOut describes each kind of certificate that was.
+	// LeftOut describes each kind of certificate that was skipped.
 	LeftOut []string
 }
 

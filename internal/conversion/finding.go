@@ -16,7 +16,7 @@ type Finding struct {
 	Remarks []string
 }
 
-// Assess is for a CRD that has an old stored version.
+// Assess returns the finding for a CRD that has an old stored version.
 func Assess(ctx context.Context, risks *flux.Risks, crd *target.Target) Finding {
 	f := Finding{Risk: risks.Of(ctx, crd, flux.AsInvalid), Remarks: []string{crd.Versions.Describe()}}
 	if f.Message != "" {
@@ -29,7 +29,7 @@ func Assess(ctx context.Context, risks *flux.Risks, crd *target.Target) Finding 
 	return f
 }
 
-// Describe is the finding as a condition or an event gives it.
+// Describe returns the finding as the message of a condition or an event.
 func (f Finding) Describe(crd target.Ref) string {
 	message := crd.String() + ": " + strings.Join(f.Remarks, ". ")
 	if f.Level == flux.DataLoss {

@@ -1,4 +1,4 @@
-// Package deadline picks among points in time, of which the zero one stands for never.
+// Package deadline picks the earliest of several times. The zero time means never.
 package deadline
 
 import "time"

@@ -8,23 +8,22 @@ import (
 	"cagraft.dev/cagraft/internal/target"
 )
 
-// conflictingManager is what is known of the last one to overwrite a slot.
+// conflictingManager is what is known about the field manager that last overwrote a slot.
 type conflictingManager struct {
-	// name is empty if nothing points to it.
+	// name is empty if the manager cannot be identified.
 	name     string
 	deployer bool
-	// traceless is set if only the way in which it deploys points to it.
+	// traceless is set if the manager left no claim, and is only suspected because of how it deploys.
 	traceless bool
-	// annotated is set if it took its claim back from a target that still asks
-	// cainjector for that.
+	// annotated is set if the manager took its claim back on a target that still has one of cainjector's annotations.
 	annotated bool
-	// injects is set if the slot gets its bundle from it, and none from us.
+	// injects is set if the slot gets its bundle from this manager, and not from cagraft.
 	injects bool
 }
 
 func writerOf(t *target.Target, slot target.Slot) conflictingManager {
 	for _, claim := range slot.Claims {
-		// By name, since helm-controller corrects drift by an Update beside its Apply.
+		// Look for the deployer by its name, since helm-controller corrects drift with an Update entry next to its Apply entry.
 		if claim.Bundle && claim.Manager != ownership.FieldManager {
 			return conflictingManager{name: claim.Manager, deployer: slot.MayBeDeployer(claim.Manager)}
 		}
@@ -35,7 +34,7 @@ func writerOf(t *target.Target, slot target.Slot) conflictingManager {
 	return conflictingManager{}
 }
 
-// persistent reports whether it is sure to write again, so that once is a conflict.
+// persistent reports whether the manager is sure to write again, so that a single overwrite is already a conflict.
 func (m conflictingManager) persistent() bool { return m.deployer || m.annotated }
 
 // Conflict is a contested target, as the Contested condition gives it.

@@ -11,14 +11,14 @@ const (
 	quickRepairs = 3
 	// firstRetry is the pause before a running cainjector's claim is removed a second time.
 	firstRetry = 4 * time.Second
-	// maxPause leaves a second of half a minute for the repair itself.
+	// maxPause leaves one second for the repair itself, so that a slot is repaired within half a minute.
 	maxPause = 29 * time.Second
 )
 
 // pacer slows down repairs that are undone at once, and no others.
 type pacer struct {
 	due bool
-	// repairs counts those since the last one that lasted.
+	// repairs counts the repairs since the last one that lasted.
 	repairs int
 	last    time.Time
 }
@@ -39,7 +39,8 @@ func (p pacer) stepped(now time.Time) pacer {
 	return p
 }
 
-// holdsBack is true from the first repair that has to wait until one has lasted.
+// holdsBack reports whether repairs are being delayed. It is true from the first repair that has to wait until a
+// repair has lasted.
 func (p pacer) holdsBack() bool {
 	if p.due {
 		return p.repairs >= quickRepairs

@@ -17,7 +17,7 @@ import (
 const (
 	// Memory is how long an overwrite counts.
 	Memory = time.Hour
-	// InjectorMemory is how long cainjector must leave its claim be, to count as stopped.
+	// InjectorMemory is how long cainjector must go without taking its claim back before it counts as stopped.
 	InjectorMemory = 30 * time.Second
 	// contestedAt is the number of overwrites that makes a conflict.
 	contestedAt = 3
@@ -39,13 +39,14 @@ type Tracker struct {
 	// byDeployer is set while that overwrite is a placeholder.
 	byDeployer bool
 
-	// harmless is that of the last Observation.
+	// harmless is copied from the last Observation.
 	harmless    bool
 	overwrites  []time.Time
 	conflicting conflictingManager
 	// A conflict over claims or marks must not hold back the repair of a value.
 	values, metadata pacer
-	// retries counts the steps against an injector that is still asked for, and lastStep is when the last step was.
+	// retries counts the evictions of an injector whose annotation is still on the target. lastStep is the time of the
+	// last write or eviction.
 	retries  int
 	lastStep time.Time
 }
@@ -68,12 +69,12 @@ type Observation struct {
 	Plan   ssa.Plan
 	// RecentlyChanged is set while another replica may want another bundle.
 	RecentlyChanged bool
-	// Harmless is set if the admission policy makes the claims that the plan evicts so.
+	// Harmless is set if the admission policy keeps the claims that the plan evicts from blocking upgrades.
 	Harmless bool
 	Now      time.Time
 }
 
-// Observe takes in the target.
+// Observe returns the tracker after it has seen the present state of the target.
 func (d Tracker) Observe(o Observation) Tracker {
 	if d.epoch != o.Epoch {
 		d = Tracker{epoch: o.Epoch}
@@ -148,7 +149,7 @@ func (d Tracker) causeGone(o Observation) bool {
 	return d.byDeployer && !slices.ContainsFunc(o.Plan, func(decision ssa.Decision) bool { return writerOf(o.Target, decision.Slot).deployer })
 }
 
-// Stepped takes in a step that we took for a plan.
+// Stepped returns the tracker after cagraft has carried out one step of a plan.
 func (d Tracker) Stepped(plan ssa.Plan, now time.Time) Tracker {
 	wrote, evicted := plan.Writes(), plan.OnlyEvicts()
 	d.settled, d.marked, d.evicted = maps.Clone(d.settled), d.marked.Clone(), slices.Clone(d.evicted)
@@ -184,7 +185,7 @@ func (d Tracker) Stepped(plan ssa.Plan, now time.Time) Tracker {
 	return d
 }
 
-// Drifted reports whether an overwrite is still to repair.
+// Drifted reports whether an overwrite still needs to be repaired.
 func (d Tracker) Drifted() bool { return d.drifted }
 
 // onlyRepairs reports whether the plan writes only what the slots held before.
@@ -236,7 +237,7 @@ func (d Tracker) Contested(epoch Epoch) bool {
 	return len(d.overwrites) >= contestedAt || d.conflicting.persistent()
 }
 
-// expiry is when the drift is forgotten, unless there is more. It is zero without any.
+// expiry returns when the overwrites are forgotten if no more happen. It is zero if there were none.
 func (d Tracker) expiry() time.Time {
 	switch {
 	case len(d.overwrites) == 0:

@@ -19,19 +19,19 @@ import (
 	"cagraft.dev/cagraft/internal/target"
 )
 
-// Found is what stands behind an address.
+// Found lists the servers behind an address.
 type Found struct {
 	// HostPorts has each server that may be called.
 	HostPorts []string
-	// Absence says why there is none, and what to do.
+	// Absence says why there is no server, and what to do about it.
 	Absence string
-	// Unready is set if a further one may come back.
+	// Unready is set if the Service has an endpoint that is not ready now, but may become ready.
 	Unready bool
-	// Caveat says why only some API servers can call these, if so.
+	// Caveat is set if only some API servers can call these servers, and says why.
 	Caveat string
 }
 
-// Find reads the Service and its EndpointSlices. An error tells nothing of the servers.
+// Find reads the Service and its EndpointSlices. An error means that the servers are unknown, and not that there are none.
 func Find(ctx context.Context, c client.Reader, a target.Address) (Found, error) {
 	if a.Service.Name == "" {
 		return Found{HostPorts: []string{net.JoinHostPort(a.Host, a.Port)}}, nil
@@ -83,7 +83,7 @@ func unready(c discoveryv1.EndpointConditions) bool {
 	return !ready(c) && !ptr.Deref(c.Terminating, false)
 }
 
-// draining endpoints get the calls while no other is ready.
+// draining reports whether an endpoint is terminating but still serves. Such endpoints get the calls while no endpoint is ready.
 func draining(c discoveryv1.EndpointConditions) bool {
 	return ptr.Deref(c.Serving, false) && ptr.Deref(c.Terminating, false)
 }

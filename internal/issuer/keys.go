@@ -13,15 +13,15 @@ import (
 )
 
 const (
-	// stagedPrefix is on the keys of the next pair. It waits in the Secret, so
-	// that a restart or another replica goes on with the same one.
+	// stagedPrefix starts the keys of the next key pair. That pair is stored in the Secret, so that a restarted process
+	// or another replica continues with the same pair.
 	stagedPrefix = "next-"
 	// sparePrefix is on a copy of the serving pair in a Secret that a chart ships,
 	// since each deploy may empty the keys that the chart lists.
 	sparePrefix = "spare-"
 )
 
-// Keys are those of the certificate, its private key and its CA.
+// Keys are the Secret's keys for the certificate, its private key and its CA, in that order.
 type Keys [3]string
 
 var defaultKeys = Keys{corev1.TLSCertKey, corev1.TLSPrivateKeyKey, v1alpha1.DefaultKey}

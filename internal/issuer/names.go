@@ -20,12 +20,13 @@ func Canonical(name string) string {
 	return name
 }
 
-// SlotNames has each name that slots have called, with the time since when none
-// does, if so. A hook that recreates a target must not cost a certificate its name.
+// SlotNames maps each name that slots have called to the time when the last slot stopped calling it. The time is zero
+// while a slot still calls the name. Names are remembered so that a hook which recreates a target does not remove a
+// name from the certificate.
 type SlotNames map[string]time.Time
 
-// Next takes the names that slots call now. A nil receiver stands for a process
-// that knows only the certificate. It also returns when the next name is to go, if ever.
+// Next returns the names to keep, given the names that slots call now. A nil receiver stands for a new process, which
+// knows only the names in the certificate. Next also returns when the next name is dropped, or zero.
 func (n SlotNames) Next(called, certified []string, now time.Time) (next SlotNames, nameGoes time.Time) {
 	next = SlotNames{}
 	if n == nil {

@@ -89,8 +89,8 @@ func parsePair(cert, key, ca []byte, now time.Time) *pair {
 	return &pair{cert: cert, key: key, ca: ca, leaf: keyPair.Leaf}
 }
 
-// parseExternal returns a pair of someone else's that need not have exactly its CA beside it, or nil. Pods
-// may be serving it, so it is replaced in the steps of a renewal.
+// parseExternal returns an unexpired pair that someone else issued, or nil. It does not check the CA. Pods may be
+// serving that pair, so cagraft replaces it by the same steps as in a renewal.
 func parseExternal(cert, key, ca []byte, now time.Time) *pair {
 	keyPair, err := tls.X509KeyPair(cert, key)
 	if err != nil || now.After(keyPair.Leaf.NotAfter) || IsOurs(keyPair.Leaf) {

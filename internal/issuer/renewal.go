@@ -27,7 +27,7 @@ const (
 
 // Progress is how far the injection of NextCA has come. A zero time means not yet.
 type Progress struct {
-	// Began is when this process could first write it, and Done when all slots had it.
+	// Began is when this process could first write the CA, and Done is when all slots had it.
 	Began, Done time.Time
 	// Clients is set if a slot is the key of a ConfigMap or Secret.
 	Clients bool
@@ -72,7 +72,7 @@ func NewRequest(spec *v1alpha1.SelfSignedSource, serverNames []string) Request {
 // Step is what Advance did.
 type Step string
 
-// The steps. All but the first need the Secret written.
+// The steps. After any step other than Wait, the Secret must be written.
 const (
 	Wait     Step = ""
 	Issued   Step = "Issued a serving certificate"
@@ -125,8 +125,9 @@ func (c *Contents) Advance(want Request, progress Progress, now time.Time) (step
 	return step, time.Time{}, nil
 }
 
-// switchTime lets a target that cannot be written hold the switch up for three
-// quarters of the time left. After that, one broken target is better than all.
+// switchTime returns when to switch to the next certificate. A target that cannot be written delays the switch for
+// three quarters of the old certificate's remaining life. After that, it is better to break that one target than to
+// let the certificate expire for all of them.
 func (c *Contents) switchTime(progress Progress) (Step, time.Time) {
 	end := c.serving.leaf.NotAfter
 	switch {

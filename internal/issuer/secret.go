@@ -16,8 +16,8 @@ import (
 )
 
 const (
-	// OwnerAnnotation names the CAInjection that a Secret was issued for. A name
-	// and not an owner reference, so that the Secret outlives it.
+	// OwnerAnnotation names the CAInjection that a Secret was issued for. It is not an owner reference, so that the
+	// Secret outlives the CAInjection.
 	OwnerAnnotation  = "cagraft.dev/issued-for"
 	stagedAnnotation = "cagraft.dev/staged-at"
 	// keysAnnotation is there if the keys are not the usual ones, so that they can be changed.
@@ -33,7 +33,7 @@ const (
 type Contents struct {
 	serving, staged *pair
 	stagedAt        time.Time
-	// keys are those to write, and read those that were read, if any.
+	// keys are the keys to write. read are the keys that were read, if any.
 	keys, read Keys
 	// emptied is set if only the spare copy of the serving pair is left.
 	emptied bool
@@ -102,7 +102,7 @@ func (c Contents) CAs() []byte {
 	if c.serving == nil {
 		return nil
 	}
-	// That of a foreign pair may be anything.
+	// The CA of a pair that someone else issued may hold anything, so keep only its certificates.
 	trusted, _ := bundle.Trusted(string(c.serving.ca))
 	return bytes.TrimSpace(slices.Concat([]byte(trusted.PEM()), c.stagedCA()))
 }
@@ -122,7 +122,7 @@ func (c Contents) NextCA() string {
 	return ""
 }
 
-// Names returns those of the serving certificate.
+// Names returns the names that the serving certificate is valid for.
 func (c Contents) Names() []string {
 	if c.serving == nil {
 		return nil
@@ -142,7 +142,8 @@ func (c Contents) WriteTo(secret *corev1.Secret, owner string) {
 			}
 		}
 	}
-	// A rotator keeps its CA's key beside the certificate. Whoever reads that could sign for as long as the CA retires.
+	// A rotator keeps its CA's private key next to the certificate. Delete that key, because anyone who reads it could
+	// sign certificates that the slots trust until the CA has retired.
 	if !c.External() {
 		delete(secret.Data, "ca.key")
 		delete(secret.Data, strings.TrimSuffix(c.keys[2], path.Ext(c.keys[2]))+".key")

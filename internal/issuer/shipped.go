@@ -20,8 +20,9 @@ func Shipped(secret *corev1.Secret) bool {
 	return secret.Labels[ManagedByLabel] != ManagedBy || slices.ContainsFunc(secret.ManagedFields, applied)
 }
 
-// Describe returns what it takes to create a shipped Secret again as its deployer's, and nil for any other.
-// Of its annotations that has only Helm's, since others may repeat its data.
+// Describe returns the type and metadata with which to recreate a shipped Secret so that its deployer still
+// recognises it. It returns nil for any other Secret. It keeps only Helm's annotations, since other annotations may
+// repeat the Secret's data.
 func Describe(secret *corev1.Secret) *v1alpha1.ShippedSecret {
 	if !Shipped(secret) {
 		return nil
@@ -41,7 +42,7 @@ func Describe(secret *corev1.Secret) *v1alpha1.ShippedSecret {
 	return shipped
 }
 
-// Prepare gives a Secret that is to be created its type and metadata: its deployer's, unless shipped is nil.
+// Prepare sets the type and metadata of a Secret that is about to be created. They are taken from shipped, unless that is nil.
 func Prepare(secret *corev1.Secret, shipped *v1alpha1.ShippedSecret, keys Keys) {
 	if shipped != nil {
 		secret.Type = corev1.SecretType(shipped.Type)

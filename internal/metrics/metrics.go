@@ -68,7 +68,7 @@ var (
 )
 
 func init() {
-	// A counter that appears with its first repair would hide that from increase().
+	// Start each counter at zero. Otherwise increase() would miss the first repair.
 	for _, kind := range slices.Concat(target.BuiltIn, target.Keyed) {
 		repairs.WithLabelValues(kind.Name)
 	}
@@ -114,7 +114,8 @@ func setTime(gauge *prometheus.GaugeVec, key client.ObjectKey, at time.Time) {
 	}
 }
 
-// Slots records the verdicts of a CAInjection, or with nil that it has none, and the CAs that it holds back.
+// Slots records how many slots of a CAInjection have each verdict, and how many CAs it holds back. Nil verdicts
+// remove the series of the slots.
 func Slots(key client.ObjectKey, verdicts map[metav1.ConditionStatus]int, held int) {
 	if verdicts == nil {
 		slots.DeletePartialMatch(prometheus.Labels{"namespace": key.Namespace, "name": key.Name})
@@ -125,13 +126,13 @@ func Slots(key client.ObjectKey, verdicts map[metav1.ConditionStatus]int, held i
 	heldBack.WithLabelValues(key.Namespace, key.Name).Set(float64(held))
 }
 
-// AtRisk records how many CRDs a blocked deployer would delete, and how many have one that cannot be read.
+// AtRisk records how many CRDs a blocked deployer would delete, and how many CRDs have a deployer that cannot be read.
 func AtRisk(key client.ObjectKey, forced, unknown int) {
 	atRisk.WithLabelValues(key.Namespace, key.Name, "true").Set(float64(forced))
 	atRisk.WithLabelValues(key.Namespace, key.Name, "unknown").Set(float64(unknown))
 }
 
-// Annotation records the targets of an annotation. Without any, its series go.
+// Annotation records the targets of an annotation. If there are none, it removes the annotation's series.
 func Annotation(reference string, injected, failed int) {
 	if injected+failed == 0 {
 		annotated.DeletePartialMatch(prometheus.Labels{"annotation": reference})

@@ -50,11 +50,11 @@ func New(config *rest.Config) (*Migrator, error) {
 	return &Migrator{crds: crds, objects: objects}, err
 }
 
-// Result is what a migration has done, also if it has failed.
+// Result is what a migration has done, even if it then failed.
 type Result struct {
 	// Patched counts objects.
 	Patched int
-	// Deployers are those of the objects whose managedFields named a version that is gone.
+	// Deployers lists the deployers of the objects whose managedFields named a removed version.
 	Deployers sets.Set[ownership.Origin]
 }
 
@@ -132,7 +132,8 @@ func (m *Migrator) reread(ctx context.Context, crd *target.Target) (*unstructure
 	return u, nil
 }
 
-// trim is pinned to a version of the CRD that has been compared with the one at the start.
+// trim removes the old versions from status.storedVersions. The patch is pinned to a resource version at which the
+// CRD's versions were still the same as at the start.
 func (m *Migrator) trim(ctx context.Context, crd *target.Target) error {
 	return retry.RetryOnConflict(retry.DefaultBackoff, func() error {
 		u, err := m.reread(ctx, crd)

@@ -34,7 +34,7 @@ const (
 	concurrentPatches = 16
 	// requestTimeout outlasts the longest timeout of a webhook, so that the API server's own message gets through.
 	requestTimeout = 45 * time.Second
-	// fieldManager is not that of a bundle's writes, whose entries are removed again.
+	// fieldManager differs from the manager that writes bundles, because cagraft removes that manager's entries.
 	fieldManager = client.FieldOwner("cagraft-migration")
 )
 
@@ -122,8 +122,8 @@ func (p pass) migrate(ctx context.Context, object *metav1.PartialObjectMetadata)
 	return fmt.Errorf("cannot store %s %s again: %w", p.versions.Kind, path.Join(object.Namespace, object.Name), withRemedy(err))
 }
 
-// storeAgain is pinned to the version whose managedFields it rewrites. The API server
-// stores an object in the storage version also when a patch changes nothing in it.
+// storeAgain patches an object's managedFields, pinned to the resource version that they were read from. The API
+// server stores the object in the storage version even if the patch changes nothing.
 func (p pass) storeAgain(ctx context.Context, object *metav1.PartialObjectMetadata) error {
 	objects, name := p.client.Resource(p.resource).Namespace(object.Namespace), object.Name
 	return retry.RetryOnConflict(retry.DefaultBackoff, func() (err error) {

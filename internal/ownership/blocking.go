@@ -8,8 +8,8 @@ import (
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 )
 
-// classify finds a slot's deployer, and the claims that block it. If several managers
-// may be that, it also returns the claims under each.
+// classify finds a slot's deployer, and the claims that block it. If several managers may be the deployer, it also
+// returns how the claims would be classified under each of them.
 func (o Object) classify(p place, owners []owner) (claims []Claim, choices map[string][]Claim) {
 	if p.Keyed {
 		for _, w := range owners {
@@ -24,7 +24,7 @@ func (o Object) classify(p place, owners []owner) (claims []Claim, choices map[s
 	displaced := filter(owners, func(w owner) bool {
 		return w.Manager == KustomizeManager && w.Applied() && w.Other && !p.definedBy(w)
 	})
-	// One that has put its labels on the target may be the deployer though it writes by Update.
+	// A manager that has put its labels on the target may be the deployer, even if it writes by Update.
 	labelled := filter(defining, func(w owner) bool { return o.Origins.has(w.Manager) })
 	definedByHelm := slices.ContainsFunc(labelled, func(w owner) bool { return w.Manager != KustomizeManager })
 
@@ -75,7 +75,7 @@ func claimsInDoubt(owners []owner, choices map[string][]Claim) []Claim {
 	return claims
 }
 
-// labelledApplier returns the one whose labels are not stale, if that can be told.
+// labelledApplier returns the applier that the target's labels name, or "" if the labels may be stale.
 func (o Object) labelledApplier(appliers []owner) string {
 	labelled := filter(appliers, func(w owner) bool { return o.Origins.has(w.Manager) })
 	for _, w := range labelled {
@@ -89,8 +89,8 @@ func (o Object) labelledApplier(appliers []owner) string {
 	return ""
 }
 
-// definedBy reports whether an entry has a field that no slot can be without.
-// Whoever only injects or tunes a slot has none.
+// definedBy reports whether an entry owns a field that every slot must have. A manager that only injects or tunes a
+// slot owns no such field.
 func (p place) definedBy(o owner) bool {
 	config := p.configPath(o.entry.APIVersion)
 	return o.fields.Has(extend(config, "url")) || o.fields.Has(extend(config, "service", "name")) || o.fields.Has(extend(config, "service", "namespace")) ||
@@ -104,7 +104,7 @@ func (o Object) awaitsFlux() bool {
 	return o.Origins.has(KustomizeManager) && !written
 }
 
-// claimsBeforeFlux is for a slot that Flux cannot remove, since it owns nothing of it.
+// claimsBeforeFlux classifies the claims on a slot that Flux cannot remove, because Flux owns none of its fields yet.
 func (p place) claimsBeforeFlux(owners []owner, defined bool) []Claim {
 	var claims []Claim
 	if !defined {
@@ -117,9 +117,9 @@ func (p place) claimsBeforeFlux(owners []owner, defined bool) []Claim {
 	return claims
 }
 
-// claimsWithoutApplier is for a slot that is deployed by Update, which no claim
-// stops. Those of injectors count all the same: they block from the day on which
-// the deployer turns to server-side apply, as Helm 4 and kubectl do.
+// claimsWithoutApplier classifies the claims on a slot that is deployed by Update. No claim stops an Update. The
+// claims of injectors still count as blocking, because they block as soon as the deployer switches to server-side
+// apply, as Helm 4 and kubectl can.
 func (p place) claimsWithoutApplier(owners []owner) []Claim {
 	var claims []Claim
 	for _, o := range owners {
@@ -143,9 +143,9 @@ func (p place) claimsUnder(deployer owner, owners []owner, object map[string]any
 	return claims
 }
 
-// outlives reports whether a value of the slot would outlive the deployer's
-// upgrade because of another entry. An apply removes, with all below it, each
-// field in which the applier had something and no other entry has anything.
+// outlives reports whether another entry would keep a value of the slot in place when the deployer's upgrade drops
+// the slot. An apply removes a field and everything below it only if the applier owned something there and no other
+// entry does.
 func (p place) outlives(other, deployer owner, object map[string]any) bool {
 	switch {
 	case p.List != "":

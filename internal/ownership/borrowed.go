@@ -13,9 +13,9 @@ import (
 // FieldManager is the name under which cagraft writes.
 const FieldManager = "cagraft"
 
-// BorrowedField is a field of the metadata that cagraft's apply under a deployer's
-// name sets to "". That stores nothing, but leaves a claim, by which the next process
-// can tell our caBundle from one that Git holds. The deployer's next apply drops both claims.
+// BorrowedField is a metadata field that cagraft sets to "" when it applies under a deployer's name. The empty value
+// is not stored, but it leaves a claim. By that claim, a later process can tell cagraft's caBundle from a caBundle
+// that comes from Git. The deployer's next apply drops both claims.
 const BorrowedField = "generateName"
 
 // OverriddenPath is the field of the annotation cagraft.dev/overridden.
@@ -29,7 +29,7 @@ type Borrowed struct {
 	Released *metav1.FieldsV1
 }
 
-// FindBorrowed returns such an entry of a kind that has one slot, or nil.
+// FindBorrowed returns the borrowed entry of an object whose kind has one slot, or nil if there is none.
 func FindBorrowed(entries []metav1.ManagedFieldsEntry, layout *Layout) (*Borrowed, error) {
 	sign := extend(nil, "metadata", BorrowedField)
 	for i, entry := range entries {

@@ -20,11 +20,11 @@ type Claim struct {
 	Other bool
 	// Deployer is set for the entry whose upgrade would remove the slot.
 	Deployer bool
-	// Candidate is set for each that may be the deployer, if that cannot be told.
+	// Candidate is set if the deployer cannot be identified, and this entry may be the deployer's.
 	Candidate bool
 	// Blocks is set if the claim gets that upgrade rejected, or makes the slot stay.
 	Blocks bool
-	// AwaitsFlux is set if removing it frees nothing before Flux has applied the slot.
+	// AwaitsFlux is set if removing the claim does not help until Flux has applied the slot once.
 	AwaitsFlux bool
 }
 

@@ -24,7 +24,8 @@ type Layout struct {
 	Roots [][]string
 	// Required are the fields, beside its address, that a slot cannot be without.
 	Required [][]string
-	// Keyed is set if the slot is the key of its name in Config, which a label asks for. No claim blocks its removal.
+	// Keyed is set if the slot is a key of the map at Config, and a label names that key. No claim can block the removal
+	// of such a slot.
 	Keyed bool
 }
 
@@ -44,7 +45,7 @@ type place struct {
 	name string
 }
 
-// bundlePath is that of the bundle below a config.
+// bundlePath returns the path of the bundle below a config.
 func (p place) bundlePath(config fieldpath.Path) fieldpath.Path {
 	if p.Keyed {
 		return extend(config, p.name)

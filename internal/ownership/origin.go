@@ -64,7 +64,7 @@ func ForcesConflicts(manager string) bool {
 	return manager != managers[PlainHelm] && manager != "kubectl"
 }
 
-// Origins are all that the labels and annotations of Flux and Helm name on one target.
+// Origins lists the deployers that the Flux and Helm labels and annotations of one target name.
 type Origins []Origin
 
 // OriginsOf puts a Kustomization first, and Helm last.
@@ -85,14 +85,14 @@ func (origins Origins) has(manager string) bool {
 	return slices.ContainsFunc(origins, func(o Origin) bool { return o.Manager() == manager })
 }
 
-// HelmReleaseLabels returns those that a HelmRelease puts on all that it deploys.
+// HelmReleaseLabels returns the labels that a HelmRelease puts on every object that it deploys.
 func (o Origin) HelmReleaseLabels() labels.Set {
 	return labels.Set{helmReleaseNamespace: o.Namespace, helmReleaseName: o.Name}
 }
 
-// DeletedByUninstall reports whether an object of a HelmRelease goes with its release.
-// Helm annotates only what is in templates/, and takes the resource policy from the
-// chart, so one that anyone else has set does not count.
+// DeletedByUninstall reports whether uninstalling a HelmRelease deletes the object. Helm annotates only the objects
+// in templates/. It reads the resource policy from the chart, so a policy that anyone else has set on the object does
+// not count.
 func DeletedByUninstall(object metav1.Object) bool {
 	annotations := object.GetAnnotations()
 	keep := strings.EqualFold(strings.TrimSpace(annotations[helmResourcePolicy]), "keep")

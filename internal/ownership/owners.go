@@ -24,7 +24,7 @@ type Object struct {
 	Entries []metav1.ManagedFieldsEntry
 }
 
-// Owners returns those of each of the named slots.
+// Owners returns the owners of each named slot.
 func (o Object) Owners(names []string) []Owners {
 	if len(names) == 0 {
 		return nil // most CRDs have no slot, and need no entry parsed
@@ -88,8 +88,8 @@ func (s Owners) Claimants() []string {
 // Deployed reports whether the deployer owns the caBundle, which is then in its manifest.
 func (s Owners) Deployed() bool { return slices.ContainsFunc(s.Claimants(), s.MayBeDeployer) }
 
-// DeployedBy returns the owners as they are if that manager is the deployer. One that
-// cannot be changes nothing.
+// DeployedBy returns the owners as they would be if that manager were the deployer. It returns them unchanged if the
+// manager cannot be the deployer.
 func (s Owners) DeployedBy(manager string) Owners {
 	if claims, possible := s.choices[manager]; possible {
 		s.Claims = claims
@@ -97,9 +97,9 @@ func (s Owners) DeployedBy(manager string) Owners {
 	return s
 }
 
-// Footprint returns the fields to remove from a managedFields entry so that it
-// no longer claims the slot's caBundle, or with whole, anything inside the slot.
-// The deployer is never the one that blocks, though an entry of its name may be.
+// Footprint returns the fields to remove from a managedFields entry so that it no longer claims the slot's caBundle.
+// With whole, it returns all of the entry's fields inside the slot, but none for the deployer's own entry, which
+// never blocks. Another entry with the deployer's name can block.
 func (s Owners) Footprint(entry metav1.ManagedFieldsEntry, whole bool) *fieldpath.Set {
 	o := s.place.owner(entry, Owned(entry))
 	deployer := slices.ContainsFunc(s.Claims, func(c Claim) bool { return c.Deployer && c.Manager == o.Manager && c.Operation == o.Operation })

@@ -12,18 +12,19 @@ import (
 
 // adoption is what the slots held when they were first won.
 type adoption struct {
-	// selection stands for the slots that have been adopted from.
+	// selection is a digest of the slots whose certificates have been adopted.
 	selection string
 	// adopted is in the order of adoption.
 	adopted []adopted
 }
 
-// adopted is a certificate that was found in slots. It may lack its PEM, which is then only in those.
+// adopted is a certificate that was found in slots. Its PEM may be empty here, and is then stored only in those slots.
 type adopted struct {
 	Retired
 
 	slots sets.Set[string]
-	// neededBy has the addresses whose servers are seen to need it. Only a slot that calls one gets it without having held it.
+	// neededBy has the addresses whose servers are seen to need the certificate. A slot that never held the certificate
+	// gets it only if the slot calls one of these addresses.
 	neededBy sets.Set[string]
 }
 
@@ -31,8 +32,8 @@ func (a adopted) isFor(slot Slot, hash string) bool {
 	return a.slots.Has(hash) || a.neededBy.Has(slot.HostPort())
 }
 
-// adopt takes in the certificates of each slot that is new. What was ours until
-// now is left to retire, or to go.
+// adopt adopts the certificates of each new slot. It skips the certificates of cagraft's own previous bundle, which
+// retire in the usual way.
 func (a adoption) adopt(in Input, ours bundle.Bundle) adoption {
 	next := adoption{digestOf(in.Slots), slices.Clone(a.adopted)}
 	// After a restart the digest tells whether any slot is new, though not which.
@@ -64,7 +65,7 @@ func (a adoption) adopt(in Input, ours bundle.Bundle) adoption {
 	return next
 }
 
-// keepBytes gives each entry its PEM while all of those fit the status, and takes it from the others.
+// keepBytes stores the PEM of as many entries as fit into the status, and clears the PEM of the others.
 func (a adoption) keepBytes(slots []Slot) adoption {
 	a.adopted = slices.Clone(a.adopted)
 	var held bundle.Bundle
@@ -97,8 +98,8 @@ func heldBy(slots []Slot) bundle.Bundle {
 	return bundle.New(all...)
 }
 
-// withdraw takes each certificate from the slots whose servers are seen not to need it.
-// It drops what no slot has any more, has had its time, or is in the bundle anyway.
+// withdraw removes each adopted certificate from the slots whose servers are seen not to need it. It drops a
+// certificate altogether if no slot has it any more, if its overlap has ended, or if it is in the bundle anyway.
 func (a adoption) withdraw(in Input, use *Use, own bundle.Bundle) adoption {
 	next := adoption{selection: a.selection}
 	if len(a.adopted) == 0 {

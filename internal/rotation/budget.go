@@ -13,11 +13,13 @@ import (
 const (
 	// maxPairs bounds the pairs of certificate and slot, and with them the status.
 	maxPairs = 8192
-	// headStart is how many certificates each other target adopts before a ConfigMap or Secret gets its first, since any tenant can make those.
+	// headStart is how many certificates every other target may adopt before a ConfigMap or Secret adopts its first. Any
+	// tenant can create ConfigMaps and Secrets, and could otherwise use up the budget.
 	headStart = 8
 )
 
-// withinBudget lets the targets take turns, so that none uses up what another needs. What a server needs comes first.
+// withinBudget drops the adopted certificates that exceed the limits. Certificates that a server needs are kept
+// first. The targets then take turns, so that no target uses up the room that another needs.
 func (a adoption) withinBudget(slots []Slot) adoption {
 	if len(a.adopted) == 0 {
 		return a

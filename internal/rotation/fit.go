@@ -29,10 +29,10 @@ func (s State) Fit(slots []Slot, room int) []bundle.Bundle {
 	return bundles
 }
 
-// BundleFor returns the bundle, and the certificates that were adopted for the
-// slot or its server. Within a limit in bytes, the CAs that its server uses
-// come first, then the current ones, and then the other retired ones. A slot may
-// stay as large as it is for the first two. The result is empty if nothing fits.
+// BundleFor returns the bundle together with the certificates that were adopted for the slot or its server. If they
+// exceed the limit in bytes, the CAs that the server uses come first, then the current CAs, and then the other
+// retired CAs. For the first two groups, a slot that already exceeds the limit may keep its size. The result is empty
+// if nothing fits.
 func (s State) BundleFor(slot Slot, limit int) bundle.Bundle {
 	var adopted sets.Set[string]
 	if len(s.adopted) > 0 {
@@ -48,12 +48,12 @@ func (s State) BundleFor(slot Slot, limit int) bundle.Bundle {
 	if needed := bundle.New(slices.Concat(s.trust.Current.Certificates(), inUse)...); len(needed.PEM()) <= size {
 		return needed.With(unused, limit)
 	}
-	// A part of the new CAs would take room, and prove nothing.
+	// Not all new CAs fit, so add none of them. Some of them would take up room without being sure to verify the server.
 	kept := slices.DeleteFunc(slices.Concat(s.trust.Current.Certificates(), unused), func(c bundle.Certificate) bool { return !held.Has(c.Fingerprint) })
 	return bundle.Bundle{}.With(slices.Concat(inUse, kept), size)
 }
 
-// retiredFor returns the retired CAs that a slot may have, those first that are to give way last.
+// retiredFor returns the retired CAs that a slot may hold, with the most important first.
 func (s State) retiredFor(slot Slot, held bundle.Bundle, adopted sets.Set[string]) (inUse, unused []bundle.Certificate) {
 	available := map[string]bundle.Certificate{}
 	for _, c := range slices.Concat(s.bundle.Certificates(), held.Certificates()) {
@@ -61,7 +61,7 @@ func (s State) retiredFor(slot Slot, held bundle.Bundle, adopted sets.Set[string
 			available[c.Fingerprint] = c
 		}
 	}
-	// The slot may be new or overwritten, and its server has not changed for that.
+	// A slot that is new or was overwritten lacks the adopted CAs, but its server still needs them.
 	for _, entry := range s.adopted {
 		if entry.PEM != "" && adopted.Has(entry.Fingerprint) {
 			available[entry.Fingerprint] = entry.Certificate

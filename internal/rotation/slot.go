@@ -24,7 +24,8 @@ func (s Slot) hash() string {
 	return base64.RawURLEncoding.EncodeToString(sum[:9])
 }
 
-// slotID differs for a target that is created again, and for a slot that calls another server. Either may bring a CA of its own.
+// slotID identifies a slot. It changes when the target is recreated or the slot calls another server, because the
+// slot may then hold a new CA to adopt.
 type slotID struct {
 	target       types.UID
 	name, server string

@@ -39,13 +39,13 @@ type Input struct {
 	// Issued are the CAs of a selfSigned source, which count even then.
 	Issued  bundle.Bundle
 	Overlap time.Duration
-	// Slots are those that the injection may write now, and Known those of the
-	// last reading. Known is nil if this process has made none.
+	// Slots are the slots that the injection may write now. Known are the slots at the last reading of the sources, and
+	// is nil if this process has not read them yet.
 	Slots []Slot
 	Known SlotSet
 	// Use, if set, tells which CAs are still needed beside the current ones.
 	Use func(current bundle.Bundle) *Use
-	// KeepWhileInUse lets that hold a CA past its overlap.
+	// KeepWhileInUse keeps a CA past its overlap for as long as Use shows that it is needed.
 	KeepWhileInUse bool
 	Now            time.Time
 }
@@ -73,7 +73,7 @@ func (s State) Next(in Input) State {
 // would push a CA that is in use past the size limit.
 func (s State) Refused() bool { return s.refused }
 
-// Unprobed reports whether it is still to be seen who uses a retired CA.
+// Unprobed reports whether the servers must still be probed to find out who uses a retired CA.
 func (s State) Unprobed() bool { return slices.ContainsFunc(s.retired(), Retired.Unprobed) }
 
 func (s State) next(in Input) State {
@@ -194,7 +194,7 @@ func (s State) Warnings(now time.Time) (warnings []string) {
 	return warnings
 }
 
-// Identity differs between states that differ in more than their times.
+// Identity returns a string that is equal for two states if they differ only in their times.
 func (s State) Identity() string {
 	parts := []string{s.trust.Current.Digest(), s.bundle.Digest()}
 	for _, r := range s.retired() {

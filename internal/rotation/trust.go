@@ -15,9 +15,9 @@ type Retired struct {
 	bundle.Certificate
 
 	At time.Time
-	// UsedBy lists those that were last seen to need it.
+	// UsedBy lists the servers and Secrets that were last seen to need the certificate.
 	UsedBy []string
-	// unprobed is set while it is still to be seen whether anyone does.
+	// unprobed is set until the probes have shown whether any server needs the certificate.
 	unprobed bool
 }
 
@@ -43,8 +43,8 @@ func (r Retired) Lasts(overlap time.Duration, now time.Time) bool {
 // Unprobed reports whether it is still to be seen who uses the certificate.
 func (r Retired) Unprobed() bool { return r.unprobed }
 
-// MayBeUsedBy reports whether the evidence says so of the server at an address.
-// A Secret does not tell who serves it, and a full list may have left that one out.
+// MayBeUsedBy reports whether the server at an address may use the certificate. That is also assumed if UsedBy names
+// a Secret, which any server may mount, or if UsedBy is full and may have left the server out.
 func (r Retired) MayBeUsedBy(address string) bool {
 	return len(r.UsedBy) == MaxUsers || slices.ContainsFunc(r.UsedBy, func(user string) bool {
 		_, _, notAnAddress := net.SplitHostPort(user)
@@ -52,7 +52,7 @@ func (r Retired) MayBeUsedBy(address string) bool {
 	})
 }
 
-// Compare puts first what is to give way last: those in use, and then the newest.
+// Compare orders certificates by how important they are to keep: first those in use, and then the most recently retired.
 func (r Retired) Compare(other Retired) int {
 	return cmp.Or(cmp.Compare(min(len(other.UsedBy), 1), min(len(r.UsedBy), 1)), other.At.Compare(r.At), cmp.Compare(r.Fingerprint, other.Fingerprint))
 }

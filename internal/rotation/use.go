@@ -11,24 +11,25 @@ import (
 	"cagraft.dev/cagraft/internal/verify"
 )
 
-// MaxUsers bounds those that are listed for one certificate.
+// MaxUsers limits the users that are listed for one certificate.
 const MaxUsers = 8
 
 // Use is the evidence of which retired certificates are still needed. A user is
 // a server's address, or a Secret with a serving certificate. A nil Use leaves
 // all to the timer.
 type Use struct {
-	// Users has those of each certificate, by its fingerprint.
+	// Users has the users of each certificate, by its fingerprint.
 	Users map[string]sets.Set[string]
-	// Needed has, by the same key, the addresses for which those speak.
+	// Needed has the addresses whose servers need each certificate, by its fingerprint.
 	Needed map[string]sets.Set[string]
-	// Answered has the addresses of which each endpoint did, and Silent those that may yet.
+	// Answered has the addresses at which every endpoint answered. Silent has the addresses that may still answer.
 	Answered, Silent sets.Set[string]
-	// Asked has when each of the former was.
+	// Asked has the time of the probe for each address in Answered.
 	Asked map[string]time.Time
 	// Unprobed is set until each address has been tried once.
 	Unprobed bool
-	// Indirect is set if only a Secret can speak for some address, and Unread if Secrets or targets were not read.
+	// Indirect is set if some address presented no certificate, so that only a Secret can show what it serves. Unread is
+	// set if some Secrets or targets could not be read.
 	Indirect, Unread bool
 }
 
@@ -43,7 +44,7 @@ func (u *Use) Apply(r Retired, now time.Time) Retired {
 		switch {
 		case users.Has(user):
 		case u.Silent.Has(user):
-			users.Insert(user) // a server that misses a probe has not moved for that
+			users.Insert(user) // a missed probe does not show that the server has changed its certificate
 		case evidenceIncomplete && !u.Answered.Has(user):
 			users.Insert(user)
 		case !u.Answered.Has(user):
@@ -66,7 +67,8 @@ func (u *Use) Apply(r Retired, now time.Time) Retired {
 	return r
 }
 
-// needers returns the addresses whose servers need an adopted certificate. One that misses a probe has not moved for that.
+// needers returns the addresses whose servers need an adopted certificate. A server that misses a probe is assumed to
+// need it still.
 func (u *Use) needers(entry adopted) sets.Set[string] {
 	if u == nil {
 		return entry.neededBy

@@ -19,8 +19,8 @@ type Tenant struct {
 	Trusted   bool
 }
 
-// MayWrite is the access rule. Without it, anyone with a namespace could
-// change what the API server trusts.
+// MayWrite reports whether the tenant may write a slot. This is the access rule. Without it, anyone with a namespace
+// could change what the API server trusts.
 func (n Tenant) MayWrite(t *target.Target, s target.Slot) bool {
 	inOwnNamespace := t.Kind.Keyed && cmp.Or(t.Namespace, n.Namespace) == n.Namespace
 	if n.Trusted || n.Owns(s) || inOwnNamespace {

@@ -16,7 +16,7 @@ type Index[T any] struct {
 	byHint map[hint][]T
 }
 
-// hint is something that each slot of an entry has. The zero value fits all.
+// hint is a property that every slot which an entry selects must have. The zero value fits all slots.
 type hint struct {
 	part  part
 	value string

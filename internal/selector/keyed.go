@@ -29,7 +29,7 @@ func (s Selector) selectKey(t *target.Target) Selection {
 	case !allowed && !named:
 		return Selection{Withheld: true}
 	case !allowed:
-		// Why it has no slot is none of this tenant's business.
+		// Do not tell this tenant whether or why the target lacks a slot.
 		return Selection{Denied: []target.Slot{{Kind: t.Kind, Name: t.Labels[v1alpha1.InjectKeyLabel]}}}
 	case t.DeletionTimestamp != nil:
 		return terminating
@@ -53,7 +53,8 @@ func (s Selector) reads(t *target.Target) bool {
 	})
 }
 
-// SourceKeys returns those of spec.sources. That of a Certificate is of a type that is no target.
+// SourceKeys returns the keys that spec.sources reads. It leaves out Certificates, because their Secrets have a type
+// that cannot be a target.
 func SourceKeys(sources []v1alpha1.Source) (keys []SourceKey) {
 	for _, source := range sources {
 		switch {

@@ -13,8 +13,9 @@ import (
 	"cagraft.dev/cagraft/internal/target"
 )
 
-// Rules returns the selector as the guard looks it up for a new slot, by the keys of config/components/guard/fill.yaml.
-// The access rule is in those: the guard asks for a namespace's only where that may write.
+// Rules returns the selector as rules that the guard looks up for a new slot, under the keys that
+// config/components/guard/fill.yaml uses. The keys enforce the access rule: the guard looks up a namespace's keys
+// only for slots that the namespace may write.
 func (s Selector) Rules() map[string][]v1alpha1.TableRule {
 	rules := map[string][]v1alpha1.TableRule{}
 	if s.reference != (target.Reference{}) {
@@ -45,7 +46,7 @@ func (s Selector) Rules() map[string][]v1alpha1.TableRule {
 	return rules
 }
 
-// ServiceKey is that of the rules for the slots that call a Service.
+// ServiceKey returns the key of the rules for the slots that call a Service.
 func ServiceKey(service types.NamespacedName) string { return "service " + service.String() }
 
 func requirements(spec *v1alpha1.LabelSelector) []v1alpha1.LabelRequirement {

@@ -47,7 +47,7 @@ func (s Selector) Select(t *target.Target) Selection {
 	if t.Kind.Keyed {
 		return s.selectKey(t)
 	}
-	// The targets of other tenants are no business of a wildcard or a label selector.
+	// A wildcard or a label selector does not select the targets of other tenants.
 	foreign := len(t.Slots) > 0 && !slices.ContainsFunc(t.Slots, func(slot target.Slot) bool { return s.Tenant.MayWrite(t, slot) })
 	var entries []*entry
 	var selection Selection
@@ -119,7 +119,7 @@ func (e *entry) matches(t *target.Target) bool {
 	return e.matchesName(t) && e.labels.Matches(labels.Set(t.Labels))
 }
 
-// skip finds what the entries ask for in vain.
+// skip explains why something that the entries ask for takes no bundle. It returns nil if there is nothing to explain.
 func (s Selector) skip(t *target.Target, entries []*entry, anySelected bool) *target.Skip {
 	if len(t.Slots) == 0 {
 		calls := target.Slot{Address: target.Address{Service: t.Skip.Service}}

@@ -19,7 +19,7 @@ import (
 // Selector is a compiled spec.targets. The zero value selects nothing.
 type Selector struct {
 	Tenant Tenant
-	// Sources are not to be written.
+	// Sources are the keys that the injection reads, and must therefore not write.
 	Sources []SourceKey
 	entries []entry
 	// reference replaces the entries and the access rule.
@@ -85,7 +85,7 @@ func compile(spec v1alpha1.TargetSelector) (entry, error) {
 	return e, nil
 }
 
-// CompileLabels takes an empty selector for all.
+// CompileLabels compiles a label selector. An empty selector matches everything.
 func CompileLabels(spec *v1alpha1.LabelSelector) (labels.Selector, error) {
 	var all []metav1.LabelSelectorRequirement
 	for key, value := range spec.MatchLabels {
@@ -120,7 +120,7 @@ func (e *entry) matchesName(t *target.Target) bool {
 	}
 }
 
-// inNamespace takes a manifest that has no namespace yet to be in any.
+// inNamespace reports whether the target is in the entry's namespace. A manifest that has no namespace yet matches any.
 func (e *entry) inNamespace(t *target.Target) bool {
 	return e.Namespace == "" || t.Namespace == "" || MatchWildcard(e.Namespace, t.Namespace)
 }
@@ -135,7 +135,7 @@ func (s Selector) Names(t *target.Target) bool {
 	return false
 }
 
-// Services returns those that the entries name.
+// Services returns the Services that the entries name.
 func (s Selector) Services() []types.NamespacedName {
 	var services []types.NamespacedName
 	for _, e := range s.entries {
@@ -146,7 +146,7 @@ func (s Selector) Services() []types.NamespacedName {
 	return services
 }
 
-// AsksFor reports whether an entry has that kind. One that has none fits any, and goes by "".
+// AsksFor reports whether an entry names that kind. Pass "" to ask for entries that name no kind, and so fit any.
 func (s Selector) AsksFor(kind string) bool {
 	return slices.ContainsFunc(s.entries, func(e entry) bool { return e.Kind == kind })
 }

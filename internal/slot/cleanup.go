@@ -10,11 +10,11 @@ import (
 	"cagraft.dev/cagraft/internal/target"
 )
 
-// Cleanup is all that decides about the marks which Decide does not write.
+// Cleanup has the inputs for deciding about the marks that the function Decide does not write.
 type Cleanup struct {
 	Self state.Installation
 	state.View
-	// Injection returns the one that a mark names, or nil.
+	// Injection returns the injection that a mark names, or nil.
 	Injection func(state.Key) *state.Injection
 	// HasRead reports whether an injection has read its sources.
 	HasRead func(*state.Injection) bool
@@ -27,11 +27,11 @@ type Verdict int
 
 // The verdicts.
 const (
-	// Unreachable is that of a server which has yet to answer.
+	// Unreachable means that the server has not answered yet.
 	Unreachable Verdict = iota
-	// Needed is that of one whose certificate the bundle verifies, or for which it was meant.
+	// Needed means that the bundle verifies the server's certificate, or was meant for that server.
 	Needed
-	// Unneeded is that of one which the API server's own roots must verify.
+	// Unneeded means that the API server's own roots must verify the server.
 	Unneeded
 )
 
@@ -57,7 +57,8 @@ func (c Cleanup) Decide() (plan ssa.Plan) {
 	return append(plan, ssa.Decision{Tidy: !others && c.Target.Overriding(nil) != c.Target.Overridden})
 }
 
-// withLostMark gives an unserved slot back the mark that the commit which released it has just pruned.
+// withLostMark restores the mark of a slot that is no longer served. The commit that deselected the slot may also
+// have pruned its mark.
 func (c Cleanup) withLostMark(slot target.Slot) target.Slot {
 	lost := c.Former[slot.Name].Mark
 	if !slot.Mark.Exists() && c.Winners[slot.Name] == nil && lost.Installation == c.Self.Name {
@@ -102,7 +103,7 @@ func (c Cleanup) release(slot target.Slot) (target.Mark, ssa.Decision) {
 	missing, former := slot.OverriddenCAs(), c.Former[slot.Name]
 	switch {
 	case slot.Intact():
-	// The commit has overwritten the bundle, and the repair has not come first.
+	// The commit overwrote the bundle, and cagraft did not repair it before the slot was released.
 	case slot.Deployed() && former.Intact() && former.Server() == slot.Server():
 		missing = held(former)
 	default:
@@ -133,7 +134,8 @@ func (c Cleanup) afterMove(slot target.Slot) target.Mark {
 	return mark
 }
 
-// AtURLs returns the slots whose new server must be probed. Git asks for the API server's own roots there, which any bundle replaces.
+// AtURLs returns the slots that call a URL whose server must be probed. Their manifest has no caBundle, so it relies
+// on the API server's own roots, and a leftover bundle would replace those roots.
 func (c Cleanup) AtURLs() (slots []target.Slot) {
 	for _, slot := range c.Target.Slots {
 		if slot := c.withLostMark(slot); c.awaitsVerdict(slot) {

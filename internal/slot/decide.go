@@ -68,7 +68,8 @@ func inject(policy ssa.FieldOwnerPolicy, in *state.Injection, b *state.Reading, 
 	return plan
 }
 
-// protect is for an injection without sources, which keeps the last bundle that anyone but the deployer wrote.
+// protect returns the plan for an injection without sources. Such an injection keeps the last bundle that anyone
+// other than the deployer wrote.
 func protect(policy ssa.FieldOwnerPolicy, in *state.Injection, b *state.Reading, a state.Assignment) ssa.Plan {
 	plan := make(ssa.Plan, len(a.Won))
 	for i, slot := range a.Won {
@@ -129,7 +130,7 @@ func withMark(self state.Installation, in *state.Injection, d ssa.Decision) ssa.
 		d.Mark = mark
 		return d
 	}
-	// The guard undoes a write, but not its claim, with which a later apply would conflict.
+	// The guard undoes another manager's write but leaves its claim, and a later apply would conflict with that claim.
 	for _, manager := range slot.Claimants() {
 		stranger := manager != ownership.FieldManager && !slot.MayBeDeployer(manager)
 		if slot.Guarded() && !d.Restores && stranger && !slices.Contains(d.Evict, manager) {

@@ -35,8 +35,9 @@ func (s Share) Room() int {
 	return s.partOf(s.Target.Kind.PEMSize(budget), certificateSize, func(slot target.Slot) int { return len(slot.Value()) })
 }
 
-// partOf leaves each slot of another injection an equal part of the budget, so that
-// whoever wants more fails alone. A slot that nobody serves is left room to grow by so much.
+// partOf returns this share's part of a budget. It reserves an equal part for each slot of another injection, so that
+// an injection which wants too much is the only one to fail. A slot that nobody serves is left room to grow by growth
+// bytes.
 func (s Share) partOf(budget, growth int, holds func(target.Slot) int) int {
 	ours := sets.New[string]()
 	for _, slot := range s.Slots {

@@ -12,7 +12,8 @@ import (
 //
 //	service=<namespace>/<name> lossy=<from>:<to>... [refuse=false]
 type Record struct {
-	// Service is the one that the conversion calls, or called last. A CAInjection that selects it goes on reporting on the CRD.
+	// Service is the Service that the conversion webhook calls, or called last. A CAInjection that selects this Service
+	// keeps reporting on the CRD.
 	Service types.NamespacedName
 	// Losses have no Fields.
 	Losses []Loss

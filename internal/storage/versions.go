@@ -25,7 +25,7 @@ type Versions struct {
 	Old []string
 	// Converts is set if the CRD has a conversion webhook.
 	Converts bool
-	// Losses has each stored version with each version as which it cannot be read without a conversion.
+	// Losses has each pair of a stored version and another version between which objects lose fields without a conversion.
 	Losses []Loss
 	// Migrating is set while Kubernetes' own migration runs.
 	Migrating bool
@@ -160,8 +160,9 @@ func (v Versions) Lossy() []Loss {
 // NeedsConversion reports whether objects would lose fields if the conversion webhook were dropped.
 func (v Versions) NeedsConversion() bool { return v.Converts && len(v.Lossy()) > 0 }
 
-// LossyStorage returns a storage version with which a commit that drops the conversion would cost fields: the present
-// one, or a newer one to which that commit may also move. It is empty if there is none.
+// LossyStorage returns a storage version under which dropping the conversion would lose fields, or "" if there is
+// none. That is either the present storage version or a newer one, since the same commit may also change the storage
+// version.
 func (v Versions) LossyStorage() string {
 	for _, loss := range slices.Concat(v.Lossy(), v.Losses) {
 		if v.Converts && version.CompareKubeAwareVersionStrings(loss.To, v.Storage) >= 0 {

@@ -13,7 +13,7 @@ import (
 
 const httpsPort = "443"
 
-// apiServer is a placeholder in many manifests, and nobody's own Service.
+// apiServer is the API server's own Service. Many manifests use it as a placeholder, and it belongs to no tenant.
 var apiServer = types.NamespacedName{Namespace: "default", Name: "kubernetes"}
 
 // Address is the server that a slot calls: a Service, or else the host of a URL.
@@ -58,7 +58,7 @@ func (a Address) HostPort() string {
 	return net.JoinHostPort(a.ServerName(), a.Port)
 }
 
-// Server is one word that tells servers apart, as the guard does: a Service is one on all its ports.
+// Server returns one word that identifies the server, as the guard does. All ports of a Service count as the same server.
 func (a Address) Server() string {
 	switch {
 	case a.Service.Name != "":

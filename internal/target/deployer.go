@@ -18,8 +18,8 @@ const (
 
 func (t *Target) origins() ownership.Origins { return ownership.OriginsOf(t.Labels, t.Annotations) }
 
-// Origin reads the labels of Flux and Helm. Of several it takes those of a slot's
-// deployer, since the others are stale, and in doubt the Kustomization's.
+// Origin returns the deployer that the labels of Flux and Helm name. If they name several, it takes the one that
+// deploys a slot, since the other labels are stale. In doubt it takes the Kustomization.
 func (t *Target) Origin() ownership.Origin {
 	origins := t.origins()
 	if len(origins) == 0 {
@@ -34,8 +34,8 @@ func (t *Target) Origin() ownership.Origin {
 	return origins[max(slices.IndexFunc(origins, deploys), 0)]
 }
 
-// HelmWipes returns the field manager of Helm, if that deploys the slot by Update.
-// It then leaves no trace when it empties the caBundle.
+// HelmWipes returns Helm's field manager if Helm deploys the slot by Update, and "" otherwise. An Update leaves no
+// trace in managedFields when it empties the caBundle.
 func (t *Target) HelmWipes(s Slot) string {
 	for _, origin := range t.origins() {
 		updates := func(c ownership.Claim) bool { return c.Manager == origin.Manager() && c.Deployer && !c.Applied() }

@@ -18,7 +18,7 @@ const ExtraKindForm = "GROUP/VERSION/KIND[/PLURAL]=PATH"
 
 var extraKind = regexp.MustCompile(`^([a-z0-9-]+(?:\.[a-z0-9-]+)+)/([a-z][a-z0-9-]*)/([A-Z][A-Za-z0-9]{0,62})(?:/([a-z][a-z0-9-]*))?=\.?([\w-]+(?:\.[\w-]+)*)$`)
 
-// ParseKind makes the row of a cluster-scoped custom resource that has one slot.
+// ParseKind returns the Kind that an --extra-kind value describes: a cluster-scoped custom resource with one slot.
 func ParseKind(description string) (*Kind, error) {
 	match := extraKind.FindStringSubmatch(strings.TrimSpace(description))
 	if match == nil {

@@ -18,7 +18,7 @@ const (
 	Guarded MarkState = "guarded"
 	// Unguarded leaves each repair to the controller.
 	Unguarded MarkState = "unguarded"
-	// Released is that of a slot which nothing serves any more, and which still holds cagraft's bundle.
+	// Released means that no injection serves the slot any more, but it still holds cagraft's bundle.
 	Released MarkState = "released"
 )
 
@@ -31,11 +31,11 @@ type Mark struct {
 	// InjectedBy is a CAInjection as namespace/name, or an annotation with its value.
 	InjectedBy   string
 	Installation string
-	// Server is the one that the slot called when it got its bundle, and Bundle is the Digest of that.
-	// A stored mark may lack both. It then stands for whatever the slot calls and holds.
+	// Server is the server that the slot called when it got its bundle, and Bundle is the Digest of that bundle. A stored
+	// mark may lack both. It then matches whatever the slot calls and holds.
 	Server, Bundle string
 	State          MarkState
-	// Deployer is set if the bundle is an operator's. It is then kept against that field manager alone.
+	// Deployer is set if an operator wrote the bundle. cagraft then protects the bundle only from this field manager.
 	Deployer string
 }
 

@@ -40,7 +40,7 @@ func (o Overridden) Deployer() string {
 	return ""
 }
 
-// values also reads the stored form without a deployer, in which the names of slots follow each value.
+// values returns the overridden values. It also reads the older form, which names no deployer and lists slots after each value.
 func (o Overridden) values() (values []string) {
 	for line := range strings.SplitSeq(string(o), "\n") {
 		if strings.HasPrefix(line, "deployer=") {
@@ -56,8 +56,9 @@ func (o Overridden) values() (values []string) {
 	return values
 }
 
-// readOverridden gives the annotation to each slot for which it is seen to tell of the present deployer's latest deploy.
-// Either that deployer owns the annotation, so that its next apply removes it, or it still claims the value that the guard has undone.
+// readOverridden attaches the annotation to each slot for which it describes the latest deploy of the present
+// deployer. That is so if the deployer owns the annotation, because its next apply would have removed it. It is also
+// so if the deployer still claims the value that the guard replaced.
 func (t *Target) readOverridden(annotation string, entries []metav1.ManagedFieldsEntry) {
 	t.Overridden = Overridden(annotation)
 	if annotation == "" {
@@ -85,7 +86,8 @@ func (t *Target) readOverridden(annotation string, entries []metav1.ManagedField
 	}
 }
 
-// Overriding returns the annotation once the values of these slots are overwritten. What no longer tells of the latest deploy is dropped.
+// Overriding returns what the annotation must be after cagraft overwrites the values of these slots. It drops the
+// values that no longer describe the latest deploy.
 func (t *Target) Overriding(overwritten []Slot) Overridden {
 	var deployer ownership.Claim
 	var values []string
@@ -121,7 +123,7 @@ func (t *Target) Overriding(overwritten []Slot) Overridden {
 // Overrides reports whether cagraft's bundle stands in place of a value that the slot's deployer wrote into the target.
 func (s Slot) Overrides() bool { return s.overridden != "" }
 
-// OverriddenCAs returns the certificates among those values.
+// OverriddenCAs returns the certificates in the values that cagraft has overridden.
 func (s Slot) OverriddenCAs() bundle.Bundle {
 	if !s.Overrides() {
 		return bundle.Bundle{}
@@ -130,7 +132,7 @@ func (s Slot) OverriddenCAs() bundle.Bundle {
 	return cas
 }
 
-// OverridesPlaceholder reports whether one of those values has no certificate.
+// OverridesPlaceholder reports whether cagraft has overridden a value that has no certificate.
 func (s Slot) OverridesPlaceholder() bool {
 	return s.Overrides() && slices.ContainsFunc(s.overridden.values(), func(value string) bool { return !bundle.Usable(value) })
 }
