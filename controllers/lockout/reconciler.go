@@ -49,10 +49,23 @@ func (r *Reconciler) Reconcile(ctx context.Context, webhook string) (reconcile.R
 	return reconcile.Result{}, nil
 }
 
+// suppliesBundle reports whether the winner of a slot, which may be nil, has sources and may write them.
+func suppliesBundle(winner *state.Injection) bool {
+	return winner != nil && !winner.Suspended && !winner.Sourceless
+}
+
+// planFor returns the plan for one webhook of a target. The other webhooks are left to the leader.
+func planFor(self state.Installation, view state.View, webhook string, reading *state.Reading) ssa.Plan {
+	in := view.Winners[webhook]
+	a := in.Assign(view)
+	a.Won = slices.DeleteFunc(a.Won, func(s target.Slot) bool { return s.Name != webhook })
+	return slot.Decide(self, in, reading, a, state.NoHold)
+}
+
 func (r *Reconciler) repair(ctx context.Context, ref target.Ref, webhook string) error {
 	view := r.State.View(ref)
 	t, in := view.Target, view.Winners[webhook]
-	if in == nil || in.Suspended || in.Sourceless {
+	if !suppliesBundle(in) {
 		return nil
 	}
 	bundle, err := r.Resolve(ctx, in)
@@ -63,9 +76,7 @@ func (r *Reconciler) repair(ctx context.Context, ref target.Ref, webhook string)
 		return fmt.Errorf("there is no bundle for %s: %w", ref, bundle.Err)
 	}
 
-	a := in.Assign(view)
-	a.Won = slices.DeleteFunc(a.Won, func(s target.Slot) bool { return s.Name != webhook })
-	plan := slot.Decide(r.State.Installation, in, bundle, a, state.NoHold)
+	plan := planFor(r.State.Installation, view, webhook, bundle)
 	if !plan.Writes() && !t.Claimed() {
 		return nil
 	}
