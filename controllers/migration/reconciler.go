@@ -40,6 +40,19 @@ type sighting struct {
 	migrated bool
 }
 
+// describes reports whether the CRD is still the same object, with the same versions.
+func (s sighting) describes(crd *target.Target) bool {
+	return s.uid == crd.UID && s.versions.SameStorageAs(crd.Versions)
+}
+
+// remaining returns how much of the delay is left. A CRD without old versions has none, since only managedFields are repaired then.
+func (s sighting) remaining(delay time.Duration, now time.Time) time.Duration {
+	if len(s.versions.Old) == 0 {
+		return 0
+	}
+	return max(delay-now.Sub(s.since), 0)
+}
+
 // Reconcile migrates the objects of one CRD, once for each change of its versions.
 func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
 	ref := target.Ref{Kind: target.CRD, Name: request.Name}
@@ -51,7 +64,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	}
 
 	seen := r.seen.Get(ref.Name)
-	if seen.uid != crd.UID || !seen.versions.SameStorageAs(crd.Versions) {
+	if !seen.describes(crd) {
 		seen = sighting{uid: crd.UID, versions: crd.Versions, since: time.Now()}
 		r.seen.Set(ref.Name, seen)
 		r.State.MigrationFailures.Delete(ref)
@@ -59,7 +72,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	if seen.migrated {
 		return reconcile.Result{}, nil
 	}
-	if wait := r.Delay - time.Since(seen.since); wait > 0 && len(crd.Versions.Old) > 0 {
+	if wait := seen.remaining(r.Delay, time.Now()); wait > 0 {
 		return reconcile.Result{RequeueAfter: wait}, nil
 	}
 
