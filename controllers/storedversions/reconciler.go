@@ -67,7 +67,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, ref target.Ref) (reconcile.R
 			known.service = crd.Slots[0].Service
 		}
 		known.service = cmp.Or(known.service, crd.Versions.Record.Service)
-		known.record = record(ctx, risks, crd, known)
+		known.record = record(crd.Versions, known, func() flux.Level { return risks.Of(ctx, crd, flux.ByPolicy).Level })
 		err = r.Manager.Record(ctx, crd, known.record)
 	}
 	r.publish(ctx, risks, crd, protects)
@@ -86,9 +86,9 @@ func (r *Reconciler) Reconcile(ctx context.Context, ref target.Ref) (reconcile.R
 	return reconcile.Result{}, nil
 }
 
-// record returns the annotation that a CRD is to have.
-func record(ctx context.Context, risks *flux.Risks, crd *target.Target, known tracked) storage.Record {
-	versions := crd.Versions
+// record returns the annotation that a CRD is to have. riskOfRefusal says what the deployer does
+// when the policy refuses its commit. It reads from the API server, so it is called only if needed.
+func record(versions storage.Versions, known tracked, riskOfRefusal func() flux.Level) storage.Record {
 	next := storage.Record{Service: known.service, Losses: versions.Losses}
 	if !versions.Converts && versions.Record.String() == "" {
 		next.Losses = stillStored(known.record.Losses, versions)
@@ -100,7 +100,7 @@ func record(ctx context.Context, risks *flux.Risks, crd *target.Target, known tr
 		return next
 	}
 
-	switch risks.Of(ctx, crd, flux.ByPolicy).Level {
+	switch riskOfRefusal() {
 	case flux.DataLoss:
 		next.NeverRefuse = true
 	case flux.UnknownRisk:
