@@ -46,10 +46,8 @@ func Find(ctx context.Context, c client.Reader, a target.Address) (Found, error)
 	case service.Spec.Type == corev1.ServiceTypeExternalName:
 		return Found{HostPorts: []string{net.JoinHostPort(strings.TrimSuffix(service.Spec.ExternalName, "."), a.Port)}}, nil
 	}
-	i := slices.IndexFunc(service.Spec.Ports, func(port corev1.ServicePort) bool {
-		return strconv.Itoa(int(port.Port)) == a.Port && port.Protocol == corev1.ProtocolTCP
-	})
-	if i < 0 {
+	port, exists := portName(&service, a.Port)
+	if !exists {
 		return Found{Absence: fmt.Sprintf("Service %s has no port %s; add it, or correct the port of the slot", a.Service, a.Port)}, nil
 	}
 
@@ -58,11 +56,25 @@ func Find(ctx context.Context, c client.Reader, a target.Address) (Found, error)
 	if err != nil {
 		return Found{}, err
 	}
+	return behind(&service, port, list.Items), nil
+}
+
+// portName returns the name of a Service's TCP port, by which its EndpointSlices refer to that port.
+func portName(service *corev1.Service, number string) (name string, exists bool) {
+	for _, port := range service.Spec.Ports {
+		if strconv.Itoa(int(port.Port)) == number && port.Protocol == corev1.ProtocolTCP {
+			return port.Name, true
+		}
+	}
+	return "", false
+}
+
+// behind returns the servers that a Service's EndpointSlices list for the named port.
+func behind(service *corev1.Service, port string, listed []discoveryv1.EndpointSlice) Found {
 	// The pods of a dual-stack Service are listed twice, and cagraft may have only one stack.
-	all := slices.DeleteFunc(list.Items, func(slice discoveryv1.EndpointSlice) bool {
+	all := slices.DeleteFunc(slices.Clone(listed), func(slice discoveryv1.EndpointSlice) bool {
 		return len(service.Spec.IPFamilies) > 1 && string(slice.AddressType) != string(service.Spec.IPFamilies[0])
 	})
-	port := service.Spec.Ports[i].Name
 	found := Found{HostPorts: choose(all, port, ready), Unready: len(choose(all, port, unready)) > 0}
 	if len(found.HostPorts) == 0 {
 		found.HostPorts = choose(all, port, draining)
@@ -72,9 +84,9 @@ func Find(ctx context.Context, c client.Reader, a target.Address) (Found, error)
 		found.Caveat = "only an API server with --enable-aggregator-routing can call a headless Service; give it a cluster IP"
 	}
 	if len(found.HostPorts) == 0 {
-		found.Absence = fmt.Sprintf("Service %s has no ready endpoint; check its pods and its selector", a.Service)
+		found.Absence = fmt.Sprintf("Service %s has no ready endpoint; check its pods and its selector", client.ObjectKeyFromObject(service))
 	}
-	return found, nil
+	return found
 }
 
 func ready(c discoveryv1.EndpointConditions) bool { return ptr.Deref(c.Ready, true) }
@@ -88,11 +100,11 @@ func draining(c discoveryv1.EndpointConditions) bool {
 	return ptr.Deref(c.Serving, false) && ptr.Deref(c.Terminating, false)
 }
 
-func choose(all []discoveryv1.EndpointSlice, portName string, wanted func(discoveryv1.EndpointConditions) bool) []string {
+func choose(all []discoveryv1.EndpointSlice, name string, wanted func(discoveryv1.EndpointConditions) bool) []string {
 	chosen := sets.New[string]()
 	for _, slice := range all {
 		for _, port := range slice.Ports {
-			if ptr.Deref(port.Name, "") != portName || port.Port == nil {
+			if ptr.Deref(port.Name, "") != name || port.Port == nil {
 				continue
 			}
 			for _, endpoint := range slice.Endpoints {
