@@ -1,5 +1,5 @@
-// Package lockout repairs a webhook that fails closed on Leases. Only the leader
-// writes otherwise, and nobody can become that until the webhook has its bundle.
+// Package lockout repairs a webhook that intercepts Leases and fails closed. Normally only the leader writes bundles,
+// but no replica can take the Lease until that webhook has its bundle.
 package lockout
 
 import (
@@ -33,8 +33,8 @@ type Reconciler struct {
 	queue queue.Queue[string]
 }
 
-// Reconcile repairs the slots of that name, which is all that the API server's
-// error tells. It tries once: the next refusal of the Lease enqueues it again.
+// Reconcile repairs every webhook of that name, because the API server's error gives only the name. It does not
+// retry, since the next refused write to the Lease enqueues the name again.
 func (r *Reconciler) Reconcile(ctx context.Context, webhook string) (reconcile.Result, error) {
 	var errs []error
 	for _, t := range r.State.Targets() {
@@ -49,10 +49,23 @@ func (r *Reconciler) Reconcile(ctx context.Context, webhook string) (reconcile.R
 	return reconcile.Result{}, nil
 }
 
+// suppliesBundle reports whether the winner of a slot, which may be nil, has sources and may write them.
+func suppliesBundle(winner *state.Injection) bool {
+	return winner != nil && !winner.Suspended && !winner.Sourceless
+}
+
+// planFor returns the plan for one webhook of a target. The other webhooks are left to the leader.
+func planFor(self state.Installation, view state.View, webhook string, reading *state.Reading) ssa.Plan {
+	in := view.Winners[webhook]
+	a := in.Assign(view)
+	a.Won = slices.DeleteFunc(a.Won, func(s target.Slot) bool { return s.Name != webhook })
+	return slot.Decide(self, in, reading, a, state.NoHold)
+}
+
 func (r *Reconciler) repair(ctx context.Context, ref target.Ref, webhook string) error {
 	view := r.State.View(ref)
 	t, in := view.Target, view.Winners[webhook]
-	if in == nil || in.Suspended || in.Sourceless {
+	if !suppliesBundle(in) {
 		return nil
 	}
 	bundle, err := r.Resolve(ctx, in)
@@ -63,19 +76,17 @@ func (r *Reconciler) repair(ctx context.Context, ref target.Ref, webhook string)
 		return fmt.Errorf("there is no bundle for %s: %w", ref, bundle.Err)
 	}
 
-	a := in.Assign(view)
-	a.Won = slices.DeleteFunc(a.Won, func(s target.Slot) bool { return s.Name != webhook })
-	plan := slot.Decide(r.State.Installation, in, bundle, a, state.NoHold)
+	plan := planFor(r.State.Installation, view, webhook, bundle)
 	if !plan.Writes() && !t.Claimed() {
 		return nil
 	}
-	// One step is all, since a later version would need a later reading of the sources.
+	// Take only one step. A second step would act on a newer version of the target, and would need a newer reading of the sources.
 	_, taken, err := r.Manager.Begin().Step(ctx, t, plan)
 	if !taken {
 		return err
 	}
 	event := kube.Event{Type: corev1.EventTypeWarning, Reason: v1alpha1.RepairedReason, Message: fmt.Sprintf(
-		"Injected webhook %q of %s without holding the Lease, which it was refusing; exempt cagraft's namespace from that webhook", webhook, ref)}
+		"Injected webhook %q of %s without holding the Lease, because calls to that webhook were failing and blocked writes to the Lease; exempt cagraft's namespace from that webhook", webhook, ref)}
 	if in.Key.Kind == state.Annotation {
 		r.Recorder.Record(ctx, t.Kind.GVK(), t, event)
 	} else {

@@ -7,7 +7,7 @@ import (
 	"strings"
 )
 
-// Networks are those that may be dialled. It is a flag value.
+// Networks lists the networks that probes may dial. It is a flag value.
 type Networks []netip.Prefix
 
 // Everywhere is the default.
@@ -15,12 +15,15 @@ func Everywhere() Networks {
 	return Networks{netip.MustParsePrefix("0.0.0.0/0"), netip.MustParsePrefix("::/0")}
 }
 
-// Allows takes a link-local address, such as a cloud's metadata service, only
-// from a network that is link-local itself.
+// Allows reports whether an address may be dialled. A link-local address, such as a cloud's metadata service, is
+// allowed only by a network that is itself link-local.
 func (n Networks) Allows(ip netip.Addr) bool {
 	ip = ip.Unmap()
 	return slices.ContainsFunc(n, func(network netip.Prefix) bool {
-		return network.Contains(ip) && (!ip.IsLinkLocalUnicast() || network.Masked().Addr().IsLinkLocalUnicast())
+		if ip.IsLinkLocalUnicast() && !network.Masked().Addr().IsLinkLocalUnicast() {
+			return false
+		}
+		return network.Contains(ip)
 	})
 }
 
@@ -41,7 +44,7 @@ func (n *Networks) Set(value string) error {
 	for cidr := range strings.FieldsSeq(strings.ReplaceAll(value, ",", " ")) {
 		network, err := netip.ParsePrefix(cidr)
 		if err != nil {
-			return fmt.Errorf("%q is no CIDR; list networks such as 10.0.0.0/8, separated by commas", cidr)
+			return fmt.Errorf("%q is not a CIDR; list networks such as 10.0.0.0/8, separated by commas", cidr)
 		}
 		*n = append(*n, network)
 	}

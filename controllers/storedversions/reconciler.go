@@ -40,7 +40,7 @@ type Reconciler struct {
 // tracked is what the reconciler remembers of a CRD that it covers.
 type tracked struct {
 	uid types.UID
-	// record and service outlast a deploy that replaces the CRD's annotations as it drops the conversion.
+	// record and service are remembered because the deploy that drops the conversion may also replace the CRD's annotations.
 	record   storage.Record
 	service  types.NamespacedName
 	readings flux.Readings
@@ -67,7 +67,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, ref target.Ref) (reconcile.R
 			known.service = crd.Slots[0].Service
 		}
 		known.service = cmp.Or(known.service, crd.Versions.Record.Service)
-		known.record = record(ctx, risks, crd, known)
+		known.record = record(crd.Versions, known, func() flux.Level { return risks.Of(ctx, crd, flux.ByPolicy).Level })
 		err = r.Manager.Record(ctx, crd, known.record)
 	}
 	r.publish(ctx, risks, crd, protects)
@@ -78,7 +78,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, ref target.Ref) (reconcile.R
 	}
 	switch {
 	case err != nil:
-		r.warn(ctx, crd, "Nothing refuses a commit that drops the conversion, since the annotation "+v1alpha1.ConversionAnnotation+" cannot be written: "+err.Error())
+		r.warn(ctx, crd, "A commit that drops the conversion webhook would not be refused, because the annotation "+v1alpha1.ConversionAnnotation+" cannot be written: "+err.Error())
 		return reconcile.Result{}, err
 	case len(risks.Readings) > 0:
 		return reconcile.Result{RequeueAfter: flux.RiskInterval}, nil
@@ -86,9 +86,9 @@ func (r *Reconciler) Reconcile(ctx context.Context, ref target.Ref) (reconcile.R
 	return reconcile.Result{}, nil
 }
 
-// record returns the annotation that a CRD is to have.
-func record(ctx context.Context, risks *flux.Risks, crd *target.Target, known tracked) storage.Record {
-	versions := crd.Versions
+// record returns the annotation that a CRD is to have. riskOfRefusal says what the deployer does
+// when the policy refuses its commit. It reads from the API server, so it is called only if needed.
+func record(versions storage.Versions, known tracked, riskOfRefusal func() flux.Level) storage.Record {
 	next := storage.Record{Service: known.service, Losses: versions.Losses}
 	if !versions.Converts && versions.Record.String() == "" {
 		next.Losses = stillStored(known.record.Losses, versions)
@@ -100,11 +100,11 @@ func record(ctx context.Context, risks *flux.Risks, crd *target.Target, known tr
 		return next
 	}
 
-	switch risks.Of(ctx, crd, flux.ByPolicy).Level {
+	switch riskOfRefusal() {
 	case flux.DataLoss:
 		next.NeverRefuse = true
 	case flux.UnknownRisk:
-		// An earlier answer stands. Without one, losing fields is the smaller risk.
+		// Keep the earlier answer. If there is none, do not refuse: losing some fields is better than a deployer that deletes the CRD.
 		next.NeverRefuse = versions.Record.NeverRefuse || len(versions.Record.Losses) == 0
 	}
 	return next
@@ -116,11 +116,12 @@ func stillStored(losses []storage.Loss, versions storage.Versions) []storage.Los
 	})
 }
 
-// publish also tells of a loss by an event on the CRD, since the same commit may have removed its CAInjection.
+// publish stores the finding for a CRD. It also reports data loss in an event on the CRD, since the same commit may
+// have removed the CAInjection.
 func (r *Reconciler) publish(ctx context.Context, risks *flux.Risks, crd *target.Target, protects bool) {
 	ref := crd.Ref()
 	earlier := r.State.OldVersions.Get(ref)
-	if len(crd.Versions.Old) == 0 || !protects && len(r.State.Concerned(ref)) == 0 {
+	if !r.needsFinding(crd, protects) {
 		if earlier != nil {
 			r.State.OldVersions.Delete(ref)
 		}
@@ -134,6 +135,14 @@ func (r *Reconciler) publish(ctx context.Context, risks *flux.Risks, crd *target
 	if finding.Level == flux.DataLoss {
 		r.warn(ctx, crd, finding.Describe(ref))
 	}
+}
+
+// needsFinding reports whether a CRD has an old stored version, and is either protected or of concern to an injection.
+func (r *Reconciler) needsFinding(crd *target.Target, protects bool) bool {
+	if len(crd.Versions.Old) == 0 {
+		return false
+	}
+	return protects || len(r.State.Concerned(crd.Ref())) > 0
 }
 
 func (r *Reconciler) warn(ctx context.Context, crd *target.Target, message string) {

@@ -20,11 +20,11 @@ type Claim struct {
 	Other bool
 	// Deployer is set for the entry whose upgrade would remove the slot.
 	Deployer bool
-	// Candidate is set for each that may be the deployer, if that cannot be told.
+	// Candidate is set if the deployer cannot be identified, and this entry may be the deployer's.
 	Candidate bool
 	// Blocks is set if the claim gets that upgrade rejected, or makes the slot stay.
 	Blocks bool
-	// AwaitsFlux is set if removing it frees nothing before Flux has applied the slot.
+	// AwaitsFlux is set if removing the claim does not help until Flux has applied the slot once.
 	AwaitsFlux bool
 }
 
@@ -38,7 +38,8 @@ func (c Claim) Applied() bool { return c.Operation == metav1.ManagedFieldsOperat
 // Removable reports whether the claim covers a caBundle, or the bare list key
 // that remains of one.
 func (c Claim) Removable() bool {
-	return c.Bundle || c.Key && !c.Other
+	ownsOnlyListKey := c.Key && !c.Other
+	return c.Bundle || ownsOnlyListKey
 }
 
 // owner is a managedFields entry that has something of one slot.

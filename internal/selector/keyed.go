@@ -29,7 +29,7 @@ func (s Selector) selectKey(t *target.Target) Selection {
 	case !allowed && !named:
 		return Selection{Withheld: true}
 	case !allowed:
-		// Why it has no slot is none of this tenant's business.
+		// Do not tell this tenant whether or why the target lacks a slot.
 		return Selection{Denied: []target.Slot{{Kind: t.Kind, Name: t.Labels[v1alpha1.InjectKeyLabel]}}}
 	case t.DeletionTimestamp != nil:
 		return terminating
@@ -38,7 +38,7 @@ func (s Selector) selectKey(t *target.Target) Selection {
 	case s.reads(t):
 		return Selection{Skip: &target.Skip{
 			Reason: v1alpha1.InvalidTargetReason, Fails: true,
-			Message: "its key is also a source of this CAInjection, so a replaced CA would never leave; inject into another object or key",
+			Message: "its key is also a source of this CAInjection, so a replaced CA would never leave the bundle; inject into another object or key",
 		}}
 	}
 	return Selection{Slots: t.Slots}
@@ -46,11 +46,15 @@ func (s Selector) selectKey(t *target.Target) Selection {
 
 func (s Selector) reads(t *target.Target) bool {
 	return t.Namespace == s.Tenant.Namespace && slices.ContainsFunc(s.Sources, func(source SourceKey) bool {
-		return source.Kind == t.Kind && source.Name == t.Name && (source.Key == "" || source.Key == t.Slots[0].Name)
+		if source.Kind != t.Kind || source.Name != t.Name {
+			return false
+		}
+		return source.Key == "" || source.Key == t.Slots[0].Name
 	})
 }
 
-// SourceKeys returns those of spec.sources. That of a Certificate is of a type that is no target.
+// SourceKeys returns the keys that spec.sources reads. It leaves out Certificates, because their Secrets have a type
+// that cannot be a target.
 func SourceKeys(sources []v1alpha1.Source) (keys []SourceKey) {
 	for _, source := range sources {
 		switch {

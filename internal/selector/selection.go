@@ -47,7 +47,7 @@ func (s Selector) Select(t *target.Target) Selection {
 	if t.Kind.Keyed {
 		return s.selectKey(t)
 	}
-	// The targets of other tenants are no business of a wildcard or a label selector.
+	// A wildcard or a label selector does not select the targets of other tenants.
 	foreign := len(t.Slots) > 0 && !slices.ContainsFunc(t.Slots, func(slot target.Slot) bool { return s.Tenant.MayWrite(t, slot) })
 	var entries []*entry
 	var selection Selection
@@ -55,7 +55,9 @@ func (s Selector) Select(t *target.Target) Selection {
 		e := &s.entries[i]
 		switch {
 		case foreign && !e.exact():
-			selection.Withheld = selection.Withheld || e.Service == "" && e.matches(t)
+			if !selection.Withheld {
+				selection.Withheld = e.Service == "" && e.matches(t)
+			}
 		case e.matches(t):
 			entries = append(entries, e)
 		}
@@ -103,7 +105,10 @@ func (s Selector) Selects(t *target.Target, slot target.Slot) bool {
 }
 
 func (s Selector) matchesSlot(e *entry, slot target.Slot) bool {
-	return s.matchesService(e, slot) && (len(e.Webhooks) == 0 || slices.Contains(e.Webhooks, slot.Name))
+	if !s.matchesService(e, slot) {
+		return false
+	}
+	return len(e.Webhooks) == 0 || slices.Contains(e.Webhooks, slot.Name)
 }
 
 func (s Selector) matchesService(e *entry, slot target.Slot) bool {
@@ -114,7 +119,7 @@ func (e *entry) matches(t *target.Target) bool {
 	return e.matchesName(t) && e.labels.Matches(labels.Set(t.Labels))
 }
 
-// skip finds what the entries ask for in vain.
+// skip explains why something that the entries ask for takes no bundle. It returns nil if there is nothing to explain.
 func (s Selector) skip(t *target.Target, entries []*entry, anySelected bool) *target.Skip {
 	if len(t.Slots) == 0 {
 		calls := target.Slot{Address: target.Address{Service: t.Skip.Service}}
@@ -133,7 +138,8 @@ func (s Selector) skip(t *target.Target, entries []*entry, anySelected bool) *ta
 	}
 	for _, e := range entries {
 		// The webhooks of a wildcard or selector may be spread over its targets.
-		if !e.exact() && (anySelected || e.Service != "") {
+		mayBeInOtherTargets := anySelected || e.Service != ""
+		if !e.exact() && mayBeInOtherTargets {
 			continue
 		}
 		for _, name := range e.Webhooks {

@@ -18,7 +18,7 @@ const (
 	Guarded MarkState = "guarded"
 	// Unguarded leaves each repair to the controller.
 	Unguarded MarkState = "unguarded"
-	// Released is that of a slot which nothing serves any more, and which still holds cagraft's bundle.
+	// Released means that no injection serves the slot any more, but it still holds cagraft's bundle.
 	Released MarkState = "released"
 )
 
@@ -31,11 +31,11 @@ type Mark struct {
 	// InjectedBy is a CAInjection as namespace/name, or an annotation with its value.
 	InjectedBy   string
 	Installation string
-	// Server is the one that the slot called when it got its bundle, and Bundle is the Digest of that.
-	// A stored mark may lack both. It then stands for whatever the slot calls and holds.
+	// Server is the server that the slot called when it got its bundle, and Bundle is the Digest of that bundle. A stored
+	// mark may lack both. It then matches whatever the slot calls and holds.
 	Server, Bundle string
 	State          MarkState
-	// Deployer is set if the bundle is an operator's. It is then kept against that field manager alone.
+	// Deployer is set if an operator wrote the bundle. cagraft then protects the bundle only from this field manager.
 	Deployer string
 }
 
@@ -122,7 +122,10 @@ func (t *Target) readMarks(annotation string) {
 
 // Intact reports whether the slot holds the value for which it was marked.
 func (s Slot) Intact() bool {
-	return s.Mark.Exists() && s.Value() != "" && (s.Mark.Bundle == "" || s.Mark.Bundle == Digest(s.Value()))
+	if !s.Mark.Exists() || s.Value() == "" {
+		return false
+	}
+	return s.Mark.Bundle == "" || s.Mark.Bundle == Digest(s.Value())
 }
 
 // Moved reports whether the slot calls another server than it was marked for.
