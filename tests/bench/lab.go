@@ -166,15 +166,30 @@ func (l *lab) awaitQuiet() int64 {
 	return size
 }
 
-// count waits for quiet, and counts what was logged from an offset on.
-func (l *lab) count(from int64) (requests, writes float64) {
+// request is a kind of line in the audit log.
+type request struct {
+	Verb      string
+	ObjectRef struct{ Resource, Subresource string }
+}
+
+// requests waits for quiet, and counts each kind of request that was logged from an offset on.
+func (l *lab) requests(from int64) map[request]float64 {
 	l.awaitQuiet()
+	counts := map[request]float64{}
 	for line := range bytes.Lines(must(os.ReadFile(l.auditLog))[from:]) {
-		var event struct{ Verb string }
-		check(json.Unmarshal(line, &event))
-		requests++
-		if !slices.Contains([]string{"get", "list", "head"}, event.Verb) {
-			writes++
+		var r request
+		check(json.Unmarshal(line, &r))
+		counts[r]++
+	}
+	return counts
+}
+
+// count adds those requests up.
+func (l *lab) count(from int64) (requests, writes float64) {
+	for r, count := range l.requests(from) {
+		requests += count
+		if !slices.Contains([]string{"get", "list", "head"}, r.Verb) {
+			writes += count
 		}
 	}
 	return requests, writes

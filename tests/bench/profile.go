@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"os"
+	"path"
 	"slices"
 	"time"
 
@@ -34,8 +35,8 @@ func profile(ctx context.Context, s subject, f fleet, roundTrip time.Duration) {
 			Param("seconds", fmt.Sprint(profileFor.Seconds())).DoRaw(ctx)
 		return cmp.Or(err, os.WriteFile(kit.Root("bin", "kube-apiserver-"+s.name+".pprof"), data, 0o600))
 	})
-	save := func(path, file string) error {
-		data, err := kit.Fetch(ctx, "http://"+pprof+"/debug/pprof/"+path)
+	save := func(name, file string) error {
+		data, err := kit.Fetch(ctx, "http://"+pprof+"/debug/pprof/"+name)
 		return cmp.Or(err, os.WriteFile(kit.Root("bin", file), []byte(data), 0o600))
 	}
 	if s.name == "cagraft" {
@@ -49,6 +50,7 @@ func profile(ctx context.Context, s subject, f fleet, roundTrip time.Duration) {
 		spent[name] = -cpuSeconds(pid)
 	}
 	var seconds samples
+	from := l.logged()
 	for began := time.Now(); time.Since(began) < profileFor; l.awaitQuiet() {
 		seconds.values = append(seconds.values, l.changeCA("many", f.targets))
 	}
@@ -56,6 +58,10 @@ func profile(ctx context.Context, s subject, f fleet, roundTrip time.Duration) {
 	for _, name := range slices.Sorted(maps.Keys(pids)) {
 		fmt.Printf(" %s %.2f", name, (spent[name]+cpuSeconds(pids[name]))/float64(len(seconds.values)))
 	}
+	fmt.Println("\nRequests:")
+	for r, count := range l.requests(from) {
+		fmt.Printf("%8.1f %s %s\n", count/float64(len(seconds.values)), r.Verb, path.Join(r.ObjectRef.Resource, r.ObjectRef.Subresource))
+	}
 	check(profiles.Wait())
-	fmt.Println("\nThe profiles are in", kit.Root("bin", "*.pprof"))
+	fmt.Println("The profiles are in", kit.Root("bin", "*.pprof"))
 }
