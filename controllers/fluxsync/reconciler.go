@@ -158,7 +158,9 @@ func (r *Reconciler) awaitsEviction(ctx context.Context, ref target.Ref) bool {
 			continue
 		}
 		harmless, _ := r.Claims.Harmless(ctx, t, slot) // in doubt it blocks
-		return !harmless
+		if !harmless {
+			return true
+		}
 	}
 	return false
 }

@@ -61,7 +61,8 @@ func (r *Effect) Reconcile(ctx context.Context, kind *target.Kind) (reconcile.Re
 	secondError := earlier.failed && r.State.Guards.Get(kind).Failure == ""
 	// The API server may be about to load a table that is new.
 	tooEarly := guard.OnlyKeeps && earlier.pause < time.Second
-	if !failed && !tooEarly || secondError {
+	conclusive := !failed && !tooEarly
+	if conclusive || secondError {
 		r.publish(ctx, kind, guard)
 	}
 	if guard.InEffect {

@@ -19,7 +19,7 @@ func (r *Effect) SetupWithManager(mgr queue.Manager) error {
 		}
 	})
 	r.State.PolicyChanges.Subscribe(func(struct{}) { r.tryAgain() })
-	r.State.Saved.Subscribe(func(change state.Change[state.Key, state.Saved]) {
+	r.State.SavedChanges.Subscribe(func(change state.Change[state.Key, state.Saved]) {
 		if change.Old.Problem != "" && change.Current.Problem == "" {
 			r.tryAgain()
 		}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"slices"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -20,7 +19,6 @@ import (
 	"cagraft.dev/cagraft/internal/guard"
 	"cagraft.dev/cagraft/internal/kube"
 	"cagraft.dev/cagraft/internal/state"
-	"cagraft.dev/cagraft/internal/text"
 )
 
 // +kubebuilder:rbac:roleName=cagraft-targets,groups=cagraft.dev,resources=injectiontables,verbs=get;list;watch;create;update;delete
@@ -29,6 +27,8 @@ const (
 	// minPause joins many changes into one write. A large table gets a longer one, up to maxPause.
 	minPause = 50 * time.Millisecond
 	maxPause = time.Second
+	// entrySize is about what the name and the rules of one injection take.
+	entrySize = 200
 	// startGrace is how long the first write waits for sources to be read, since the stored table has their bundles.
 	startGrace = 10 * time.Second
 	// maxVerdicts keeps those of the annotations within what guard.MaxTableSize leaves of etcd's limit.
@@ -49,9 +49,7 @@ type TableWriter struct {
 	lost    atomic.Bool
 	version atomic.Pointer[string]
 
-	mu sync.Mutex
-	// unsaved has the injections that have changed since the last sync began.
-	unsaved sets.Set[state.Key]
+	results results
 
 	// The queue has one worker, which alone uses these.
 	restored         bool
@@ -67,22 +65,22 @@ func (r *TableWriter) Reconcile(ctx context.Context, _ string) (reconcile.Result
 		return reconcile.Result{RequeueAfter: r.notBefore.Sub(now)}, nil
 	}
 	if err := r.restore(ctx); err != nil {
-		r.publish(r.takeUnsaved(), nil, err)
+		r.results.finish(r.results.begin(), nil, err)
 		return reconcile.Result{}, err
 	}
 	if end := r.began.Add(startGrace); now.Before(end) && r.version.Load() == nil && r.anyUnread() {
 		return queue.RequeueAt(r.Clock, end), nil
 	}
 
-	unsaved := r.takeUnsaved()
+	unsaved := r.results.begin()
 	spec, omitted := r.build()
 	err := r.save(ctx, spec)
 	if apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) {
 		r.changed(unsaved.UnsortedList()...) // another replica was first
 		return queue.RequeueAt(r.Clock, now), nil
 	}
-	r.publish(unsaved, omitted, err)
-	r.notBefore = r.Clock.Now().Add(min(max(4*r.Clock.Since(now), minPause), maxPause))
+	r.results.finish(unsaved, omitted, err)
+	r.notBefore = r.Clock.Now().Add(pauseAfter(spec))
 	return reconcile.Result{}, err
 }
 
@@ -97,7 +95,7 @@ func (r *TableWriter) restore(ctx context.Context) error {
 	}
 	for annotation, servers := range stored.Spec.Verdicts {
 		if key := state.ParseKey(annotation); r.State.Get(key) != nil {
-			r.State.Verdicts.Set(key, servers)
+			r.State.StoredVerdicts.Publish(state.StoredVerdicts{Key: key, Servers: servers})
 		}
 	}
 	r.restored = true
@@ -145,31 +143,11 @@ func (r *TableWriter) injections() (all []guard.Injection) {
 	return all
 }
 
-func (r *TableWriter) takeUnsaved() sets.Set[state.Key] {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	unsaved := r.unsaved
-	r.unsaved = sets.New[state.Key]()
-	return unsaved
-}
-
-// publish gives each injection its result. unsaved are those for which the sync was.
-func (r *TableWriter) publish(unsaved, omitted sets.Set[state.Key], err error) {
-	var problem string
-	switch {
-	case apierrors.IsNotFound(err):
-		problem = "the CRD " + guard.TableCRD.Name + " is not installed; apply config/crd"
-	case err != nil:
-		problem = text.Line(err.Error(), 300)
+// pauseAfter is how long to gather changes after a write, which costs more the larger the table is.
+func pauseAfter(spec v1alpha1.InjectionTableSpec) time.Duration {
+	size := len(spec.Injections) * entrySize
+	for _, bundle := range spec.Bundles {
+		size += len(bundle)
 	}
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	for key := range unsaved.Insert(r.State.Keys()...) {
-		result := state.Saved{Pending: r.unsaved.Has(key), Omitted: omitted.Has(key), Problem: problem}
-		if r.State.Get(key) == nil {
-			r.State.Saved.Delete(key)
-		} else if result != r.State.Saved.Get(key) {
-			r.State.Saved.Set(key, result)
-		}
-	}
+	return min(minPause+4*maxPause*time.Duration(size)/guard.MaxTableSize, maxPause)
 }

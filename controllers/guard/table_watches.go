@@ -18,25 +18,28 @@ import (
 
 // SetupWithManager subscribes to all that is in the table, and to its deletion.
 func (r *TableWriter) SetupWithManager(mgr queue.Manager) error {
-	r.unsaved = sets.New[state.Key]()
+	r.results = results{shared: r.State, unsaved: sets.New[state.Key]()}
 	name := r.State.Installation.Name
-	r.State.Verdicts.Subscribe(func(state.Change[state.Key, []v1alpha1.ServerStatus]) { r.queue.Add(r.State.Installation.Name) })
+	r.State.Verdicts.Subscribe(func(state.Change[state.Key, []v1alpha1.ServerStatus]) { r.queue.Add(name) })
 	if r.State.Installation.Guard {
 		r.State.Changes.Subscribe(func(affected state.Affected) {
 			if len(affected.Reassigned) > 0 {
-				r.queue.Add(r.State.Installation.Name)
+				r.queue.Add(name)
 			}
 		})
 	}
 	// A first status waits for the table also without the guard, since the commands tell by it that cagraft is installed.
 	r.State.Readings.Subscribe(func(change state.Change[state.Key, *state.Reading]) {
-		comesOrGoes := change.Old == nil || change.Current == nil
-		if comesOrGoes || r.State.Installation.Guard && change.Old.Revision != change.Current.Revision {
+		switch {
+		case change.Old == nil, change.Current == nil:
+			r.changed(change.Key)
+		case r.State.Installation.Guard && change.Old.Revision != change.Current.Revision:
 			r.changed(change.Key)
 		}
 	})
 	r.State.Versions.Subscribe(func(change state.Change[target.Ref, *target.Target]) {
-		if change.Key == guard.TableCRD && (change.Old == nil || change.Current == nil) {
+		comesOrGoes := change.Old == nil || change.Current == nil
+		if change.Key == guard.TableCRD && comesOrGoes {
 			r.watch.Stop()
 			r.lose()
 		}
@@ -55,20 +58,13 @@ func (r *TableWriter) SetupWithManager(mgr queue.Manager) error {
 	return r.queue.Register(mgr, queue.Controller[string]{
 		Name: "guard_table", Reconciler: r, Workers: 1,
 		Object:  func(string) client.ObjectKey { return client.ObjectKey{Name: name} },
-		Initial: func() []string { return []string{r.State.Installation.Name} },
+		Initial: func() []string { return []string{name} },
 	})
 }
 
 // changed has the status of these injections wait for the table.
 func (r *TableWriter) changed(keys ...state.Key) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	for _, key := range keys {
-		r.unsaved.Insert(key)
-		if saved := r.State.Saved.Get(key); !saved.Pending && saved.Problem == "" {
-			r.State.Saved.Set(key, state.Saved{Pending: true, Omitted: saved.Omitted})
-		}
-	}
+	r.results.pend(keys)
 	r.queue.Add(r.State.Installation.Name)
 }
 

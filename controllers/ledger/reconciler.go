@@ -54,7 +54,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, installation string) (reconc
 	}
 	for annotation, servers := range ledger.Spec.Verdicts {
 		if key := state.ParseKey(annotation); r.State.Get(key) != nil && r.State.Verdicts.Get(key) == nil {
-			r.State.Verdicts.Set(key, servers)
+			r.State.StoredVerdicts.Publish(state.StoredVerdicts{Key: key, Servers: servers})
 		}
 	}
 	var err error

@@ -61,7 +61,8 @@ func (r *Reconciler) update(ctx context.Context, s snapshot, sum summary) (recon
 	}
 	known := r.tracked.Get(key)
 	known.waitingSince = time.Time{}
-	known.sawConflict = len(sum.Conflicts) > 0 || known.sawConflict && conditions.Has(after, v1alpha1.ContestedCondition)
+	stillContested := known.sawConflict && conditions.Has(after, v1alpha1.ContestedCondition)
+	known.sawConflict = len(sum.Conflicts) > 0 || stillContested
 	changed := known.unannounced || digestOf(before.Status.Bundle) != digestOf(after.Status.Bundle)
 	n.injected, known.unannounced = changed && !n.writing, changed && n.writing
 	if known.alarms == nil {

@@ -4,7 +4,6 @@ import (
 	"maps"
 	"slices"
 
-	"cagraft.dev/cagraft/api/v1alpha1"
 	"cagraft.dev/cagraft/controllers/queue"
 	"cagraft.dev/cagraft/internal/conversion"
 	"cagraft.dev/cagraft/internal/kube"
@@ -21,11 +20,10 @@ func (r *Reconciler) SetupWithManager(mgr queue.Manager) error {
 		r.report(slices.Collect(maps.Keys(change.Current))...)
 	})
 	r.State.Certificates.Subscribe(func(change state.Change[state.Key, state.Certificate]) { r.report(change.Key) })
-	r.State.Saved.Subscribe(func(change state.Change[state.Key, state.Saved]) { r.report(change.Key) })
-	r.State.Verdicts.Subscribe(func(change state.Change[state.Key, []v1alpha1.ServerStatus]) {
-		if change.Current != nil {
-			r.report(change.Key) // the table may have restored older ones
-		}
+	r.State.SavedChanges.Subscribe(func(change state.Change[state.Key, state.Saved]) { r.report(change.Key) })
+	r.State.StoredVerdicts.Subscribe(func(stored state.StoredVerdicts) {
+		r.State.Verdicts.Set(stored.Key, stored.Servers)
+		r.report(stored.Key)
 	})
 	r.State.OldVersions.Subscribe(func(change state.Change[target.Ref, *conversion.Finding]) { r.report(r.State.Concerned(change.Key)...) })
 	r.State.MigrationFailures.Subscribe(func(change state.Change[target.Ref, string]) { r.report(r.State.Concerned(change.Key)...) })

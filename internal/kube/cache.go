@@ -19,8 +19,12 @@ import (
 	"cagraft.dev/cagraft/internal/target"
 )
 
-// metadataPageSize is for lists without data. Whole objects can be large.
-const metadataPageSize = 100
+const (
+	// pageSize is for lists of whole objects, which must fit into the memory limit of a pod however large they are.
+	pageSize = 10
+	// metadataPageSize is for lists without data.
+	metadataPageSize = 100
+)
 
 // CacheOptions returns options under which a cache's memory does not depend on
 // the size of the objects that it watches, not even at start-up.

@@ -17,6 +17,7 @@ import (
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"cagraft.dev/cagraft/api/v1alpha1"
 	"cagraft.dev/cagraft/internal/flux"
@@ -70,10 +71,18 @@ func Mapper(kinds target.Kinds) meta.RESTMapper {
 
 // NewClient returns a client without a cache.
 func NewClient(config *rest.Config, kinds target.Kinds) (client.WithWatch, error) {
-	return client.NewWithWatch(config, client.Options{Scheme: Scheme(), Mapper: Mapper(kinds)})
+	general, err := client.NewWithWatch(config, client.Options{Scheme: Scheme(), Mapper: Mapper(kinds)})
+	if err != nil {
+		return nil, err
+	}
+	plain, err := NewRESTClient(config)
+	return targetClient{general, plain, kinds}, err
 }
 
 // NewRESTClient returns a client for plain requests, whose errors are those of the API server.
 func NewRESTClient(config *rest.Config) (*rest.RESTClient, error) {
-	return rest.UnversionedRESTClientFor(dynamic.ConfigFor(config))
+	config = dynamic.ConfigFor(config)
+	config.AcceptContentTypes = runtime.ContentTypeJSON
+	config.WarningHandlerWithContext = log.NewKubeAPIWarningLogger(log.KubeAPIWarningLoggerOptions{}) // as controller-runtime's client has it
+	return rest.UnversionedRESTClientFor(config)
 }

@@ -55,10 +55,13 @@ type LeaseAccess struct {
 var leaseVerbs = map[string]string{http.MethodGet: "get", http.MethodPost: "create", http.MethodPut: "update"}
 
 func (a *LeaseAccess) observe(method string, code int, body []byte) {
+	webhook := FailedWebhook(string(body))
+	if code >= http.StatusMultipleChoices && webhook != "" {
+		defer a.WebhookFailed(webhook) // after the lock is released
+	}
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	var refusal error
-	webhook := FailedWebhook(string(body))
 	switch {
 	case code < http.StatusMultipleChoices:
 		a.answered = true
@@ -68,7 +71,6 @@ func (a *LeaseAccess) observe(method string, code int, body []byte) {
 		}
 		return
 	case webhook != "":
-		a.WebhookFailed(webhook)
 		refusal = fmt.Errorf("cannot %s Lease %s, since the API server fails to call webhook %q; cagraft injects that webhook without the Lease "+
 			"if it serves it. If this stays, mend the webhook, or exempt this namespace from it", leaseVerbs[method], a.lease, webhook)
 	case code == http.StatusForbidden:

@@ -16,12 +16,12 @@ import (
 	"cagraft.dev/cagraft/internal/target"
 )
 
-// pageSize is small, since a CRD can be a megabyte of JSON, and ten times that decoded.
-const pageSize = 10
+// commandPageSize is small, since a CRD can be a megabyte of JSON, and ten times that decoded.
+const commandPageSize = 40
 
 // Each visits the items of a list page by page. It is given an empty list of their kind.
 func Each[T runtime.Object](ctx context.Context, c client.Reader, empty client.ObjectList, visit func(T) error, options ...client.ListOption) error {
-	pages := pager.ListPager{PageSize: pageSize, PageFn: func(ctx context.Context, paging metav1.ListOptions) (runtime.Object, error) {
+	pages := pager.ListPager{PageSize: commandPageSize, PageFn: func(ctx context.Context, paging metav1.ListOptions) (runtime.Object, error) {
 		page, _ := empty.DeepCopyObject().(client.ObjectList)
 		err := c.List(ctx, page, append(slices.Clone(options), client.Limit(paging.Limit), client.Continue(paging.Continue))...)
 		return page, err

@@ -49,13 +49,14 @@ func (m *Manager) withTimeout(ctx context.Context) (context.Context, context.Can
 // diagnose reads the target after a failed request. A failed precondition
 // looks like any other 409 or 422, so only a new version shows a lost race.
 func (m *Manager) diagnose(ctx context.Context, t *target.Target, cause error) (*target.Target, error) {
+	mayBeRace := apierrors.IsConflict(cause) || apierrors.IsInvalid(cause)
 	latest, err := target.Get(ctx, m.client, t.Ref())
 	switch {
 	case apierrors.IsNotFound(err), err == nil && latest.UID != t.UID:
 		return t, errGone
 	case err != nil:
 		return t, explain(t.Kind, cause)
-	case latest.ResourceVersion != t.ResourceVersion && (apierrors.IsConflict(cause) || apierrors.IsInvalid(cause)):
+	case latest.ResourceVersion != t.ResourceVersion && mayBeRace:
 		return latest, fmt.Errorf("%w: %w", errStale, cause)
 	}
 	return latest, explain(t.Kind, cause)

@@ -19,7 +19,13 @@ type Annotations struct {
 // Serves reports whether an annotation is to become an injection. A malformed
 // one does, so that its problem is reported.
 func (a Annotations) Serves(reference target.Reference) bool {
+	if !a.Enabled || reference == (target.Reference{}) {
+		return false
+	}
 	source, _ := reference.Object()
-	return a.Enabled && reference != (target.Reference{}) &&
-		(source.Namespace == "" || (a.Namespace == "" || a.Namespace == source.Namespace) && !slices.Contains(a.IgnoredNamespaces, source.Namespace))
+	if source.Namespace == "" {
+		return true
+	}
+	watched := a.Namespace == "" || a.Namespace == source.Namespace
+	return watched && !slices.Contains(a.IgnoredNamespaces, source.Namespace)
 }

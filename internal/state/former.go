@@ -32,8 +32,9 @@ func formerSlots(known version, next *target.Target, now time.Time) map[string]f
 		}
 		f, was := known.former[slot.Name], old[slot.Name]
 		lostOwnCA := was.Deployed() && was.Value() != slot.Value() && bundle.Usable(was.Value())
+		lostBundle := was.Intact() || lostOwnCA
 		// The bundle of a released slot may have been replaced for a CA that is withdrawn.
-		if was.Mark.State != target.Released && (was.Intact() || lostOwnCA) {
+		if was.Mark.State != target.Released && lostBundle {
 			f = former{was, now.Add(formerFor)}
 		}
 		if now.Before(f.until) {

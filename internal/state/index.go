@@ -7,6 +7,7 @@ import (
 )
 
 // Index relates injections to the things that they use, many to many. The zero value is empty.
+// client-go's cache.Indexer has only strings as keys, and cannot tell what an update has gained or lost.
 type Index[T comparable] struct {
 	mu    sync.RWMutex
 	used  map[Key]sets.Set[T]

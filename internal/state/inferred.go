@@ -36,7 +36,8 @@ func (in Inferred) For(t *target.Target) *Injection {
 	servedBeyondTheRule := func(slot target.Slot) bool {
 		probed := slices.ContainsFunc(in.Object.Status.Servers, func(s v1alpha1.ServerStatus) bool { return s.Address == slot.HostPort() })
 		marked := slot.Mark.InjectedBy == in.Key.InjectedBy() && slot.Mark.State != target.Released && !slot.Moved()
-		return !mayWrite(slot) && (probed || marked)
+		served := probed || marked
+		return served && !mayWrite(slot)
 	}
 	injectedBeyondTheRule := in.Row(t).State == v1alpha1.TargetInjected && !slices.ContainsFunc(t.Slots, mayWrite)
 	if injectedBeyondTheRule || slices.ContainsFunc(t.Slots, servedBeyondTheRule) {

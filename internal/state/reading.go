@@ -48,49 +48,51 @@ type Reading struct {
 	Serving []verify.Chain
 }
 
-// For returns the bundle if it is that of the injection's generation, or else nil.
-func (b *Reading) For(in *Injection) *Reading {
-	if b == nil || b.Version != in.Version {
+// For returns the reading if it is that of the injection's generation, or else nil.
+func (r *Reading) For(in *Injection) *Reading {
+	if r == nil || r.Version != in.Version {
 		return nil
 	}
-	return b
+	return r
 }
 
 // Unread reports whether the sources may be fine, but could not be read.
-func (b *Reading) Unread() bool { return b.Err != nil && b.Err.Unread }
+func (r *Reading) Unread() bool { return r.Err != nil && r.Err.Unread }
 
 // Predates reports whether the target's values need a later reading, since they
 // may come from a replica that knows a newer bundle.
-func (b *Reading) Predates(ref target.Ref, store *Store) bool {
-	return store.ChangedSince(ref, b.Sequence)
+func (r *Reading) Predates(ref target.Ref, store *Store) bool {
+	return store.ChangedSince(ref, r.Sequence)
 }
 
 // Adopted reports whether this reading knew that the injection may write the slot.
-func (b *Reading) Adopted(t *target.Target, slot target.Slot) bool {
-	return b.Known.Has(rotation.Slot{Target: t, Slot: slot})
+func (r *Reading) Adopted(t *target.Target, slot target.Slot) bool {
+	return r.Known.Has(rotation.Slot{Target: t, Slot: slot})
 }
 
 // Precedes reports whether a probe, which may be nil, began after the sources last changed.
-func (b *Reading) Precedes(servers *verify.Servers) bool {
-	return servers != nil && !servers.Began.Before(b.Changed)
+func (r *Reading) Precedes(servers *verify.Servers) bool {
+	return servers != nil && !servers.Began.Before(r.Changed)
 }
 
 // RecentlyChanged reports whether a replica whose reading or clock is a moment
 // off could want another bundle now.
-func (b *Reading) RecentlyChanged(now time.Time) bool {
-	deadline := b.State.Deadline(now)
-	return now.Sub(b.Changed) < replicaLag || !deadline.IsZero() && deadline.Sub(now) < replicaLag
+func (r *Reading) RecentlyChanged(now time.Time) bool {
+	deadline := r.State.Deadline(now)
+	aboutToChange := !deadline.IsZero() && deadline.Sub(now) < replicaLag
+	return now.Sub(r.Changed) < replicaLag || aboutToChange
 }
 
-// Epoch is that of the drift on a target under this bundle.
-func (b *Reading) Epoch(t *target.Target) drift.Epoch {
-	return drift.Epoch{Injection: b.Version.UID, Generation: b.Version.Generation, Request: b.Request, Target: t.UID}
+// Epoch is that of the drift on a target under this reading.
+func (r *Reading) Epoch(t *target.Target) drift.Epoch {
+	return drift.Epoch{Injection: r.Version.UID, Generation: r.Version.Generation, Request: r.Request, Target: t.UID}
 }
 
 // Ownership is the injection's, except that while its sources give nothing it
 // takes nothing from the old injector either.
-func (b *Reading) Ownership(in *Injection) v1alpha1.FieldOwnership {
-	if b.State.Bundle().Empty() && (!in.Sourceless || b.Err != nil) {
+func (r *Reading) Ownership(in *Injection) v1alpha1.FieldOwnership {
+	emptyByDesign := in.Sourceless && r.Err == nil
+	if r.State.Bundle().Empty() && !emptyByDesign {
 		return v1alpha1.FieldOwnership{}
 	}
 	return in.Ownership

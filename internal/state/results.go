@@ -97,7 +97,8 @@ type WatchStates map[*target.Kind]Watch
 func (states WatchStates) Unseen(s selector.Selector) (loading, failing bool) {
 	for kind, watch := range states {
 		incomplete := !watch.Synced && !watch.Absent
-		if incomplete && (s.AsksFor(kind.Name) || s.AsksFor("")) {
+		selectable := s.AsksFor(kind.Name) || s.AsksFor("")
+		if incomplete && selectable {
 			loading = loading || watch.Problem == ""
 			failing = failing || watch.Problem != ""
 		}

@@ -11,7 +11,7 @@ import (
 	"cagraft.dev/cagraft/internal/verify"
 )
 
-// State is made before any controller. Each field has one writer.
+// State is made before any controller. Each field has one package that writes it, except the requests at the end.
 type State struct {
 	Kinds        target.Kinds
 	Installation Installation
@@ -26,62 +26,83 @@ type State struct {
 	// LeaseRefusals has each admission webhook that the API server fails to call for the Lease.
 	LeaseRefusals Topic[string]
 
-	// The controller sources writes this.
+	// The package sources writes this.
 
-	// Readings has the latest resolved bundle of each injection, of any generation.
+	// Readings has the latest reading of each injection's sources, of any generation.
 	Readings Observable[Key, *Reading]
 
-	// The controller inject writes these.
+	// The package inject writes these.
 
 	// Writes has, for each target, a result for each injection that wins a slot of it.
 	Writes Observable[target.Ref, map[Key]Write]
-	// Events has what was done to targets, until an injection's next status takes it.
+	// Events is a queue of what was done to targets. An injection's next status takes its events out.
 	Events Aggregator[Key]
 	// Freed has each target that has lost a claim which blocked its upgrades.
 	Freed Topic[*target.Target]
 
-	// The controllers selfsigned, servers, table, guard and extrakind write these.
+	// The package selfsigned writes this.
 
 	// Certificates has a result for each injection with a selfSigned source.
 	Certificates Observable[Key, Certificate]
+
+	// The package servers writes these.
+
 	// Servers has the latest probe of each address that a served slot calls.
 	Servers Map[target.Address, *verify.Servers]
 	// Probed has each injection for which a probe is news, or which waits for one.
 	Probed Topic[Key]
-	// Saved tells how far each injection is in the stored InjectionTable.
-	Saved Observable[Key, Saved]
+
+	// The package guard writes these.
+
+	// Saved tells how far each injection is in the stored InjectionTable, and SavedChanges tells of each change to that.
+	Saved        Map[Key, Saved]
+	SavedChanges Topic[Change[Key, Saved]]
 	// Guards has a result for each kind that has a marked slot.
 	Guards Observable[*target.Kind, Guard]
+	// PolicyChanges tells that the API server may now act on other admission policies.
+	PolicyChanges Topic[struct{}]
+
+	// The package extrakind writes this.
+
 	// Watches has the state of each optional kind.
 	Watches Observable[*target.Kind, Watch]
 
-	// The controllers policies and status write these.
+	// The package status writes this.
 
-	// PolicyChanges tells that the API server may now act on other admission policies.
-	PolicyChanges Topic[struct{}]
-	// Verdicts has those on the servers of each annotation, which has no status.
+	// Verdicts has the verdicts on the servers of each annotation, which has no status to hold them.
 	Verdicts Observable[Key, []v1alpha1.ServerStatus]
 
-	// The controller storedversions writes this.
+	// The package storedversions writes this.
 
 	// OldVersions has a finding for each CRD with an old stored version that an injection selects, or did.
 	OldVersions Observable[target.Ref, *conversion.Finding]
 
-	// The controller migration writes these.
+	// The package migration writes these.
 
 	// MigrationFailures says of a CRD why its last migration failed.
 	MigrationFailures Observable[target.Ref, string]
 	// Repaired has each deployer whose objects can be applied again.
 	Repaired Topic[Repair]
 
-	// Any controller may ask for these, which go against the flow.
+	Requests
+}
 
+// Requests go against the main flow. Any controller may send them, and they hold no state.
+type Requests struct {
 	// Rereads asks for a later reading of an injection's sources, since another replica may know newer ones.
 	Rereads Topic[Key]
 	// Reprobes asks for a later look at a server that an injection waits for to change.
 	Reprobes Topic[Caller]
 	// Assessments asks for the finding on a CRD that an injection has just come to select.
 	Assessments Topic[target.Ref]
+	// StoredVerdicts asks the package status to begin from the verdicts of an earlier process.
+	StoredVerdicts Topic[StoredVerdicts]
+}
+
+// StoredVerdicts are the verdicts on the servers of one annotation, as an InjectionTable holds them.
+type StoredVerdicts struct {
+	Key     Key
+	Servers []v1alpha1.ServerStatus
 }
 
 // Installation is one deployment of cagraft.

@@ -48,7 +48,8 @@ func (s *Store) Watched(old, current *target.Target) {
 		if current == nil {
 			return known.target != nil
 		}
-		return s.clock.Since(known.replied) > watchLag || newer(current, known.target)
+		// The watch's copy replaces a reply of the same version, since the informer keeps that copy in memory anyway.
+		return s.clock.Since(known.replied) > watchLag || current.ResourceVersion == known.target.ResourceVersion || newer(current, known.target)
 	})
 }
 
@@ -114,7 +115,8 @@ func (s *Store) putUnmatched(ref target.Ref, next version, replaces func(version
 	// The mark of a slot without a winner decides whom the target concerns.
 	for i, slot := range next.target.Slots {
 		was := known.target.Slots[i]
-		if m.winners[slot.Name] == nil && (slot.Mark != was.Mark || slot.Intact() != was.Intact()) {
+		markChanged := slot.Mark != was.Mark || slot.Intact() != was.Intact()
+		if m.winners[slot.Name] == nil && markChanged {
 			return outcome{}, false
 		}
 	}

@@ -77,7 +77,9 @@ type Proxy struct {
 
 	server *httptest.Server
 	// applies outlives a Reset.
-	applies  atomic.Int64
+	applies atomic.Int64
+	// writing counts the writes that the API server has yet to answer.
+	writing  atomic.Int64
 	mu       sync.Mutex
 	requests []Request
 	hook     Interceptor
@@ -118,6 +120,10 @@ func (p *Proxy) serve(w http.ResponseWriter, r *http.Request, upstream http.Hand
 	request := Request{r.Method, r.URL.Path, r.URL.Query(), r.Header.Get("Content-Type"), string(body)}
 	forward := func(w http.ResponseWriter) {
 		r.Body = io.NopCloser(strings.NewReader(request.Body))
+		if request.IsWrite() {
+			p.writing.Add(1)
+			defer p.writing.Add(-1)
+		}
 		upstream.ServeHTTP(w, r)
 	}
 

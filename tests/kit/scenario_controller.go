@@ -134,10 +134,12 @@ func (c *Controller) TargetWrites() []Request { return c.Requests(Request.IsTarg
 // AwaitQuiet waits for half a second without a write, and forgets the requests.
 func (c *Controller) AwaitQuiet() {
 	c.s.T.Helper()
-	c.s.Eventually(func() []Request {
+	c.s.Eventually(func(g gomega.Gomega) {
 		defer c.Reset()
-		return c.Writes()
-	}).WithPolling(250 * time.Millisecond).MustPassRepeatedly(3).Should(gomega.BeEmpty())
+		// The API server holds a creation back for two seconds while its CRD is new.
+		g.Expect(c.writing.Load()).To(gomega.BeZero(), "a write is under way")
+		g.Expect(c.Writes()).To(gomega.BeEmpty())
+	}).WithPolling(250 * time.Millisecond).MustPassRepeatedly(3).Should(gomega.Succeed())
 }
 
 var statusWaits = regexp.MustCompile(`controller_runtime_reconcile_total\{controller="status",result="requeue_after"\} \d+`)

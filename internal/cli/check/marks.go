@@ -82,6 +82,9 @@ type readInjection struct {
 }
 
 func (r *run) injection(ctx context.Context, key client.ObjectKey) (state.Inferred, error) {
+	if listed := r.cluster.CAInjection(key); listed != nil {
+		return listed.Inferred, nil
+	}
 	read, known := r.injections[key]
 	if !known {
 		obj := &v1alpha1.CAInjection{}

@@ -92,6 +92,11 @@ func (c *Cluster) keep(inferred state.Inferred) *Injector {
 	return c.injectors[inferred.Key]
 }
 
+// CAInjection returns the CAInjection of that name, or nil if it has not been read.
+func (c *Cluster) CAInjection(key client.ObjectKey) *Injector {
+	return c.injectors[state.Key{Kind: state.CAInjection, ObjectKey: key}]
+}
+
 // CAInjections yields the CAInjections that have been read, in no order.
 func (c *Cluster) CAInjections() iter.Seq[*Injector] {
 	return func(yield func(*Injector) bool) {
