@@ -1,7 +1,7 @@
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
 LDFLAGS := -s -w -X cagraft.dev/cagraft/internal/cli.version=$(VERSION)
 GOLANGCI_LINT ?= $$(hack/conda.sh lint golangci-lint=2.12.2)/golangci-lint
-K8S_VERSIONS ?= 1.21.2 1.22.4 1.25.3 1.29.4 1.31.4 1.34.3 1.36.3
+K8S_VERSIONS ?= 1.21.2 1.22.4 1.25.3 1.29.4 1.30.3 1.31.4 1.34.3 1.36.3
 # The longest packages come first, so that the others run beside them.
 CLUSTER_TESTS := ./tests/integration ./tests/resilience ./tests/guard
 # Each test that runs has a cluster to itself, and mostly waits for that.

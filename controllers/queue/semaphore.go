@@ -14,8 +14,10 @@ import (
 const (
 	// ClaimlessPerTurn is how many writes without a claim may run in place of one write with a claim.
 	ClaimlessPerTurn = 4
-	// slowAfter is how long a write counts against the limit, and the longest that a status gives way.
+	// slowAfter is how long a write counts against the limit.
 	slowAfter = time.Second
+	// maxGiveWay is the longest that a status waits for the writes of others.
+	maxGiveWay = 5 * time.Second
 )
 
 // Semaphore limits concurrent writes to targets, since a busy API server is slow to take
@@ -63,7 +65,7 @@ func (s Semaphore) Acquire(ctx context.Context, kind *target.Kind, claimless boo
 
 // GiveWay lets the writes that wait for a turn go before a status.
 func (s Semaphore) GiveWay(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(ctx, slowAfter)
+	ctx, cancel := context.WithTimeout(ctx, maxGiveWay)
 	defer cancel()
 	if s.statuses.Acquire(ctx, 1) != nil {
 		return

@@ -80,10 +80,10 @@ func TestAStatusGivesWayOnlyToWaitingWritesAndNotForLong(t *testing.T) {
 		}
 		g.Expect(givesWayFor()).To(BeZero())
 
-		for range 5 {
+		for range 10 {
 			go func() { _, _ = semaphore.Acquire(t.Context(), target.Validating, false) }() // each hangs
 		}
 		synctest.Wait()
-		g.Expect(givesWayFor()).To(Equal(slowAfter))
+		g.Expect(givesWayFor()).To(Equal(maxGiveWay))
 	})
 }

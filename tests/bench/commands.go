@@ -57,6 +57,5 @@ func (l *lab) timeCommand(args []string) float64 {
 	if command.ProcessState.ExitCode() != 1 && err != nil {
 		check(fmt.Errorf("%v: %w: %s", args, err, output))
 	}
-	progress("%v: %.80q", args, output)
 	return time.Since(began).Seconds()
 }

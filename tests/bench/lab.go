@@ -19,6 +19,7 @@ import (
 
 	"cagraft.dev/cagraft/internal/target"
 	"cagraft.dev/cagraft/tests/kit"
+	"cagraft.dev/cagraft/tests/testcert"
 )
 
 const (
@@ -106,6 +107,8 @@ type fleet struct {
 	targets, injections int
 	// large makes each target a CRD of 195 kB. Otherwise half are small CRDs, and half webhook configurations.
 	large bool
+	// ownCAs gives each CAInjection a further CA of its own, so that the guard's table has a bundle for each.
+	ownCAs bool
 }
 
 // deployTargets adds a fleet, whose targets are also annotated for cainjector.
@@ -124,8 +127,11 @@ func (l *lab) deployTargets(secret string, first int, f fleet) {
 		manifest = strings.Replace(manifest, "labels: {", "labels: {group: "+group+", ", 1)
 		manifests = append(manifests, kit.WithMetadata(manifest, "annotations: {"+target.InjectFromSecret+": "+namespace+"/"+secret+"}"))
 		if i%perGroup == 0 {
-			manifests = append(manifests, l.app.CAInjection(group,
-				"sources: [{secret: {name: "+secret+"}}]\ntargets: [{labelSelector: {matchLabels: {group: "+group+"}}}]"))
+			sources := "{secret: {name: " + secret + "}}"
+			if f.ownCAs {
+				sources += ", {inline: " + strconv.Quote(testcert.NewCA(group).PEM()) + "}"
+			}
+			manifests = append(manifests, l.app.CAInjection(group, "sources: ["+sources+"]\ntargets: [{labelSelector: {matchLabels: {group: "+group+"}}}]"))
 		}
 	}
 	l.deploy(manifests...)

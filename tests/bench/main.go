@@ -30,6 +30,7 @@ func main() {
 	flag.IntVar(&profiled.targets, "targets", targets, "the number of targets in a profile")
 	flag.IntVar(&profiled.injections, "injections", 1, "the number of CAInjections in a profile")
 	flag.BoolVar(&profiled.large, "large", false, "profile CRDs of 195 kB")
+	flag.BoolVar(&profiled.ownCAs, "own-cas", false, "give each CAInjection in a profile a bundle of its own")
 	flag.DurationVar(&profiled.roundTrip, "round-trip", 0, "the round trip to add in a profile")
 	flag.Parse()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)

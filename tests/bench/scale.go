@@ -17,13 +17,18 @@ const guarded = "cagraft with the guard"
 
 // The peer's rows show how much of the growth is the API server's own.
 var scaleCases = [][]scaleCase{
-	{{fleet{targets: 500, injections: 1}, "cainjector"}, {fleet{targets: 500, injections: 125}, guarded}},
+	{
+		{fleet{targets: 500, injections: 1}, "cainjector"},
+		{fleet{targets: 500, injections: 125}, guarded},
+		{fleet{targets: 500, injections: 125, ownCAs: true}, guarded},
+	},
 	{
 		{fleet{targets: 2000, injections: 1}, "cainjector"},
 		{fleet{targets: 2000, injections: 1}, "cagraft"},
 		{fleet{targets: 2000, injections: 500}, "cagraft"},
 		{fleet{targets: 2000, injections: 1}, guarded},
 		{fleet{targets: 2000, injections: 500}, guarded},
+		{fleet{targets: 2000, injections: 500, ownCAs: true}, guarded},
 	},
 }
 
@@ -31,7 +36,11 @@ func (c scaleCase) String() string {
 	if c.injector == "cainjector" {
 		return fmt.Sprintf("%d targets, cainjector", c.targets)
 	}
-	return fmt.Sprintf("%d targets in %s, %s", c.targets, text.Count(c.injections, "CAInjection"), c.injector)
+	injections := text.Count(c.injections, "CAInjection")
+	if c.ownCAs {
+		injections += " that each have a bundle of their own"
+	}
+	return fmt.Sprintf("%d targets in %s, %s", c.targets, injections, c.injector)
 }
 
 // scale runs one case at a time, since each API server with 2,000 targets is a load even while it is idle.
