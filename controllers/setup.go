@@ -42,9 +42,8 @@ const (
 	// maxOutageDelay bounds the back-off after a failure that may pass by itself.
 	// No watch tells when it has, and a webhook may be down until the retry.
 	maxOutageDelay = 30 * time.Second
-	// spareWorkers is how many workers there are for each that is meant to be
-	// busy. The spare ones sit out requests that hang.
-	spareWorkers = 2
+	// spareWorkers is how many further workers there are for each that is meant to be busy. They sit out requests that hang.
+	spareWorkers = 1
 	// injectionWorkers is how many CAInjections each controller works on at a time. --concurrent is only for targets.
 	injectionWorkers = 8
 )
@@ -100,9 +99,9 @@ func Setup(ctx context.Context, mgr ctrl.Manager, o Options) (Hooks, error) {
 		return Hooks{}, err
 	}
 	minRetry, maxRetry := o.RateLimiter.MinRetryDelay, min(o.RateLimiter.MaxRetryDelay, maxOutageDelay)
-	writes := queue.NewSemaphore(o.Concurrent, o.Clock)
+	writes := queue.NewSemaphore(o.Concurrent, o.Kinds, o.Clock)
 	resolver := &sources.Reconciler{
-		State: shared, Client: o.Client, Clock: o.Clock, NewCache: o.NewCache, APIServerCA: o.APIServerCA, Workers: spareWorkers * injectionWorkers,
+		State: shared, Client: o.Client, Clock: o.Clock, NewCache: o.NewCache, APIServerCA: o.APIServerCA, Workers: (1 + spareWorkers) * injectionWorkers,
 		AnnotationOverlap: o.Annotations.Overlap,
 	}
 
@@ -112,7 +111,7 @@ func Setup(ctx context.Context, mgr ctrl.Manager, o Options) (Hooks, error) {
 		resolver,
 		&inject.Reconciler{
 			State: shared, Client: o.Client, Manager: o.Manager, Claims: claims, Clock: o.Clock, Backoff: inject.NewBackoff(minRetry, maxRetry, o.RateLimiter.MaxRetryDelay),
-			Workers: spareWorkers * queue.ClaimlessPerTurn * o.Concurrent, Semaphore: writes, Probe: prober.Probe,
+			Workers: (queue.ClaimlessPerTurn + spareWorkers) * o.Concurrent, Semaphore: writes, Probe: prober.Probe,
 		},
 		&status.Reconciler{
 			State: shared, Client: o.Client, Manager: o.Manager, Clock: o.Clock, Recorder: o.Recorder, Workers: injectionWorkers,

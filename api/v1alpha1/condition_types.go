@@ -39,7 +39,7 @@ const (
 	AllowLossyMigrationAnnotation = "cagraft.dev/allow-lossy-migration"
 )
 
-// InjectedByAnnotation lists the slots of a target that the guard keeps.
+// InjectedByAnnotation has the mark of each slot of a target that cagraft serves, or has served.
 const InjectedByAnnotation = "cagraft.dev/injected-by"
 
 // OverriddenAnnotation has what a target's deployer last wrote into the slots that hold cagraft's bundle.
@@ -57,7 +57,7 @@ const (
 	ProbeFailedReason       = "ProbeFailed"
 )
 
-// Reasons of the Verified condition: two for True, five for False, and one for Unknown.
+// Reasons of the Verified condition. The first two are for True, the last is for Unknown, and the others are for False.
 const (
 	ServersTrustedReason     = "ServersTrusted"
 	CertificateTrustedReason = "CertificateTrusted"

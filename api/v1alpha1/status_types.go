@@ -142,8 +142,8 @@ type BundleStatus struct {
 	PEM string `json:"pem"`
 
 	// Adopted lists the certificates that are not in the sources, but that a slot already held when this
-	// CAInjection began to serve it. Each certificate stays for the overlap, in the slots that held it and
-	// in other slots that call the same servers.
+	// CAInjection began to serve it. Such a certificate stays in the slots that held it, and is added to
+	// other slots only if their server is seen to need it.
 	// +kubebuilder:validation:MaxItems=256
 	// +listType=atomic
 	// +optional

@@ -152,17 +152,18 @@ func (r *Reconciler) awaitsEviction(ctx context.Context, ref target.Ref) bool {
 	if t == nil {
 		return false
 	}
-	for _, slot := range t.Slots {
-		in := winners[slot.Name]
-		if in == nil || in.Suspended || !ssa.PolicyFor(in.Ownership).Decide(slot, bundle.Bundle{}).Unblocks() {
-			continue
-		}
+	return anyEvictionMatters(t, winners, func(slot target.Slot) bool {
 		harmless, _ := r.Claims.Harmless(ctx, t, slot) // in doubt it blocks
-		if !harmless {
-			return true
-		}
-	}
-	return false
+		return harmless
+	})
+}
+
+func anyEvictionMatters(t *target.Target, winners state.Winners, harmless func(target.Slot) bool) bool {
+	return slices.ContainsFunc(t.Slots, func(slot target.Slot) bool {
+		in := winners[slot.Name]
+		willEvict := in != nil && !in.Suspended && ssa.PolicyFor(in.Ownership).Decide(slot, bundle.Bundle{}).Unblocks()
+		return willEvict && !harmless(slot)
+	})
 }
 
 func (r *Reconciler) awaitsMigration(rejection target.Rejection) bool {

@@ -12,6 +12,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
 
+	"cagraft.dev/cagraft/api/v1alpha1"
+	"cagraft.dev/cagraft/internal/ownership"
 	"cagraft.dev/cagraft/internal/state"
 	"cagraft.dev/cagraft/internal/target"
 	"cagraft.dev/cagraft/tests/testtarget"
@@ -63,4 +65,16 @@ func TestWhenADeployerIsAsked(t *testing.T) {
 		g.Expect(err != nil || result.RequeueAfter > 0).To(Equal(test.again), name)
 		g.Expect(len(r.freed) > 0).To(Equal(test.again), name)
 	}
+}
+
+func TestAHarmlessClaimDoesNotHideOneThatBlocksALaterSlot(t *testing.T) {
+	g, claims := NewWithT(t), ownership.Owners{Claims: []ownership.Claim{{Manager: "injector", Bundle: true, Blocks: true}}}
+	hooks := &target.Target{Kind: target.Validating, Slots: []target.Slot{
+		{Kind: target.Validating, Name: "a", Owners: claims}, {Kind: target.Validating, Name: "b", Owners: claims},
+	}}
+	in := &state.Injection{Ownership: v1alpha1.FieldOwnership{TakeOverFrom: []string{"injector"}}}
+	winners := state.Winners{"a": in, "b": in}
+
+	g.Expect(anyEvictionMatters(hooks, winners, func(slot target.Slot) bool { return slot.Name == "a" })).To(BeTrue())
+	g.Expect(anyEvictionMatters(hooks, winners, func(target.Slot) bool { return true })).To(BeFalse())
 }

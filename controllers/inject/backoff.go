@@ -13,18 +13,24 @@ import (
 // Backoff paces the retries of a write. It has a rate limiter of its own,
 // since the watch events of a failed write would bypass that of the queue.
 type Backoff struct {
-	limiter   workqueue.TypedRateLimiter[target.Ref]
+	limiter   workqueue.TypedRateLimiter[attempt]
 	maxOutage time.Duration
+}
+
+// attempt is what failures are counted for, so that those of one injection do not delay another's retry.
+type attempt struct {
+	target    target.Ref
+	injection state.Key
 }
 
 // NewBackoff doubles the delay up to maxRefused once the API server has said no, and up to maxOutage after any other failure.
 func NewBackoff(first, maxOutage, maxRefused time.Duration) Backoff {
-	return Backoff{workqueue.NewTypedItemExponentialFailureRateLimiter[target.Ref](first, maxRefused), maxOutage}
+	return Backoff{workqueue.NewTypedItemExponentialFailureRateLimiter[attempt](first, maxRefused), maxOutage}
 }
 
 // delay counts a failure, and returns the pause after it.
-func (b Backoff) delay(ref target.Ref, err error) time.Duration {
-	delay := b.limiter.When(ref)
+func (b Backoff) delay(ref target.Ref, injection state.Key, err error) time.Duration {
+	delay := b.limiter.When(attempt{ref, injection})
 	refused := apierrors.IsInvalid(err) || apierrors.IsForbidden(err) || apierrors.IsBadRequest(err) || apierrors.IsRequestEntityTooLargeError(err)
 	if refused {
 		return delay
@@ -32,12 +38,11 @@ func (b Backoff) delay(ref target.Ref, err error) time.Duration {
 	return min(delay, b.maxOutage)
 }
 
-// settle begins anew once no write to a target fails.
-func (b Backoff) settle(ref target.Ref, writes map[state.Key]state.Write) {
-	for _, write := range writes {
-		if write.Failure.Err != nil {
-			return
+// settle begins anew for each injection whose write no longer fails, or that no longer writes the target.
+func (b Backoff) settle(ref target.Ref, earlier, current map[state.Key]state.Write) {
+	for injection := range earlier {
+		if current[injection].Failure.Err == nil {
+			b.limiter.Forget(attempt{ref, injection})
 		}
 	}
-	b.limiter.Forget(ref)
 }

@@ -34,29 +34,44 @@ func (r *Reconciler) cleanUp(ctx context.Context, ref target.Ref) (again time.Ti
 		}
 	}
 
-	// The same commit may have brought a CAInjection for a slot while the probes ran.
+	// A target that needs nothing does not wait for the semaphore.
+	cleanup.View = r.State.View(ref)
+	if cleanup.Target != nil && !cleanup.Decide().Done() {
+		if err := r.carryOut(ctx, ref, &cleanup); err != nil {
+			return again, err
+		}
+	}
+	if cleanup.Target != nil && len(cleanup.AtURLs()) > 0 {
+		again = r.Clock.Now().Add(probeAgainAfter)
+	}
+	return again, nil
+}
+
+// carryOut decides anew before each step, since the same commit may have brought a CAInjection for a slot meanwhile.
+func (r *Reconciler) carryOut(ctx context.Context, ref target.Ref, cleanup *slot.Cleanup) error {
+	done, err := r.awaitTurn(ctx, ref)
+	if err != nil {
+		return err
+	}
+	defer done()
 	for sync := r.Manager.Begin(); ; {
 		cleanup.View = r.State.View(ref)
 		if cleanup.Target == nil {
-			return again, nil
+			return nil
 		}
 		plan := cleanup.Decide()
 		if plan.Done() {
-			break
+			return nil
 		}
 		latest, taken, err := sync.Step(ctx, cleanup.Target, plan)
 		r.State.Replied(latest)
 		if latest == nil || err != nil {
-			return again, err
+			return err
 		}
 		if taken {
-			r.tell(ctx, cleanup, plan)
+			r.tell(ctx, *cleanup, plan)
 		}
 	}
-	if len(cleanup.AtURLs()) > 0 {
-		again = r.Clock.Now().Add(probeAgainAfter)
-	}
-	return again, nil
 }
 
 // verdict keeps a bundle unless calls are seen to fail for it. Where nothing can be probed, Git has its way.

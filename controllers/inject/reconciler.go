@@ -52,7 +52,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, ref target.Ref) (reconcile.R
 			writes[in.Key] = s.result
 		}
 	}
-	r.Backoff.settle(ref, writes)
+	r.Backoff.settle(ref, earlier, writes)
 	if len(writes) == 0 {
 		r.State.Writes.Delete(ref)
 	} else {
@@ -66,6 +66,10 @@ func (r *Reconciler) Reconcile(ctx context.Context, ref target.Ref) (reconcile.R
 		return reconcile.Result{}, fmt.Errorf("cannot release a slot: %w", err)
 	}
 	return queue.RequeueAt(r.Clock, append(deadlines, again)...), nil
+}
+
+func (r *Reconciler) awaitTurn(ctx context.Context, ref target.Ref) (done func(), err error) {
+	return r.Semaphore.Acquire(ctx, ref.Kind, r.Manager.Claimless(ref.Kind))
 }
 
 // release removes a claim that a crash has left, whether or not anything selects the target.

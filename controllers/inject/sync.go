@@ -55,7 +55,7 @@ func (s *syncer) run(ctx context.Context, releaseErr error) time.Time {
 		latest, _ := s.State.Target(s.ref)
 		s.result.Failure = state.Failure{
 			Err: err, Target: cmp.Or(latest, t), Revision: s.reading.Revision,
-			RetryAt: s.Clock.Now().Add(s.Backoff.delay(s.ref, err)),
+			RetryAt: s.Clock.Now().Add(s.Backoff.delay(s.ref, s.injection.Key, err)),
 		}
 		return s.result.Failure.RetryAt
 	}
@@ -66,7 +66,7 @@ func (s *syncer) run(ctx context.Context, releaseErr error) time.Time {
 }
 
 func (s *syncer) sync(ctx context.Context) error {
-	done, err := s.Semaphore.Acquire(ctx, s.ref.Kind, s.Manager.Claimless(s.ref.Kind))
+	done, err := s.awaitTurn(ctx, s.ref)
 	if err != nil {
 		return err
 	}

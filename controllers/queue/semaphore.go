@@ -14,10 +14,8 @@ import (
 const (
 	// ClaimlessPerTurn is how many writes without a claim may run in place of one write with a claim.
 	ClaimlessPerTurn = 4
-	// slowAfter is how long a write counts against the limit.
+	// slowAfter is how long a write counts against the limit, and the longest that a status gives way.
 	slowAfter = time.Second
-	// maxGiveWay is the longest that a status waits for the writes of others.
-	maxGiveWay = 5 * time.Second
 )
 
 // Semaphore limits concurrent writes to targets, since a busy API server is slow to take
@@ -25,28 +23,34 @@ const (
 type Semaphore struct {
 	clock clock.WithDelayedExecution
 	turns *semaphore.Weighted
-	// crds lets only one CRD wait in line, so that other kinds mostly go first. After a
-	// write to a CRD the API server builds its OpenAPI document, which slows all that follow.
-	crds *semaphore.Weighted
+	// lines let only one write of each kind wait for a turn, except for webhook configurations, which thus mostly go first.
+	// They can repair a webhook that stalls other writes, and a write to a CRD slows all that follow by rebuilding its OpenAPI document.
+	lines map[*target.Kind]*semaphore.Weighted
 	// statuses does the same for statuses, since a bundle is more urgent than the report on another.
 	statuses *semaphore.Weighted
 }
 
 // NewSemaphore returns one for so many writes with a claim at a time.
-func NewSemaphore(limit int, clock clock.WithDelayedExecution) Semaphore {
-	return Semaphore{
+func NewSemaphore(limit int, kinds target.Kinds, clock clock.WithDelayedExecution) Semaphore {
+	s := Semaphore{
 		clock: clock, turns: semaphore.NewWeighted(int64(limit) * ClaimlessPerTurn),
-		crds: semaphore.NewWeighted(1), statuses: semaphore.NewWeighted(1),
+		lines: map[*target.Kind]*semaphore.Weighted{}, statuses: semaphore.NewWeighted(1),
 	}
+	for _, kind := range kinds {
+		if kind != target.Validating && kind != target.Mutating {
+			s.lines[kind] = semaphore.NewWeighted(1)
+		}
+	}
+	return s
 }
 
 // Acquire waits for a turn to write a target.
 func (s Semaphore) Acquire(ctx context.Context, kind *target.Kind, claimless bool) (done func(), err error) {
-	if kind == target.CRD {
-		if err := s.crds.Acquire(ctx, 1); err != nil {
+	if line := s.lines[kind]; line != nil {
+		if err := line.Acquire(ctx, 1); err != nil {
 			return nil, err
 		}
-		defer s.crds.Release(1)
+		defer line.Release(1)
 	}
 	weight := int64(ClaimlessPerTurn)
 	if claimless {
@@ -65,7 +69,7 @@ func (s Semaphore) Acquire(ctx context.Context, kind *target.Kind, claimless boo
 
 // GiveWay lets the writes that wait for a turn go before a status.
 func (s Semaphore) GiveWay(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(ctx, maxGiveWay)
+	ctx, cancel := context.WithTimeout(ctx, slowAfter)
 	defer cancel()
 	if s.statuses.Acquire(ctx, 1) != nil {
 		return

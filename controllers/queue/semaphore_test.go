@@ -22,7 +22,7 @@ func waitFor(t *testing.T, semaphore Semaphore, claimless bool) (waited time.Dur
 
 func TestASlowWriteGivesUpItsTurnOnce(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		g, semaphore := NewWithT(t), NewSemaphore(1, clock.RealClock{})
+		g, semaphore := NewWithT(t), NewSemaphore(1, target.BuiltIn, clock.RealClock{})
 		_, releaseSlow := waitFor(t, semaphore, false)
 		ended, cancel := context.WithCancel(t.Context())
 		cancel()
@@ -39,7 +39,7 @@ func TestASlowWriteGivesUpItsTurnOnce(t *testing.T) {
 
 func TestWritesWithoutAClaimShareATurn(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		g, semaphore := NewWithT(t), NewSemaphore(1, clock.RealClock{})
+		g, semaphore := NewWithT(t), NewSemaphore(1, target.BuiltIn, clock.RealClock{})
 		for range ClaimlessPerTurn {
 			waited, _ := waitFor(t, semaphore, true)
 			g.Expect(waited).To(BeZero())
@@ -49,12 +49,12 @@ func TestWritesWithoutAClaimShareATurn(t *testing.T) {
 	})
 }
 
-func TestOtherKindsPassAllCRDsButTheFirstInLine(t *testing.T) {
+func TestAWebhookConfigurationPassesAllButTheFirstOfEachOtherKind(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		g, semaphore := NewWithT(t), NewSemaphore(1, clock.RealClock{})
+		g, semaphore := NewWithT(t), NewSemaphore(1, target.BuiltIn, clock.RealClock{})
 		_, release := waitFor(t, semaphore, false)
 		var order []string
-		for _, kind := range []*target.Kind{target.CRD, target.CRD, target.CRD, target.Validating, target.APIService} {
+		for _, kind := range []*target.Kind{target.CRD, target.CRD, target.APIService, target.APIService, target.Validating, target.Validating} {
 			go func() {
 				done, _ := semaphore.Acquire(t.Context(), kind, false)
 				order = append(order, kind.Name)
@@ -66,13 +66,14 @@ func TestOtherKindsPassAllCRDsButTheFirstInLine(t *testing.T) {
 		release()
 		synctest.Wait()
 
-		g.Expect(order).To(HaveExactElements(target.CRD.Name, target.Validating.Name, target.APIService.Name, target.CRD.Name, target.CRD.Name))
+		g.Expect(order).To(HaveLen(6))
+		g.Expect(order[:4]).To(HaveExactElements(target.CRD.Name, target.APIService.Name, target.Validating.Name, target.Validating.Name))
 	})
 }
 
 func TestAStatusGivesWayOnlyToWaitingWritesAndNotForLong(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		g, semaphore := NewWithT(t), NewSemaphore(1, clock.RealClock{})
+		g, semaphore := NewWithT(t), NewSemaphore(1, target.BuiltIn, clock.RealClock{})
 		givesWayFor := func() time.Duration {
 			began := time.Now()
 			semaphore.GiveWay(t.Context())
@@ -84,6 +85,6 @@ func TestAStatusGivesWayOnlyToWaitingWritesAndNotForLong(t *testing.T) {
 			go func() { _, _ = semaphore.Acquire(t.Context(), target.Validating, false) }() // each hangs
 		}
 		synctest.Wait()
-		g.Expect(givesWayFor()).To(Equal(maxGiveWay))
+		g.Expect(givesWayFor()).To(Equal(slowAfter))
 	})
 }

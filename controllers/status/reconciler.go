@@ -52,7 +52,6 @@ type Reconciler struct {
 
 // Reconcile reports on one injection.
 func (r *Reconciler) Reconcile(ctx context.Context, key state.Key) (reconcile.Result, error) {
-	r.Writes.GiveWay(ctx)
 	in := r.State.Get(key)
 	if in == nil {
 		r.tracked.Delete(key)
@@ -97,6 +96,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, key state.Key) (reconcile.Re
 		r.State.Events.Take(key)
 		return queue.RequeueAt(r.Clock, r.reportOnTargets(ctx, s, sum), sum.reassess), nil
 	}
+	r.Writes.GiveWay(ctx)
 	return r.update(ctx, s, sum)
 }
 

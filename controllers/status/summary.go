@@ -77,20 +77,7 @@ func summarize(s snapshot, wouldWait bool) (sum summary, finished bool) {
 		if sh.pending && wouldWait {
 			return summary{}, false
 		}
-		s.addUnserved(&sum, sh.Assignment)
-		sum.withheld = sum.withheld || sh.Withheld
-		if sh.Empty() {
-			continue
-		}
-		s.addForReady(&sum, sh)
-		s.addForGuarded(&sum, sh)
-		sum.addForVerified(sh)
-		sum.Blockers = append(sum.Blockers, s.blockers(sh)...)
-		sum.written = append(sum.written, written{sh.Target, sh.plan})
-		sum.annotated = sum.annotated || sh.Target.InjectorAnnotation() != ""
-		if sh.contested {
-			sum.Conflicts = append(sum.Conflicts, sh.write.Drift.Conflict(sh.Target))
-		}
+		s.addShare(&sum, sh)
 	}
 	if s.injection.Issues() && s.certificate.TakenBy != "" {
 		sum.Conflicts = append(sum.Conflicts, drift.Conflict{Reason: v1alpha1.OverwrittenReason, Message: fmt.Sprintf(
@@ -102,18 +89,39 @@ func summarize(s snapshot, wouldWait bool) (sum summary, finished bool) {
 	if wouldWait && resultsPending {
 		return summary{}, false
 	}
-	sum.Warnings = slices.Clone(s.reading.Warnings)
+	s.addWarnings(&sum)
+	sum.totals.Targets = int32(len(sum.Targets) + sum.pending) //nolint:gosec // no cluster has 2^31 targets
+	slices.SortFunc(sum.Conflicts, func(a, b drift.Conflict) int { return cmp.Compare(a.Message, b.Message) })
+	s.verify(sum.Calls)
+	return sum, true
+}
+
+// addShare adds what one target means for each condition.
+func (s snapshot) addShare(sum *summary, sh share) {
+	s.addUnserved(sum, sh.Assignment)
+	sum.withheld = sum.withheld || sh.Withheld
+	if sh.Empty() {
+		return
+	}
+	s.addForReady(sum, sh)
+	s.addForGuarded(sum, sh)
+	sum.addForVerified(sh)
+	sum.Blockers = append(sum.Blockers, s.blockers(sh)...)
+	sum.written = append(sum.written, written{sh.Target, sh.plan})
+	sum.annotated = sum.annotated || sh.Target.InjectorAnnotation() != ""
+	if sh.contested {
+		sum.Conflicts = append(sum.Conflicts, sh.write.Drift.Conflict(sh.Target))
+	}
+}
+
+func (s snapshot) addWarnings(sum *summary) {
+	sum.Warnings = slices.Concat(sum.unserved.warnings(), s.reading.Warnings)
 	for _, alike := range [][]string{sum.rivals, sum.spoilt} {
 		if len(alike) > 0 {
 			sum.Warnings = append(sum.Warnings, slices.Min(alike)+andMore(len(alike)-1, "target"))
 		}
 	}
-	s.addUnseen(&sum)
-	sum.Warnings = append(sum.unserved.warnings(), sum.Warnings...)
-
-	sum.totals.Targets = int32(len(sum.Targets) + sum.pending) //nolint:gosec // no cluster has 2^31 targets
-	slices.SortFunc(sum.Conflicts, func(a, b drift.Conflict) int { return cmp.Compare(a.Message, b.Message) })
-	s.verify(sum.Calls)
+	s.addUnseen(sum)
 	if sum.crowded > 0 {
 		sum.Warnings = append(sum.Warnings, "the oldest retiring CAs were removed early to stay within the size limit in "+text.Count(sum.crowded, "target")+
 			"; lower rotation.overlap, or split the webhooks over several configurations")
@@ -121,7 +129,6 @@ func summarize(s snapshot, wouldWait bool) (sum summary, finished bool) {
 	if sum.served == 0 && len(sum.unserved.moved) == 0 {
 		sum.Warnings = append(sum.Warnings, "it serves no slot; "+sum.whyIdle())
 	}
-	return sum, true
 }
 
 func (s snapshot) addForReady(sum *summary, sh share) {

@@ -36,8 +36,9 @@ func newCheckCommand() *cobra.Command {
 		Long: `Find what would block an upgrade: another field manager that owns a caBundle
 (a claim), or objects that are still stored in an old version of their CRD.
 
-check changes nothing unless you give --fix. A fix changes who owns a caBundle, and
-never its value. check works without cagraft's controller and CRDs.
+check changes nothing unless you give --fix. A fix removes claims and stale marks,
+and asks a Flux object that they blocked to reconcile. It never changes the value of
+a caBundle. check works without cagraft's controller and CRDs.
 
 With -f, check reads manifests instead of the cluster. It then looks for
 placeholder caBundles, and for webhooks into which nothing injects a CA.

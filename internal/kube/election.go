@@ -71,8 +71,8 @@ func (a *LeaseAccess) observe(method string, code int, body []byte) {
 		}
 		return
 	case webhook != "":
-		refusal = fmt.Errorf("cannot %s Lease %s, since the API server fails to call webhook %q; cagraft injects that webhook without the Lease "+
-			"if it serves it. If this stays, mend the webhook, or exempt this namespace from it", leaseVerbs[method], a.lease, webhook)
+		refusal = fmt.Errorf("cannot %s Lease %s, since the API server fails to call webhook %q; if a CAInjection selects that webhook, cagraft injects its bundle without the Lease. "+
+			"If the error persists, repair the webhook, or exempt this namespace from it", leaseVerbs[method], a.lease, webhook)
 	case code == http.StatusForbidden:
 		refusal = fmt.Errorf("may not %[1]s Lease %[2]s; grant %[1]s on leases.coordination.k8s.io in that namespace, "+
 			"or run with --enable-leader-election=false", leaseVerbs[method], a.lease)

@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
+	utilnet "k8s.io/apimachinery/pkg/util/net"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -79,6 +80,10 @@ func decode(result rest.Result, into *unstructured.Unstructured) error {
 func watchTargets(ctx context.Context, c rest.Interface, kind *target.Kind, options metav1.ListOptions) (watch.Interface, error) {
 	options.Watch = true
 	stream, err := requestFor(c.Get(), kind, &options).Stream(ctx)
+	// As in client-go, a broken connection only ends the watch, which the informer then resumes without a new list.
+	if utilnet.IsProbableEOF(err) || utilnet.IsTimeout(err) {
+		return watch.NewEmptyWatch(), nil
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -49,12 +49,11 @@ func commands(ctx context.Context, r results, ours subject) {
 
 func (l *lab) timeCommand(args []string) float64 {
 	programs := map[string]string{"cagraft": kit.Root("bin", "cagraft"), "kubectl": l.Tool("kubectl")}
-	command := exec.CommandContext(l.ctx, programs[args[0]], append(args[1:], "--kubeconfig", l.Kubeconfig)...) //nolint:gosec // the programs are ours
+	command := exec.CommandContext(l.ctx, programs[args[0]], append(args[1:], "--kubeconfig", l.Kubeconfig)...)
 	command.Env = append(os.Environ(), "KUBECACHEDIR="+l.dir)
 	began := time.Now()
 	output, err := command.CombinedOutput()
-	// Status 1 reports a finding, such as the servers that these targets lack.
-	if command.ProcessState.ExitCode() != 1 && err != nil {
+	if err != nil {
 		check(fmt.Errorf("%v: %w: %s", args, err, output))
 	}
 	return time.Since(began).Seconds()

@@ -37,7 +37,7 @@ func TestOnARealCluster(t *testing.T) {
 	cluster, err := kit.Connect(os.Getenv("CONTEXT"), t.TempDir())
 	g.Expect(err).NotTo(HaveOccurred())
 	g.Expect(cluster.HasPolicies()).To(BeTrue(), "the guard needs Kubernetes 1.36")
-	g.Expect(cleanup(t, cluster)).To(BeEmpty(), "the test would uninstall cagraft from this cluster; give it one without")
+	g.Expect(leftovers(t, cluster)).To(BeEmpty(), "the test would uninstall cagraft from this cluster; give it one without")
 
 	manifests, uninstall := install(t, cluster)
 	s := &story{Scenario: kit.NewScenario(t, cluster, ""), secret: "tls"}
@@ -83,7 +83,7 @@ func TestOnARealCluster(t *testing.T) {
 	traffic := s.StartCalling(s.call)
 	uninstall()
 	s.Expect(traffic.Failures()).To(BeEmpty())
-	s.Expect(cleanup(t, cluster)).To(BeEmpty())
+	s.Expect(leftovers(t, cluster)).To(BeEmpty())
 	s.Eventually(func() []string {
 		s.Deploy(s.WithBundle("\n").Target(target.Validating))
 		return s.Values(target.Validating)

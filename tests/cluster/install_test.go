@@ -43,8 +43,8 @@ func install(t *testing.T, cluster *kit.Cluster) (manifests string, uninstall fu
 	return manifests, uninstall
 }
 
-// cleanup lists the cluster-scoped objects that have cagraft in their name, and are no scenario's.
-func cleanup(t *testing.T, cluster *kit.Cluster) []string {
+// leftovers lists the cluster-scoped objects that have cagraft in their name, and are no scenario's.
+func leftovers(t *testing.T, cluster *kit.Cluster) []string {
 	t.Helper()
 	const kinds = "namespaces,customresourcedefinitions,clusterroles,clusterrolebindings," +
 		"mutatingadmissionpolicies,mutatingadmissionpolicybindings,validatingadmissionpolicies,validatingadmissionpolicybindings"

@@ -127,7 +127,7 @@ func TestCheckWarnsOfBadBundles(t *testing.T) {
 func TestCheckPagesAndSaysWhatItMayNotList(t *testing.T) {
 	t.Parallel()
 	s := suite.New(t)
-	for i := range 25 {
+	for i := range 85 {
 		s.Create(s.Part(i).WithBundle(s.CA.PEM()).Webhooks(target.Mutating, "a"))
 	}
 	s.Kubectl("", "create", "serviceaccount", "cagraft")
@@ -138,7 +138,7 @@ func TestCheckPagesAndSaysWhatItMayNotList(t *testing.T) {
 	result := s.Cagraft("", "", "check", "--kubeconfig", kubeconfig, "--context=test", "-l", "app="+s.Name)
 
 	s.Expect(result.Code).To(Equal(2))
-	s.Expect(result.Stdout).To(HavePrefix("Checked 25 targets"))
+	s.Expect(result.Stdout).To(HavePrefix("Checked 85 targets"))
 	s.Expect(result.Stderr).To(ContainSubstring("error: CustomResourceDefinition was not checked"))
 	s.Expect(proxy.Requests(func(r kit.Request) bool { return strings.Contains(r.Path, "mutatingwebhook") })).To(HaveLen(3))
 }

@@ -519,8 +519,8 @@ spec:
                   adopted:
                     description: |-
                       Adopted lists the certificates that are not in the sources, but that a slot already held when this
-                      CAInjection began to serve it. Each certificate stays for the overlap, in the slots that held it and
-                      in other slots that call the same servers.
+                      CAInjection began to serve it. Such a certificate stays in the slots that held it, and is added to
+                      other slots only if their server is seen to need it.
                     items:
                       description: AdoptedCertificate is a certificate that a slot
                         held before cagraft served the slot.

@@ -58,9 +58,14 @@ func (r *run) whyStale(ctx context.Context, t *target.Target, slot target.Slot) 
 		if len(validation.IsDNS1123Label(namespace))+len(validation.IsDNS1123Subdomain(name)) > 0 {
 			return "the mark names no CAInjection"
 		}
+		// The list is older than the mark may be, so only a new read can show that the mark is stale.
+		key := client.ObjectKey{Namespace: namespace, Name: name}
+		if listed := r.cluster.CAInjection(key); listed != nil && listed.Guards() && listed.For(t).Selector.Selects(t, slot) {
+			return ""
+		}
 		by = "CAInjection " + by
 		var err error
-		in, err = r.injection(ctx, client.ObjectKey{Namespace: namespace, Name: name})
+		in, err = r.injection(ctx, key)
 		if apierrors.IsNotFound(err) {
 			return by + " does not exist"
 		} else if err != nil {
@@ -82,9 +87,6 @@ type readInjection struct {
 }
 
 func (r *run) injection(ctx context.Context, key client.ObjectKey) (state.Inferred, error) {
-	if listed := r.cluster.CAInjection(key); listed != nil {
-		return listed.Inferred, nil
-	}
 	read, known := r.injections[key]
 	if !known {
 		obj := &v1alpha1.CAInjection{}

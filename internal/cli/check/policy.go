@@ -62,7 +62,7 @@ func (r *run) excuse(ctx context.Context) {
 	}
 	r.blocked = slices.DeleteFunc(r.blocked, func(t *target.Target) bool { return len(r.blockers(t)) == 0 })
 	if harmless > 0 {
-		r.note("the admission policy makes %s harmless that would otherwise block an upgrade", text.Count(harmless, "claim"))
+		r.note("the admission policy makes %s harmless; without it, an upgrade would be blocked", text.Count(harmless, "claim"))
 	}
 	if firstErr != nil {
 		r.note("cannot tell whether an admission policy makes the claims harmless, since a dry run failed: %v", firstErr)
