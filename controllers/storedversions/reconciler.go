@@ -60,7 +60,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, ref target.Ref) (reconcile.R
 
 	risks := &flux.Risks{Client: r.Client, Earlier: known.readings}
 	recorded := known.uid != "" || crd.Versions.Record.String() != ""
-	protects := recorded || len(winners) > 0 || slices.Contains(r.MigratedGroups, storage.GroupOf(crd.Name))
+	protects := recorded || len(winners) > 0 || r.migrates(crd)
 	var err error
 	if protects {
 		if len(crd.Slots) > 0 {
@@ -128,6 +128,9 @@ func (r *Reconciler) publish(ctx context.Context, risks *flux.Risks, crd *target
 		return
 	}
 	finding := conversion.Assess(ctx, risks, crd)
+	if r.migrates(crd) {
+		finding = finding.WhileMigrating(crd)
+	}
 	if earlier != nil && reflect.DeepEqual(*earlier, finding) {
 		return
 	}
@@ -143,6 +146,10 @@ func (r *Reconciler) needsFinding(crd *target.Target, protects bool) bool {
 		return false
 	}
 	return protects || len(r.State.Concerned(crd.Ref())) > 0
+}
+
+func (r *Reconciler) migrates(crd *target.Target) bool {
+	return slices.Contains(r.MigratedGroups, storage.GroupOf(crd.Name))
 }
 
 func (r *Reconciler) warn(ctx context.Context, crd *target.Target, message string) {

@@ -86,3 +86,12 @@ func TestACRDWithNothingToLoseNeedsNoDryRun(t *testing.T) {
 		})
 	}
 }
+
+func TestAControllerThatMigratesDoesNotAskForItsOwnFlag(t *testing.T) {
+	g, crd := NewWithT(t), &target.Target{Kind: target.CRD, Versions: storage.Versions{Storage: "v2", Old: []string{"v1"}}}
+	describe := func() string { return Assess(t.Context(), &flux.Risks{}, crd).WhileMigrating(crd).Describe(crd.Ref()) }
+	g.Expect(describe()).To(And(ContainSubstring("migrates these objects by itself"), Not(ContainSubstring("give the controller"))))
+
+	crd.Versions.Losses = []storage.Loss{{From: "v1", To: "v2"}}
+	g.Expect(describe()).To(ContainSubstring("revert it"), "a migration would make the loss final")
+}

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"cagraft.dev/cagraft/internal/flux"
+	"cagraft.dev/cagraft/internal/storage"
 	"cagraft.dev/cagraft/internal/target"
 )
 
@@ -26,6 +27,15 @@ func Assess(ctx context.Context, risks *flux.Risks, crd *target.Target) Finding 
 		f.Level, f.CRDs = flux.DataLoss, append(slices.Clone(f.CRDs), crd.Name)
 	}
 	f.Remarks = append(f.Remarks, crd.Versions.Remedy(crd.Name))
+	return f
+}
+
+// WhileMigrating returns the finding as the controller reports it for a CRD whose API group it migrates.
+func (f Finding) WhileMigrating(crd *target.Target) Finding {
+	if crd.Versions.Remedy(crd.Name) == storage.MigrationRemedy(crd.Name) {
+		last := len(f.Remarks) - 1
+		f.Remarks = append(f.Remarks[:last:last], "cagraft migrates these objects by itself, once the delay of --migrate-storage-after has passed")
+	}
 	return f
 }
 

@@ -15,6 +15,9 @@ import (
 	"cagraft.dev/cagraft/internal/text"
 )
 
+// Trusted is in the message of a verdict whose servers have passed, even if something else is in doubt.
+const Trusted = " is trusted"
+
 // ComingFailure begins the Warning of a verdict.
 const ComingFailure = "Calls will fail if the server loads the certificate in the sources"
 
@@ -86,7 +89,7 @@ func (vf Verifier) Verdict(slot target.Slot, servers *Servers) Verdict {
 		return present
 	}
 	// The message leaves out the endpoints' addresses, which change with each rollout.
-	present.Message = "the certificate of " + text.Count(len(servers.Chains), "endpoint") + " is trusted"
+	present.Message = "the certificate of " + text.Count(len(servers.Chains), "endpoint") + Trusted
 	if servers.Silence != "" {
 		present.Message += ", but " + servers.Silence
 	}

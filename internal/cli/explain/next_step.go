@@ -86,6 +86,8 @@ func nextStep(d diagnosis.Diagnosis, complete bool) string {
 		return "Calls may fail now and then: " + conditions.GetMessage(in.Object, v1alpha1.ContestedCondition) + "."
 	case conditions.IsFalse(in.Object, meta.ReadyCondition):
 		return name + " is not Ready: " + conditions.GetMessage(in.Object, meta.ReadyCondition) + "."
+	case verdict.Reason == v1alpha1.NoEvidenceReason && strings.Contains(verdict.Message, verify.Trusted+", but "):
+		return "The caBundle is right. If calls fail, look at the server and its Service, as the verdict says."
 	case verdict.Reason == v1alpha1.NoEvidenceReason:
 		return byHand
 	case verdict.Reason == v1alpha1.CertificateTrustedReason:
@@ -93,7 +95,7 @@ func nextStep(d diagnosis.Diagnosis, complete bool) string {
 	case strings.Contains(verdict.Message, verify.ComingFailure):
 		return "Fix the certificate in the sources before the server loads it, as the verdict says."
 	}
-	step := "The servers that answered a handshake from cagraft's pod are trusted"
+	step := "No problem was found. The servers that answered a handshake from cagraft's pod are trusted"
 	if !d.Since.IsZero() {
 		step += ", at each probe since " + d.Since.UTC().Format(time.RFC3339)
 	}

@@ -67,3 +67,9 @@ func TestNothingIsSaidToInjectOnlyIfAllCAInjectionsWereRead(t *testing.T) {
 		NewWithT(t).Expect(nextStep(d, complete)).To(HavePrefix(want))
 	}
 }
+
+func TestNobodyIsSentToCompareACertificateThatIsTrusted(t *testing.T) {
+	d := diagnosed(t, "{}", ca.PEM(), v1alpha1.NoEvidenceReason)
+	d.Verdict.Message = "the certificate of 1 endpoint is trusted, but all endpoints of the Service are terminating"
+	NewWithT(t).Expect(nextStep(d, true)).To(ContainSubstring("look at the server and its Service"))
+}

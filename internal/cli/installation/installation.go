@@ -102,7 +102,8 @@ func (all All) Absence(name string) string {
 
 // Problem describes a stopped installation, and says what to do.
 func (in Installation) Problem() string {
-	return fmt.Sprintf("cagraft does not run, since %s; check its pods or, if cagraft was uninstalled, run 'kubectl delete injectiontable %s'", in.Stopped, in.Name)
+	return fmt.Sprintf("cagraft does not run, since %s. If it has just been restarted or upgraded, try again in a few seconds; otherwise check its pods. "+
+		"Only if you have uninstalled cagraft, run 'kubectl delete injectiontable %s'", in.Stopped, in.Name)
 }
 
 // Unseen reports whether it is unknown if a controller runs for an installation.
