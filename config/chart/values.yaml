@@ -48,7 +48,7 @@ flux:
 # Each of these is the flag of that name.
 trustedNamespaces: []
 serverSideApply: auto
-concurrent: 8
+concurrent: 16
 cacheSyncTimeout: 2m
 watchLabelSelector: ""
 eventsAddr: ""

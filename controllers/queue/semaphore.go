@@ -13,7 +13,7 @@ import (
 
 const (
 	// ClaimlessPerTurn is how many writes without a claim may run in place of one write with a claim.
-	ClaimlessPerTurn = 4
+	ClaimlessPerTurn = 2
 	// slowAfter is how long a write counts against the limit, and the longest that a status gives way.
 	slowAfter = time.Second
 )

@@ -66,7 +66,7 @@ func (o *runOptions) bind(flags *pflag.FlagSet) {
 	flags.StringVar(&o.healthAddr, "health-addr", ":9440", "The address of the health probes; 0 turns them off.")
 	flags.StringVar(&o.pprofAddr, "pprof-addr", "", "The address of Go's profiling endpoint, which has no authentication. It is off by default.")
 	flags.StringVar(&o.eventsAddr, "events-addr", "", "The URL of Flux's notification-controller. If it is set, cagraft also sends each event there.")
-	flags.IntVar(&o.concurrent, "concurrent", 8, "How many targets are written at a time. With the admission policy or the guard, it is four times this number.")
+	flags.IntVar(&o.concurrent, "concurrent", 16, "How many targets are written at a time. With the admission policy or the guard, it is twice this number.")
 	flags.StringSliceVar(&o.trustedNamespaces, "trusted-namespaces", nil, "The namespaces whose CAInjections may write any slot, including slots that call a Service of another namespace.")
 	flags.DurationVar(&o.cacheSyncTimeout, "cache-sync-timeout", 2*time.Minute, "How long the caches may take to fill, or a watch may keep failing, before the process exits.")
 	flags.BoolVar(&o.annotations.Enabled, "cert-manager-annotations", false, "Also inject into targets that have one of cainjector's annotations, such as cert-manager.io/inject-ca-from.")

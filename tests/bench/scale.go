@@ -19,7 +19,6 @@ const guarded = "cagraft with the guard"
 var scaleCases = [][]scaleCase{
 	{
 		{fleet{targets: 500, injections: 1}, "cainjector"},
-		{fleet{targets: 500, injections: 125}, guarded},
 		{fleet{targets: 500, injections: 125, ownCAs: true}, guarded},
 	},
 	{

@@ -14,15 +14,13 @@ spec:
         resources: [customresourcedefinitions]
         operations: [UPDATE]
   matchConditions:
-    - name: no-webhook-strategy
-      expression: object.spec.?conversion.?strategy.orValue('') in ['', 'None']
-    - name: bundle-left-from-before
-      expression: >-
-        object.spec.?conversion.?webhook.?clientConfig.?caBundle.hasValue() &&
-        object.spec.?conversion.?webhook.?clientConfig.?caBundle == oldObject.spec.?conversion.?webhook.?clientConfig.?caBundle
+    # This is one condition, so that most requests are spared all but its first line.
     # An absent conversionReviewVersions arrives as null.
-    - name: nothing-else-of-the-webhook
+    - name: only-the-earlier-bundle-is-left
       expression: >-
+        object.spec.?conversion.?strategy.orValue('') in ['', 'None'] &&
+        object.spec.?conversion.?webhook.?clientConfig.?caBundle.hasValue() &&
+        object.spec.?conversion.?webhook.?clientConfig.?caBundle == oldObject.spec.?conversion.?webhook.?clientConfig.?caBundle &&
         object.spec.?conversion.?webhook.?conversionReviewVersions.orValue(dyn(null)) == null &&
         !object.spec.?conversion.?webhook.?clientConfig.?service.hasValue() &&
         !object.spec.?conversion.?webhook.?clientConfig.?url.hasValue()

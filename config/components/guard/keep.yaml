@@ -16,15 +16,15 @@ spec:
         resources: [customresourcedefinitions, mutatingwebhookconfigurations, validatingwebhookconfigurations, apiservices]
         operations: [UPDATE]
   matchConditions:
-    - name: marked-and-not-written-by-cagraft
+    # This is one condition, since the API server evaluates all of a policy's conditions even if the first is false.
+    - name: someone-else-changes-a-marked-target
       expression: >-
-        oldObject.metadata.?annotations[?'cagraft.dev/injected-by'].orValue('') != '' &&
-        request.options.?fieldManager.orValue('') != 'cagraft'
-    - name: an-annotation-or-a-slot-changes
-      expression: >-
+        request.options.?fieldManager.orValue('') != 'cagraft' &&
+        oldObject.metadata.?annotations[?'cagraft.dev/injected-by'].orValue('') != '' && (
         object.metadata.?annotations != oldObject.metadata.?annotations ||
         [[object, oldObject].map(o, o == null ? dyn([]) :
           request.kind.kind == 'APIService' ? o.spec : o.?spec.?conversion.?webhook.orValue(o.?webhooks.orValue(dyn([]))))].all(both, both[0] != both[1])
+        )
   variables:
     - name: manager
       expression: request.options.?fieldManager.orValue('')

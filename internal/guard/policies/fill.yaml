@@ -15,11 +15,10 @@ spec:
         resources: [customresourcedefinitions, mutatingwebhookconfigurations, validatingwebhookconfigurations, apiservices]
         operations: [CREATE, UPDATE]
   matchConditions:
-    # The table lags behind the controller.
-    - name: not-written-by-cagraft
-      expression: has(params.spec.rules) && request.options.?fieldManager.orValue('') != 'cagraft'
-    - name: a-slot-changes
+    # cagraft's own writes are left alone, since the table lags behind the controller.
+    - name: someone-else-changes-a-slot
       expression: >-
+        request.options.?fieldManager.orValue('') != 'cagraft' && has(params.spec.rules) &&
         include a-slot-changes.cel
   variables:
     include slots.yaml

@@ -16,11 +16,10 @@ spec:
         resources: [customresourcedefinitions, mutatingwebhookconfigurations, validatingwebhookconfigurations, apiservices]
         operations: [CREATE, UPDATE]
   matchConditions:
-    # The table lags behind the controller.
-    - name: not-written-by-cagraft
-      expression: has(params.spec.rules) && request.options.?fieldManager.orValue('') != 'cagraft'
-    - name: a-slot-changes
+    # cagraft's own writes are left alone, since the table lags behind the controller.
+    - name: someone-else-changes-a-slot
       expression: >-
+        request.options.?fieldManager.orValue('') != 'cagraft' && has(params.spec.rules) &&
         [[object, oldObject].map(o, o == null ? dyn([]) :
           request.kind.kind == 'APIService' ? o.spec : o.?spec.?conversion.?webhook.orValue(o.?webhooks.orValue(dyn([]))))].all(both, both[0] != both[1])
   variables:
