@@ -151,7 +151,7 @@ func TestAHelmReleaseThatOverwritesIsNamed(t *testing.T) {
 			if serverSide {
 				s.Expect(s.Live(target.CRD).GetGeneration()).To(Equal(generation))
 			} else {
-				named(s, target.CRD, "the crds/")
+				named(s, target.CRD, "the crds/ folder")
 			}
 			release.publishWithCRDs(s.CRD("")).awaitReady()
 			s.Expect(s.Slots(target.CRD)).To(BeEmpty())

@@ -88,6 +88,11 @@ func upgradeFrom(t *testing.T, commit string, components []string) {
 	controller := upgradeInPlace(s, components)
 	s.AwaitVerified(v1alpha1.CertificateTrustedReason)
 	s.Await("issuing", v1alpha1.VerifiedCondition, v1alpha1.CertificateTrustedReason)
+	if guarded {
+		// The API server takes a moment to load the new policies.
+		s.AwaitGuarded()
+		s.Await("issuing", v1alpha1.GuardedCondition, v1alpha1.PolicyInEffectReason)
+	}
 	s.RequestReconcile()
 	s.Consistently(controller.Requests).WithArguments(kit.Request.IsInjection).Should(BeEmpty())
 	controller.AwaitQuiet()
