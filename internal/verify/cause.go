@@ -26,7 +26,7 @@ var causes = []cause{
 	{"signature check attempts limit", "have the server send only its own chain, and shrink the bundle"},
 	{"candidate authority", "a CA of that name is trusted, but has another key; reissue the certificate, or make the CA that signed it a source, " +
 		"and restart the server if it does not reload"},
-	{"unknown authority", "make that CA a source, or give the server a certificate from a source's CA. " +
+	{"unknown authority", "give the server a certificate from a source's CA or, only if you still trust its present CA, make that CA a source. " +
 		"If that CA is an intermediate, have the server send it with its certificate"},
 	{"", "reissue it as a serving certificate"},
 }
