@@ -9,6 +9,7 @@ import (
 
 	. "github.com/onsi/gomega"
 
+	"cagraft.dev/cagraft/api/v1alpha1"
 	"cagraft.dev/cagraft/internal/cli/check"
 	"cagraft.dev/cagraft/internal/target"
 	"cagraft.dev/cagraft/tests/kit"
@@ -63,7 +64,8 @@ func TestCheckFindsAndFixesBlockingClaims(t *testing.T) {
 	s.Expect(s.TryDeploy(s.CRD(""))).To(rejectedIf(true))
 
 	s.Expect(findings(s, 0, "--fix")).To(inState(check.Fixed, 5))
-	s.Expect(findings(s, 0)).To(HaveEach(HaveField("Problem", check.UnmanagedBundle)))
+	// The APIService has no server, which shows after ten seconds.
+	s.Expect(findings(s, 0)).To(HaveEach(HaveField("Problem", BeElementOf(check.UnmanagedBundle, check.Problem(v1alpha1.UnavailableReason)))))
 	for _, kind := range target.BuiltIn {
 		s.Expect(content(s, kind)).To(Equal(before[kind]))
 	}

@@ -102,7 +102,11 @@ func TestNothingToDoWritesNothing(t *testing.T) {
 	s.Eventually(func() int {
 		return len(controller.Requests(func(r kit.Request) bool { return strings.HasSuffix(r.Path, "/secrets/ca") }))
 	}).Should(BeNumerically(">=", 3), "three passes")
-	s.Expect(controller.Writes()).To(BeEmpty())
+	// The APIService has no server, which shows in the status after ten seconds.
+	reportsTheAPIService := func(r kit.Request) bool {
+		return r.IsStatusWrite() && strings.Contains(r.Body, v1alpha1.UnavailableReason)
+	}
+	s.Expect(slices.DeleteFunc(controller.Writes(), reportsTheAPIService)).To(BeEmpty())
 }
 
 // before returns a hook that runs act ahead of the first matching request, and

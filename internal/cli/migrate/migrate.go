@@ -115,7 +115,7 @@ func (o Options) originOf(ctx context.Context, versions []*target.Target, slots 
 		if allowed, err := o.Allows(ctx, key); err != nil {
 			return origin{}, fmt.Errorf("cannot tell whether Secret %s allows injection: %w", key, err)
 		} else if !allowed {
-			return origin{}, fmt.Errorf("cainjector does not serve it, since Secret %s lacks %s; write a CAInjection if it should be served", key, source.AllowInjection)
+			return origin{}, fmt.Errorf(`cainjector does not serve it, since Secret %s lacks the annotation %s: "true"; write a CAInjection if it should be served`, key, source.AllowInjection)
 		}
 	case target.InjectFromAPIServer:
 		i := slices.IndexFunc(slots, func(s target.Slot) bool { return s.Service.Namespace != "" })
