@@ -60,7 +60,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, kind *target.Kind) (reconcil
 	case apierrors.IsForbidden(err):
 		r.publish(ctx, kind, state.Watch{Problem: "cagraft may not watch it; grant get, list, watch and patch on " + kind.CRD().Name})
 	case err != nil:
-		r.publish(ctx, kind, state.Watch{Problem: "it cannot be watched: " + err.Error()})
+		r.publish(ctx, kind, state.Watch{Problem: "cagraft cannot watch it: " + err.Error()})
 		return reconcile.Result{}, err // retry, since the watch does not report when its error changes
 	default:
 		r.publish(ctx, kind, state.Watch{Synced: w.Synced()})

@@ -115,7 +115,7 @@ func (r *Effect) publish(ctx context.Context, kind *target.Kind, guard state.Gua
 	case guard.InEffect:
 		log.FromContext(ctx).Info("The guard is in effect")
 	case guard.Checked:
-		log.FromContext(ctx).Info("The guard is not seen to be in effect; install config/components/guard, or drop --guard", "failure", guard.Failure)
+		log.FromContext(ctx).Info("A dry run did not show the guard to be in effect; install config/components/guard, or drop --guard", "failure", guard.Failure)
 	}
 	r.State.Guards.Set(kind, guard)
 }

@@ -68,10 +68,6 @@ func (r *Reconciler) Reconcile(ctx context.Context, ref target.Ref) (reconcile.R
 	return queue.RequeueAt(r.Clock, append(deadlines, again)...), nil
 }
 
-func (r *Reconciler) awaitTurn(ctx context.Context, ref target.Ref) (done func(), err error) {
-	return r.Semaphore.Acquire(ctx, ref.Kind, r.Manager.Claimless(ref.Kind))
-}
-
 // release removes a claim that a crash has left, whether or not anything selects the target.
 func (r *Reconciler) release(ctx context.Context, t *target.Target) error {
 	if t == nil || !t.Claimed() {

@@ -46,9 +46,10 @@ func (s *syncer) run(ctx context.Context, releaseErr error) time.Time {
 	}
 	err := releaseErr
 	s.result.Hold = s.hold(ctx, t)
-	// A target that needs nothing does not wait for the semaphore.
-	if _, _, due := s.decide(ctx); due && err == nil {
-		err = s.sync(ctx)
+	if err == nil {
+		err = s.carryOut(ctx, s.ref, s)
+	} else {
+		s.decide(ctx) // the failure is recorded against the latest reading
 	}
 	if err != nil && ctx.Err() == nil && s.reading != nil {
 		log.FromContext(ctx).Error(err, "Cannot write the target")
@@ -63,28 +64,6 @@ func (s *syncer) run(ctx context.Context, releaseErr error) time.Time {
 		return s.Clock.Now().Add(flux.RiskInterval) // no watch tells of the deployer, or of the policy
 	}
 	return cmp.Or(s.notBefore, s.result.Drift.Deadline())
-}
-
-func (s *syncer) sync(ctx context.Context) error {
-	done, err := s.awaitTurn(ctx, s.ref)
-	if err != nil {
-		return err
-	}
-	defer done()
-	for sync := s.Manager.Begin(); ; {
-		t, plan, due := s.decide(ctx)
-		if !due {
-			return nil
-		}
-		latest, taken, err := sync.Step(ctx, t, plan)
-		s.State.Replied(latest)
-		if latest == nil || err != nil {
-			return err
-		}
-		if taken {
-			s.done(ctx, t, plan)
-		}
-	}
 }
 
 // decide starts from the newest target, bundle and winners. A new spec gets a turn of its own.

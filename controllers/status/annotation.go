@@ -76,7 +76,7 @@ func (sum *summary) problems(key state.Key, kinds target.Kinds) (problems sets.S
 	}
 	for _, c := range sum.Conflicts {
 		if c.Reason == v1alpha1.InjectorRunningReason {
-			c.Message = "cainjector still serves this target; turn it off"
+			c.Message = "cainjector still serves this target; turn cainjector off"
 		}
 		problems.Insert(problem{c.Target, v1alpha1.ContestedCondition, c.Message})
 	}

@@ -74,7 +74,7 @@ func (s snapshot) remedy(slot target.Slot, claim ownership.Claim, hold state.Hol
 	case claim.Manager == ownership.FieldManager || slices.Contains(s.injection.Ownership.TakeOverFrom, claim.Manager):
 		return "cagraft has not removed this manager's claim yet; the other conditions say why"
 	}
-	return "add it to spec.fieldOwnership.takeOverFrom"
+	return "add that manager to spec.fieldOwnership.takeOverFrom"
 }
 
 func setOwnershipReleased(obj *v1alpha1.CAInjection, sum summary) {

@@ -129,7 +129,7 @@ func readyCondition(spec v1alpha1.CAInjectionSpec, sum summary, everMatched bool
 		message += fmt.Sprintf(", skipped %d", sum.totals.Skipped)
 	}
 	if len(spec.Sources) == 0 {
-		message = fmt.Sprintf("Injects nothing, since it has no spec.sources. It only removes the claims of %s from %s, and keeps the bundles that are already there",
+		message = fmt.Sprintf("This CAInjection injects nothing, since it has no spec.sources. It only removes the claims of %s from %s, and keeps the bundles that are already there",
 			cmp.Or(text.List(spec.FieldOwnership.TakeOverFrom), "nobody"), text.Count(sum.served, "target"))
 	}
 	if len(sum.Warnings) > 0 {

@@ -156,7 +156,7 @@ func TestCompute(t *testing.T) {
 		"a stranger's claim blocks": {func(w *world) { w.claimedBy = "stranger" }, "OwnershipReleased=False/ClaimHeld " + ready, ""},
 		"a named target is missing": {
 			func(w *world) { w.missing = []v1alpha1.TargetSelector{{Name: "gone"}} }, retrying("TargetNotFound"), "target/gone"},
-		"its targets went":           {func(w *world) { w.noTarget = true }, ready, "into 0 targets. Warning: it serves no slot"},
+		"its targets went":           {func(w *world) { w.noTarget = true }, ready, "into 0 targets. Warning: this CAInjection serves no slot"},
 		"a new spec matches nothing": {func(w *world) { w.noTarget, w.obj.Generation = true, 2 }, retrying("TargetNotFound"), "matches nothing"},
 		"a source went": {
 			func(w *world) { w.reading.Err = &source.Error{Reason: "SourceNotFound", Err: errors.New("gone")} },

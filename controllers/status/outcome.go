@@ -26,7 +26,7 @@ func (s snapshot) outcome(sh share) v1alpha1.TargetStatus {
 		return failed(v1alpha1.AccessDeniedReason, "%s is not for a Service of this namespace; %s",
 			sh.Denied[0].Describe(), s.injection.Selector.Tenant.AccessRemedy(sh.Target))
 	case len(sh.Lost) > 0:
-		return failed(v1alpha1.ConflictReason, "%s belongs to %s; select it in only one of the two", sh.Lost[0].Describe(), sh.Lost[0].Winner.Describe())
+		return failed(v1alpha1.ConflictReason, "%s belongs to %s, which takes precedence; select the slot in only one place", sh.Lost[0].Describe(), sh.Lost[0].Winner.Describe())
 	case yielded >= 0 && sh.write.Hold == state.HoldBundle:
 		return failed(v1alpha1.ConflictReason, "a new bundle would take away the claim of field manager %s, and %s",
 			text.List(sh.plan[yielded].YieldTo), conversion.KeptClaimRemedy)

@@ -127,7 +127,7 @@ func (s snapshot) addWarnings(sum *summary) {
 			"; lower rotation.overlap, or split the webhooks over several configurations")
 	}
 	if sum.served == 0 && len(sum.unserved.moved) == 0 {
-		sum.Warnings = append(sum.Warnings, "it serves no slot; "+sum.whyIdle())
+		sum.Warnings = append(sum.Warnings, "this CAInjection serves no slot; "+sum.whyIdle())
 	}
 }
 

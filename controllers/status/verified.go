@@ -158,7 +158,7 @@ func setVerified(obj *v1alpha1.CAInjection, s snapshot, sum summary) (next time.
 		}
 	}
 
-	reason, message := v1alpha1.NoEvidenceReason, "It serves no slot"
+	reason, message := v1alpha1.NoEvidenceReason, "This CAInjection serves no slot"
 	if len(calls) > 0 {
 		reason = calls[0].Reason
 		switch reason {

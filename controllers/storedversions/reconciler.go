@@ -127,10 +127,7 @@ func (r *Reconciler) publish(ctx context.Context, risks *flux.Risks, crd *target
 		}
 		return
 	}
-	finding := conversion.Assess(ctx, risks, crd)
-	if r.migrates(crd) {
-		finding = finding.WhileMigrating(crd)
-	}
+	finding := conversion.Assess(ctx, risks, crd, r.migrates(crd))
 	if earlier != nil && reflect.DeepEqual(*earlier, finding) {
 		return
 	}

@@ -72,7 +72,7 @@ func Merge(inputs []Input, now time.Time) (Bundle, []string, error) {
 	case merged.Empty():
 		return Bundle{}, nil, fmt.Errorf("no source has a valid certificate: %s; renew the CA, and %s", text.List(expiries), RenewedCARemedy)
 	case len(merged.pem) > MaxSize:
-		return Bundle{}, nil, fmt.Errorf("the certificates of all sources take %d KiB as PEM, past %d KiB; %s", len(merged.pem)>>10, MaxSize>>10, sizeRemedy)
+		return Bundle{}, nil, fmt.Errorf("the certificates of all sources take %d KiB as PEM, and the limit is %d KiB; %s", len(merged.pem)>>10, MaxSize>>10, sizeRemedy)
 	}
 	return merged, warnings, nil
 }
@@ -83,7 +83,7 @@ func CheckSize(inputs []Input) error {
 	for _, in := range inputs {
 		size += len(in.Data)
 		if size > MaxInput {
-			return fmt.Errorf("%s takes the sources past %d KiB in all; %s", in.Name, MaxInput>>10, sizeRemedy)
+			return fmt.Errorf("with %s, the sources take more than %d KiB in all; %s", in.Name, MaxInput>>10, sizeRemedy)
 		}
 	}
 	return nil

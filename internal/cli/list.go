@@ -69,7 +69,7 @@ func (o *listOptions) run(cmd *cobra.Command) (err error) {
 		return err
 	}
 	if len(report.Slots) == 0 {
-		cmd.PrintErrln("No slot was found.")
+		cmd.PrintErrln("No caBundle matches.")
 	}
 	report.Wide = o.format == "wide"
 	return output.Print(cmd.OutOrStdout(), report, o.format, terminalWidth(os.Stdout))

@@ -53,7 +53,7 @@ func TestAssess(t *testing.T) {
 			if !test.forced {
 				crd.Labels = nil
 			}
-			finding := Assess(t.Context(), &flux.Risks{}, crd)
+			finding := Assess(t.Context(), &flux.Risks{}, crd, false)
 
 			g.Expect(finding.Remarks).To(HaveLen(len(test.wantRemarks)))
 			for i, part := range test.wantRemarks {
@@ -89,7 +89,7 @@ func TestACRDWithNothingToLoseNeedsNoDryRun(t *testing.T) {
 
 func TestAControllerThatMigratesDoesNotAskForItsOwnFlag(t *testing.T) {
 	g, crd := NewWithT(t), &target.Target{Kind: target.CRD, Versions: storage.Versions{Storage: "v2", Old: []string{"v1"}}}
-	describe := func() string { return Assess(t.Context(), &flux.Risks{}, crd).WhileMigrating(crd).Describe(crd.Ref()) }
+	describe := func() string { return Assess(t.Context(), &flux.Risks{}, crd, true).Describe(crd.Ref()) }
 	g.Expect(describe()).To(And(ContainSubstring("migrates these objects by itself"), Not(ContainSubstring("give the controller"))))
 
 	crd.Versions.Losses = []storage.Loss{{From: "v1", To: "v2"}}

@@ -17,8 +17,8 @@ type Finding struct {
 	Remarks []string
 }
 
-// Assess returns the finding for a CRD that has an old stored version.
-func Assess(ctx context.Context, risks *flux.Risks, crd *target.Target) Finding {
+// Assess returns the finding for a CRD that has an old stored version. migrates tells whether cagraft migrates the CRD's API group.
+func Assess(ctx context.Context, risks *flux.Risks, crd *target.Target, migrates bool) Finding {
 	f := Finding{Risk: risks.Of(ctx, crd, flux.AsInvalid), Remarks: []string{crd.Versions.Describe()}}
 	if f.Message != "" {
 		f.Remarks = append(f.Remarks, "And "+f.Message)
@@ -26,16 +26,11 @@ func Assess(ctx context.Context, risks *flux.Risks, crd *target.Target) Finding 
 	if crd.Versions.LosesFields() {
 		f.Level, f.CRDs = flux.DataLoss, append(slices.Clone(f.CRDs), crd.Name)
 	}
-	f.Remarks = append(f.Remarks, crd.Versions.Remedy(crd.Name))
-	return f
-}
-
-// WhileMigrating returns the finding as the controller reports it for a CRD whose API group it migrates.
-func (f Finding) WhileMigrating(crd *target.Target) Finding {
-	if crd.Versions.Remedy(crd.Name) == storage.MigrationRemedy(crd.Name) {
-		last := len(f.Remarks) - 1
-		f.Remarks = append(f.Remarks[:last:last], "cagraft migrates these objects by itself, once the delay of --migrate-storage-after has passed")
+	remedy := crd.Versions.Remedy(crd.Name)
+	if migrates && remedy == storage.MigrationRemedy(crd.Name) {
+		remedy = "cagraft migrates these objects by itself, once the delay of --migrate-storage-after has passed"
 	}
+	f.Remarks = append(f.Remarks, remedy)
 	return f
 }
 

@@ -34,7 +34,7 @@ func dryRunService(installation string) types.NamespacedName {
 func Keeps(ctx context.Context, c client.Client, t *target.Target, slot target.Slot) (bool, error) {
 	result, err := dryRun(ctx, c, t, slot, "replace", slot.Path(), slot.Config)
 	if err == nil && !result.Guarded() {
-		err = errors.New("its mark has gone meanwhile")
+		err = errors.New("the slot lost its mark during the dry run")
 	}
 	return result.Value() != "", err
 }

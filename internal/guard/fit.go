@@ -3,13 +3,13 @@ package guard
 import (
 	"cmp"
 	"encoding/base64"
-	"encoding/json"
 	"maps"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"cagraft.dev/cagraft/internal/state"
+	"cagraft.dev/cagraft/internal/target"
 )
 
 // part is the rules or the bundles of an entry.
@@ -79,7 +79,5 @@ func (u *usage) add(p part) int {
 	return u.size
 }
 
-func sizeOf[T any](value T) int {
-	encoded, _ := json.Marshal(value) // plain data cannot fail
-	return len(encoded) + 1
-}
+// sizeOf counts the comma after the value too.
+func sizeOf[T any](value T) int { return target.EncodedSize(value) + len(",") }

@@ -74,7 +74,7 @@ func (a *LeaseAccess) observe(method string, code int, body []byte) {
 		refusal = fmt.Errorf("cannot %s Lease %s, since the API server fails to call webhook %q; if a CAInjection selects that webhook, cagraft injects its bundle without the Lease. "+
 			"If the error persists, repair the webhook, or exempt this namespace from it", leaseVerbs[method], a.lease, webhook)
 	case code == http.StatusForbidden:
-		refusal = fmt.Errorf("may not %[1]s Lease %[2]s; grant %[1]s on leases.coordination.k8s.io in that namespace, "+
+		refusal = fmt.Errorf("cagraft may not %[1]s Lease %[2]s; grant %[1]s on leases.coordination.k8s.io in that namespace, "+
 			"or run with --enable-leader-election=false", leaseVerbs[method], a.lease)
 	case code == http.StatusNotFound && method == http.MethodPost:
 		refusal = fmt.Errorf("the namespace of Lease %s does not exist; correct RUNTIME_NAMESPACE", a.lease)
@@ -92,7 +92,7 @@ func (a *LeaseAccess) Ready(*http.Request) error {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if a.refusal == nil && !a.answered {
-		return fmt.Errorf("has not seen Lease %s yet", a.lease)
+		return fmt.Errorf("cagraft has not read Lease %s yet", a.lease)
 	}
 	return a.refusal
 }

@@ -38,7 +38,7 @@ func Preflight(ctx context.Context, c client.WithWatch, namespace string, resour
 		case apierrors.IsNotFound(err) && gvk == CAInjection:
 			errs = append(errs, errors.New("the CRD cainjections.cagraft.dev is not installed; run 'kubectl apply -k config/crd'"))
 		case apierrors.IsForbidden(err):
-			errs = append(errs, fmt.Errorf("a permission is lacking (config/rbac grants it): %w", err))
+			errs = append(errs, fmt.Errorf("cagraft lacks a permission that config/rbac grants; apply that directory: %w", err))
 		default:
 			return fmt.Errorf("cannot watch kind %s; check the kubeconfig and the API server: %w", gvk.Kind, err)
 		}

@@ -32,22 +32,22 @@ var (
 		Name: "cagraft_bundle_expiry_timestamp_seconds", Help: "When the first certificate of a CAInjection's sources expires.",
 	}, []string{"namespace", "name"})
 	slots = factory.NewGaugeVec(prometheus.GaugeOpts{
-		Name: "cagraft_slots", Help: "The slots that a CAInjection serves, by whether their calls are seen to pass.",
+		Name: "cagraft_slots", Help: "The number of slots that a CAInjection serves, by whether their servers are verified.",
 	}, []string{"namespace", "name", "verified"})
 	servingExpiry = factory.NewGaugeVec(prometheus.GaugeOpts{
 		Name: "cagraft_serving_certificate_expiry_timestamp_seconds", Help: "When the first serving certificate of a CAInjection's slots expires.",
 	}, []string{"namespace", "name"})
 	overdue = factory.NewGaugeVec(prometheus.GaugeOpts{
-		Name: "cagraft_bundle_overdue_timestamp_seconds", Help: "From when a certificate of a CAInjection's sources should have been renewed.",
+		Name: "cagraft_bundle_overdue_timestamp_seconds", Help: "The time by which a certificate of a CAInjection's sources should have been renewed.",
 	}, []string{"namespace", "name"})
 	servingOverdue = factory.NewGaugeVec(prometheus.GaugeOpts{
-		Name: "cagraft_serving_certificate_overdue_timestamp_seconds", Help: "From when a serving certificate of a CAInjection's slots should have been renewed.",
+		Name: "cagraft_serving_certificate_overdue_timestamp_seconds", Help: "The time by which a serving certificate of a CAInjection's slots should have been renewed.",
 	}, []string{"namespace", "name"})
 	heldBack = factory.NewGaugeVec(prometheus.GaugeOpts{
 		Name: "cagraft_cas_held_back", Help: "The CAs that a CAInjection keeps past their overlap, since a server still needs them.",
 	}, []string{"namespace", "name"})
 	atRisk = factory.NewGaugeVec(prometheus.GaugeOpts{
-		Name: "cagraft_crds_at_risk", Help: "The CRDs of a CAInjection or annotation whose objects lose data, or may, over a claim or an old stored version.",
+		Name: "cagraft_crds_at_risk", Help: "The CRDs of a CAInjection or annotation whose objects may lose data because of a claim or an old stored version.",
 	}, []string{"namespace", "name", "force"})
 	annotated = factory.NewGaugeVec(prometheus.GaugeOpts{
 		Name: "cagraft_annotated_targets", Help: "The targets that are served for one of cainjector's annotations, by state.",
@@ -56,7 +56,7 @@ var (
 		Name: "cagraft_repairs_total", Help: "Writes that undid another writer's change to a slot.",
 	}, []string{"kind"})
 	guardFailing = factory.NewGaugeVec(prometheus.GaugeOpts{
-		Name: "cagraft_guard_failing", Help: "1 if slots of this kind are marked, and the API server is not seen to keep their bundles, else 0.",
+		Name: "cagraft_guard_failing", Help: "1 if slots of this kind are marked and no dry run shows that the API server keeps their bundles, else 0.",
 	}, []string{"kind"})
 	claims = factory.NewHistogram(prometheus.HistogramOpts{
 		Name: "cagraft_claim_duration_seconds", Help: "The time from sending a write to the reply to its release, within which cagraft held a claim.",

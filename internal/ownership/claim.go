@@ -29,8 +29,8 @@ type Claim struct {
 }
 
 // AwaitsFluxRemedy is what to do about a claim that has AwaitsFlux.
-const AwaitsFluxRemedy = "Flux has not applied it since it was created or restored, and cannot remove what it does not own; " +
-	"have it apply once, by adding any annotation in Git. If Flux no longer deploys it, remove the kustomize.toolkit.fluxcd.io labels"
+const AwaitsFluxRemedy = "Flux has not applied the target since the target was created or restored, and Flux cannot remove fields that it does not own; " +
+	"add any annotation to the target in Git, so that Flux applies it once. If Flux no longer deploys the target, remove the kustomize.toolkit.fluxcd.io labels"
 
 // Applied reports whether the entry is that of a server-side apply.
 func (c Claim) Applied() bool { return c.Operation == metav1.ManagedFieldsOperationApply }

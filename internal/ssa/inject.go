@@ -129,11 +129,11 @@ func (m *Manager) write(ctx context.Context, t *target.Target, c change, how met
 	case !apierrors.IsUnsupportedMediaType(err):
 		return reply, err
 	case m.mode == Always:
-		return reply, fmt.Errorf("the API server has no server-side apply; set --server-side-apply to auto or false: %w", err)
+		return reply, fmt.Errorf("the API server does not support server-side apply; set --server-side-apply to auto or false: %w", err)
 	}
 	refusedBefore := m.server.refusesApply.Swap(true)
 	if !refusedBefore {
-		log.FromContext(ctx).Info("The API server has no server-side apply; writing by JSON patch from now on")
+		log.FromContext(ctx).Info("The API server does not support server-side apply, so cagraft writes by JSON patch from now on")
 	}
 	return m.write(ctx, t, c, jsonPatch)
 }

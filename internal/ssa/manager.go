@@ -63,7 +63,7 @@ func (m *Manager) Begin() *Sync { return &Sync{manager: m} }
 // It returns the latest version of the target, or nil if that is gone. A lost race is no error, and leaves taken false.
 func (s *Sync) Step(ctx context.Context, t *target.Target, plan Plan) (latest *target.Target, taken bool, err error) {
 	if s.steps == maxSteps {
-		return t, false, cmp.Or(s.lastRace, errors.New("the API server accepts the change but does not keep it"))
+		return t, false, cmp.Or(s.lastRace, errors.New("the API server accepts the change but does not keep it; look for a mutating webhook or policy that undoes it"))
 	}
 	s.steps++
 	m := s.manager

@@ -30,7 +30,7 @@ type circumstances struct {
 }
 
 // method chooses a write whose claim blocks no upgrade, wherever the mode leaves one.
-func (p FieldOwnerPolicy) method(slot target.Slot, c circumstances) method {
+func (c circumstances) method(slot target.Slot) method {
 	mayBorrow := slot.Kind == target.CRD && slot.Deployer().Applied() && !c.reactive
 	patchIsSafer := slot.Kind.List != "" && c.mode == Auto
 	switch {
@@ -59,7 +59,7 @@ func (how method) blocks(slot target.Slot) bool {
 // MayBlock reports whether the mode leaves only a write that blocks an upgrade
 // of the slot until its release, unless the API server DropsClaims.
 func (m *Manager) MayBlock(slot target.Slot) bool {
-	return m.policy.method(slot, m.circumstances(slot)).blocks(slot)
+	return m.circumstances(slot).method(slot).blocks(slot)
 }
 
 // choose asks the API server about the admission policy only where that decides.
@@ -75,9 +75,9 @@ func (m *Manager) choose(ctx context.Context, t *target.Target, c change) method
 	}
 	now := m.circumstances(first.Slot)
 	now.busy = c.pinSlots
-	without := m.policy.method(first.Slot, now)
+	without := now.method(first.Slot)
 	now.claimsDropped = true
-	with := m.policy.method(first.Slot, now)
+	with := now.method(first.Slot)
 	if with != without && m.DropsClaims(ctx, t, first) {
 		return with
 	}

@@ -33,11 +33,11 @@ func TestWhichWriteIsChosenAndWhetherItBlocks(t *testing.T) {
 		"an APIService":                  {apiService, circumstances{mode: Auto}, applyAsOwner, false},
 		"an extra kind, with apply only": {deployed(&target.Kind{PatchOnly: true}, "Apply"), circumstances{mode: Always}, jsonPatch, false},
 	} {
-		how := FieldOwnerPolicy{}.method(test.slot, test.when)
+		how := test.when.method(test.slot)
 		NewWithT(t).Expect(how).To(Equal(test.want), name)
 		NewWithT(t).Expect(how.blocks(test.slot)).To(Equal(test.blocks), name)
 	}
 	for _, slot := range []target.Slot{crd, webhook} {
-		NewWithT(t).Expect(FieldOwnerPolicy{}.method(slot, circumstances{mode: Auto, claimsDropped: true})).To(Equal(applyAsOwner))
+		NewWithT(t).Expect(circumstances{mode: Auto, claimsDropped: true}.method(slot)).To(Equal(applyAsOwner))
 	}
 }

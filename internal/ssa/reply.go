@@ -28,7 +28,7 @@ func explain(kind *target.Kind, err error) error {
 	case apierrors.IsRequestEntityTooLargeError(err),
 		// etcd's refusals arrive as plain internal errors.
 		strings.Contains(message, "request is too large"), strings.Contains(message, "message larger than max"):
-		return fmt.Errorf("it would outgrow the API server's size limit; %s: %w", kind.SizeRemedy(), err)
+		return fmt.Errorf("with the bundle, the target would outgrow the API server's size limit; %s: %w", kind.SizeRemedy(), err)
 	case kube.LacksPermission(err):
 		return fmt.Errorf("%w; grant that permission", err)
 	}

@@ -27,7 +27,7 @@ func lostManagedFields(before, reply *target.Target) bool {
 // managedFields, as it does where etcd has a lower limit than its default.
 func (m *Manager) revert(ctx context.Context, before, reply *target.Target, c change) (*target.Target, error) {
 	lost := func(err error) error {
-		return fmt.Errorf("it outgrew the API server's size limit, which cost it its managedFields; %s, and have its deployer create it again: %w", before.Kind.SizeRemedy(), err)
+		return fmt.Errorf("the target outgrew the API server's size limit, so the API server dropped its managedFields; %s, and have the deployer create the target again: %w", before.Kind.SizeRemedy(), err)
 	}
 	earlier, err := m.versionBefore(ctx, reply)
 	if err != nil {
@@ -55,7 +55,7 @@ func (m *Manager) revert(ctx context.Context, before, reply *target.Target, c ch
 	if err != nil {
 		return shrunk, lost(err)
 	}
-	return restored, fmt.Errorf("it would outgrow the API server's size limit, which is below etcd's default; %s", before.Kind.SizeRemedy())
+	return restored, fmt.Errorf("with the bundle, the target would outgrow the API server's size limit, which on this cluster is below etcd's default; %s", before.Kind.SizeRemedy())
 }
 
 // versionBefore reads the object as it was just before a version.

@@ -30,7 +30,7 @@ func sizeAfter(t *target.Target, c change) int {
 // checkSize refuses a change that etcd would. One that adds nothing always fits.
 func (m *Manager) checkSize(t *target.Target, c change) error {
 	if size := sizeAfter(t, c); size > max(m.sizeLimit(t), storedSize(t)) {
-		return fmt.Errorf("it would take %d KiB, which is past the API server's size limit; %s", size>>10, t.Kind.SizeRemedy())
+		return fmt.Errorf("with the bundle, the target would take %d KiB, which is past the API server's size limit; %s", size>>10, t.Kind.SizeRemedy())
 	}
 	return nil
 }

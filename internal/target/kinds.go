@@ -47,7 +47,7 @@ func (kinds Kinds) Optional() Kinds {
 func (kinds Kinds) From(u *unstructured.Unstructured) (*Target, error) {
 	kind := kinds.Named(u.GetKind())
 	if kind == nil {
-		return nil, fmt.Errorf("%s is no kind of target", u.GetKind())
+		return nil, fmt.Errorf("%s is not a kind that cagraft can inject into", u.GetKind())
 	}
 	return kind.From(u)
 }

@@ -91,7 +91,7 @@ func (t *Target) readSize(u *unstructured.Unstructured, entries []metav1.Managed
 	case t.Kind.List != "":
 		stored += metadata.Size() + webhooksSize(body)
 	default:
-		stored += encodedSize(metadata) + jsonSize(body) - t.Kind.StoredSize(len(t.Slots[0].Value())) - repeatedSchemasSize(body)
+		stored += EncodedSize(metadata) + jsonSize(body) - t.Kind.StoredSize(len(t.Slots[0].Value())) - repeatedSchemasSize(body)
 	}
 	t.Size = Size{Stored: roundUp(stored), Annotations: roundUp(annotations), Data: roundUp(t.Size.Data)}
 }
@@ -145,13 +145,13 @@ func jsonSize(value any) (size int) {
 		}
 		return max(size+1, len("[]"))
 	}
-	return encodedSize(value)
+	return EncodedSize(value)
 }
 
 // escapes has what JSON adds to each ASCII character.
 var escapes = func() (added [utf8.RuneSelf]int) {
 	for r := range added {
-		added[r] = encodedSize(string(rune(r))) - len(`"x"`)
+		added[r] = EncodedSize(string(rune(r))) - len(`"x"`)
 	}
 	return added
 }()
@@ -169,7 +169,8 @@ func stringSize(s string) int {
 	return size
 }
 
-func encodedSize[T any](value T) int {
-	encoded, _ := json.Marshal(value) // it was decoded from JSON
+// EncodedSize is the length of a value as JSON.
+func EncodedSize[T any](value T) int {
+	encoded, _ := json.Marshal(value) // plain data cannot fail
 	return len(encoded)
 }

@@ -79,7 +79,7 @@ func (vf Verifier) Verdict(slot target.Slot, servers *Servers) Verdict {
 	case present.Fails():
 		return present
 	case earlier.Fails():
-		earlier.Message += ". It has not answered since"
+		earlier.Message += ". The endpoint has not answered since then"
 		return earlier
 	case servers.Empty():
 		return vf.fromStored(slot, stored, servers.Silence)

@@ -102,7 +102,7 @@ func TestStartUpNamesWhatIsMissing(t *testing.T) {
 		s.Kubectl("", "create", "clusterrolebinding", s.Name, "--clusterrole="+s.Name, "--serviceaccount="+s.Namespace+":cagraft")
 		controller := s.Launch(s.Account(s.Namespace), nil)
 		s.Expect(controller.ExitCode()).To(Equal(2))
-		s.Expect(controller.Log()).To(And(ContainSubstring(kit.Quoted("a permission is lacking")),
+		s.Expect(controller.Log()).To(And(ContainSubstring(kit.Quoted("cagraft lacks a permission")),
 			ContainSubstring(`cannot watch resource "secrets"`), ContainSubstring(`cannot list resource "apiservices"`),
 			ContainSubstring(`cannot list resource "services"`), ContainSubstring(`cannot list resource "endpointslices"`)))
 	})

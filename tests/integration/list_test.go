@@ -54,7 +54,7 @@ func TestList(t *testing.T) {
 		s.Expect(report.Slots).To(ConsistOf(HaveField("Kind", target.Mutating.Name)), form)
 	}
 	s.Expect(os.WriteFile(file, []byte(testcert.NewCA("unknown").PEM()), 0o600)).To(Succeed())
-	s.Expect(listed(s, "--trusting="+file)).To(Equal(kit.Result{Stderr: "No slot was found.\n"}))
+	s.Expect(listed(s, "--trusting="+file)).To(Equal(kit.Result{Stderr: "No caBundle matches.\n"}))
 	s.Expect(os.WriteFile(file, []byte(other.KeyPEM()), 0o600)).To(Succeed())
 	for _, flag := range []string{"--trusting=" + file, "--trusting=", "-o=xml", "--kind=pod"} {
 		s.Expect(listed(s, flag)).To(And(HaveField("Code", 2), HaveField("Stdout", ""), HaveField("Stderr", Not(ContainSubstring("BEGIN")))), flag)

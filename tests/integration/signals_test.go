@@ -185,7 +185,7 @@ func TestAWrongServerThatFallsSilentStaysFalse(t *testing.T) {
 	}
 	s.AwaitVerified(v1alpha1.UnknownAuthorityReason)
 	webhook.Close()
-	s.AwaitVerified(v1alpha1.UnknownAuthorityReason, "It has not answered since")
+	s.AwaitVerified(v1alpha1.UnknownAuthorityReason, "The endpoint has not answered since")
 
 	controller.Kill()
 	s.Run()

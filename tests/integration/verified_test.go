@@ -277,8 +277,8 @@ func TestServingNothingIsAWarning(t *testing.T) {
 
 	s.Delete(s.Target(target.Validating))
 
-	s.AwaitReady("into 0 targets. Warning: " + kit.Quoted("it serves no slot"))
-	s.Eventually(s.Events).Should(ContainElement(HavePrefix("Warning BundleWarning: it serves no slot")))
+	s.AwaitReady("into 0 targets. Warning: " + kit.Quoted("this CAInjection serves no slot"))
+	s.Eventually(s.Events).Should(ContainElement(HavePrefix("Warning BundleWarning: this CAInjection serves no slot")))
 	s.Expect(controller.Metrics()).To(And(MatchRegexp(`cagraft_slots{.*} 0`), Not(MatchRegexp(`cagraft_slots{.*} [1-9]`))))
 }
 

@@ -38,7 +38,7 @@ func TestWithoutServerSideApply(t *testing.T) {
 			s.AwaitBundle(s.CA.PEM(), target.BuiltIn...)
 			s.Overwrite(target.Validating, "someone", "")
 			s.AwaitBundle(s.CA.PEM(), target.BuiltIn...)
-			s.Expect(strings.Contains(controller.Log(), "writing by JSON patch from now on")).To(Equal(mode == "auto"))
+			s.Expect(strings.Contains(controller.Log(), "writes by JSON patch from now on")).To(Equal(mode == "auto"))
 		})
 	}
 }

@@ -30,7 +30,7 @@ func TestAnAPIServerThatRefusesApply(t *testing.T) {
 
 		expectConverged(s, replaceCA(s))
 		s.Expect(controller.Requests(kit.Request.IsApply)).To(BeEmpty())
-		s.Expect(strings.Count(controller.Log(), "writing by JSON patch from now on")).To(Equal(1))
+		s.Expect(strings.Count(controller.Log(), "writes by JSON patch from now on")).To(Equal(1))
 	})
 	t.Run("true reports it", func(t *testing.T) {
 		s := suite.New(t)

@@ -60,7 +60,7 @@ func (r *run) whyStale(ctx context.Context, t *target.Target, slot target.Slot) 
 		}
 		// The list is older than the mark may be, so only a new read can show that the mark is stale.
 		key := client.ObjectKey{Namespace: namespace, Name: name}
-		if listed := r.cluster.CAInjection(key); listed != nil && listed.Guards() && listed.For(t).Selector.Selects(t, slot) {
+		if listed := r.cluster.CAInjection(key); listed != nil && whyNotServed(listed.Inferred, t, slot) == "" {
 			return ""
 		}
 		by = "CAInjection " + by
@@ -72,11 +72,18 @@ func (r *run) whyStale(ctx context.Context, t *target.Target, slot target.Slot) 
 			return ""
 		}
 	}
+	if why := whyNotServed(in, t, slot); why != "" {
+		return text.Line(by, 400) + " " + why
+	}
+	return ""
+}
+
+func whyNotServed(in state.Inferred, t *target.Target, slot target.Slot) string {
 	switch {
 	case !in.Guards():
-		return by + " is suspended, or has onConflict: Yield"
+		return "is suspended, or has onConflict: Yield"
 	case !in.For(t).Selector.Selects(t, slot):
-		return text.Line(by, 400) + " does not select it"
+		return "does not select it"
 	}
 	return ""
 }

@@ -89,7 +89,7 @@ func (r *Report) Table(p *output.Page) {
 }
 
 func heading(f Finding) string {
-	heading := cmp.Or(f.DeployedBy, "Targets without the labels of Flux or Helm")
+	heading := cmp.Or(f.DeployedBy, "Targets that are not labelled as deployed by Flux or Helm")
 	if f.Manager != "" {
 		heading += ", claimed by " + f.Manager
 	}

@@ -18,7 +18,7 @@ func (r *run) settleVersions(ctx context.Context) {
 		if len(crd.Versions.Old) == 0 || r.stuckOnVersions.Has(crd.Name) {
 			continue
 		}
-		assessed := conversion.Assess(ctx, &r.risks, crd)
+		assessed := conversion.Assess(ctx, &r.risks, crd, false)
 		switch {
 		case assessed.Level == flux.DataLoss, len(crd.Versions.Lossy()) > 0, crd.Versions.Obsolete():
 			r.report.Findings = append(r.report.Findings, oldVersionFinding(crd, Warning, assessed))
@@ -57,7 +57,7 @@ func (r *run) reportStuckOnVersions(ctx context.Context, crd *target.Target, rej
 	case rejection.Version == crd.Versions.Storage:
 		assessed = conversion.Finding{Remarks: []string{"the deployer's upgrade is rejected", skippedReleaseRemedy(crd)}}
 	case slices.Contains(crd.Versions.Old, rejection.Version):
-		assessed = conversion.Assess(ctx, &r.risks, crd)
+		assessed = conversion.Assess(ctx, &r.risks, crd, false)
 		assessed.Remarks[0] = "the deployer's upgrade is rejected, since " + assessed.Remarks[0]
 	default:
 		return false
