@@ -100,6 +100,7 @@ func TestAKeyThatCannotBeWrittenLosesNothing(t *testing.T) {
 		}
 
 		s.Deploy(s.Injection("sources: [{"+strings.Replace(kind.Short, "map", "Map", 1)+": {name: key}}]", "targets: [{kind: "+kind.Name+", name: key}]"))
+		s.AwaitFailure(v1alpha1.SourceNotFoundReason)
 		s.Deploy(plain + withData(kind, "ca.crt", "# ours\n"+s.CA.PEM()))
 		s.AwaitFailure(invalid, "also a source")
 

@@ -93,6 +93,7 @@ func StartProxy(config *rest.Config) (*Proxy, error) {
 	}
 	reverse := httputil.NewSingleHostReverseProxy(upstream)
 	reverse.FlushInterval = -1
+	reverse.ModifyResponse = lagWatch
 	// As without a proxy, an API server that is down gives no answer.
 	reverse.ErrorHandler = func(http.ResponseWriter, *http.Request, error) { panic(http.ErrAbortHandler) }
 	reverse.ErrorLog = log.New(io.Discard, "", 0)
