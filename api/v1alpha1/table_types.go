@@ -128,9 +128,9 @@ type ServedSlots struct {
 	// Server is the Service, or the host and port of the URL, that the slots called.
 	Server string `json:"server"`
 
-	// Parted is true if the injection no longer serves the slots, but they still hold its bundle.
+	// Released is true if the injection no longer serves the slots, but they still hold its bundle.
 	// +optional
-	Parted bool `json:"parted,omitempty"`
+	Released bool `json:"parted,omitempty"`
 
 	// Bundle is a key of spec.bundles. It is set if the bundle cannot be read again from any source.
 	// +optional

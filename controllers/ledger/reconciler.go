@@ -104,7 +104,7 @@ func (r *Reconciler) decide(slot target.Slot, winner *state.Injection, served v1
 			Slot: slot.Name, InjectedBy: served.Injection, Installation: r.State.Installation.Name,
 			Server: server, Bundle: target.Digest(slot.Value()), State: target.Unguarded,
 		}
-		if served.Parted {
+		if served.Released {
 			d.Mark.State = target.Released
 		}
 	}

@@ -54,7 +54,7 @@ func TestALedgerEntryBecomesAMark(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			g := NewWithT(t)
 			r := &Reconciler{State: &state.State{Installation: state.Installation{Name: "here"}}}
-			entry := v1alpha1.ServedSlots{Injection: "team/main", Server: cmp.Or(test.server, "team/hook"), Parted: test.released}
+			entry := v1alpha1.ServedSlots{Injection: "team/main", Server: cmp.Or(test.server, "team/hook"), Released: test.released}
 			decision := r.decide(test.slot, test.winner, entry, test.kept)
 			g.Expect(decision.Mark).To(Equal(test.wantMark))
 			g.Expect(decision.Write.PEM()).To(Equal(test.wantWrite))

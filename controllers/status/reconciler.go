@@ -52,6 +52,8 @@ type Reconciler struct {
 
 // Reconcile reports on one injection.
 func (r *Reconciler) Reconcile(ctx context.Context, key state.Key) (reconcile.Result, error) {
+	// The wait comes before the snapshot, which would otherwise be out of date when it is reported.
+	r.Writes.GiveWay(ctx)
 	in := r.State.Get(key)
 	if in == nil {
 		r.tracked.Delete(key)
@@ -96,7 +98,6 @@ func (r *Reconciler) Reconcile(ctx context.Context, key state.Key) (reconcile.Re
 		r.State.Events.Take(key)
 		return queue.RequeueAt(r.Clock, r.reportOnTargets(ctx, s, sum), sum.reassess), nil
 	}
-	r.Writes.GiveWay(ctx)
 	return r.update(ctx, s, sum)
 }
 

@@ -161,7 +161,7 @@ func TestTheLimitHoldsForTheEncodedBundle(t *testing.T) {
 		der.Write(testcert.NewCA("ca").Raw)
 	}
 	_, _, err := merge(der.String())
-	NewWithT(t).Expect(err).To(MatchError(ContainSubstring("past 256 KiB")))
+	NewWithT(t).Expect(err).To(MatchError(ContainSubstring("the limit is 256 KiB")))
 }
 
 func TestACutAnywhereInABlockIsNoticed(t *testing.T) {

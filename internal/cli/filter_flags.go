@@ -34,13 +34,13 @@ func (f *filterFlags) parse(kinds target.Kinds) (filter diagnosis.Filter, err er
 }
 
 // parseKinds returns the kinds that --kind names, or all kinds if it names none.
-func parseKinds(table target.Kinds, names []string) (target.Kinds, error) {
+func parseKinds(known target.Kinds, names []string) (target.Kinds, error) {
 	if len(names) == 0 {
-		return table, nil
+		return known, nil
 	}
 	var kinds target.Kinds
 	for _, name := range names {
-		kind := table.Meant(name)
+		kind := known.Meant(name)
 		if kind == nil {
 			return nil, fmt.Errorf("--kind is %q; use crd, validating, mutating, apiservice, configmap, secret, or a kind that you add with --extra-kind", name)
 		}

@@ -4,14 +4,17 @@ import (
 	"context"
 	"io"
 	"net/http"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	utilnet "k8s.io/apimachinery/pkg/util/net"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/rest"
+	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/json"
 
@@ -79,11 +82,13 @@ func decode(result rest.Result, into *unstructured.Unstructured) error {
 
 func watchTargets(ctx context.Context, c rest.Interface, kind *target.Kind, options metav1.ListOptions) (watch.Interface, error) {
 	options.Watch = true
-	stream, err := requestFor(c.Get(), kind, &options).Stream(ctx)
-	// As in client-go, a broken connection only ends the watch, which the informer then resumes without a new list.
-	if utilnet.IsProbableEOF(err) || utilnet.IsTimeout(err) {
-		return watch.NewEmptyWatch(), nil
-	}
+	var stream io.ReadCloser
+	// An error makes the informer list all targets again, so a broken connection is retried, as client-go does.
+	broken := func(err error) bool { return utilnet.IsProbableEOF(err) || utilnet.IsTimeout(err) }
+	err := retry.OnError(wait.Backoff{Steps: 10, Duration: time.Second}, broken, func() (err error) {
+		stream, err = requestFor(c.Get(), kind, &options).Stream(ctx)
+		return err
+	})
 	if err != nil {
 		return nil, err
 	}

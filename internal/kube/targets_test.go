@@ -4,6 +4,7 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"sync/atomic"
 	"testing"
 
 	. "github.com/onsi/gomega"
@@ -50,8 +51,17 @@ func TestAWatchPassesOnEachKindOfEventUntilItIsCut(t *testing.T) {
 	g.Expect(apierrors.FromObject(events[2].Object)).To(Satisfy(apierrors.IsResourceExpired))
 }
 
-func TestARefusedWatchIsAnErrorAndABrokenConnectionIsNot(t *testing.T) {
-	g := NewWithT(t)
-	g.Expect(watchOf(t, func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusForbidden) })).Error().To(Satisfy(apierrors.IsForbidden))
-	g.Expect(watchOf(t, func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) })).To(BeEmpty())
+func TestARefusedWatchIsAnError(t *testing.T) {
+	NewWithT(t).Expect(watchOf(t, func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusForbidden) })).Error().To(Satisfy(apierrors.IsForbidden))
+}
+
+func TestAWatchIsRetriedAfterABrokenConnection(t *testing.T) {
+	var tried atomic.Bool
+	events, err := watchOf(t, func(w http.ResponseWriter, _ *http.Request) {
+		if !tried.Swap(true) {
+			panic(http.ErrAbortHandler)
+		}
+		_, _ = io.WriteString(w, `{"type": "ADDED", "object": {}}`)
+	})
+	NewWithT(t).Expect(events, err).To(HaveExactElements(HaveField("Type", watch.Added)))
 }

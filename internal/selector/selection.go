@@ -48,13 +48,13 @@ func (s Selector) Select(t *target.Target) Selection {
 		return s.selectKey(t)
 	}
 	// A wildcard or a label selector does not select the targets of other tenants.
-	foreign := len(t.Slots) > 0 && !slices.ContainsFunc(t.Slots, func(slot target.Slot) bool { return s.Tenant.MayWrite(t, slot) })
+	ofOtherTenant := len(t.Slots) > 0 && !slices.ContainsFunc(t.Slots, func(slot target.Slot) bool { return s.Tenant.MayWrite(t, slot) })
 	var entries []*entry
 	var selection Selection
 	for i := range s.entries {
 		e := &s.entries[i]
 		switch {
-		case foreign && !e.exact():
+		case ofOtherTenant && !e.exact():
 			if !selection.Withheld {
 				selection.Withheld = e.Service == "" && e.matches(t)
 			}

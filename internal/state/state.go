@@ -18,6 +18,7 @@ type State struct {
 
 	// The watches write these.
 
+	// Store also takes the reply to a write, as a watch event that has come early.
 	*Store
 	// Edits has each change to a CAInjection that leaves its spec as it is.
 	Edits Topic[Change[Key, *kube.CachedInjection]]

@@ -9,7 +9,7 @@ import (
 	"cagraft.dev/cagraft/api/v1alpha1"
 )
 
-// Kinds is a table of the kinds of target.
+// Kinds lists the kinds of target.
 type Kinds []*Kind
 
 // BuiltIn has those that every cluster serves.

@@ -47,7 +47,12 @@ func scale(ctx context.Context, r results, peer, ours subject) {
 	subjects := map[string]subject{"cainjector": peer, "cagraft": ours, guarded: ours.with("--guard")}
 	for _, cases := range scaleCases {
 		for _, c := range cases {
-			c.measure(ctx, r, subjects[c.injector])
+			injector := subjects[c.injector]
+			// Only a trusted namespace may fill the InjectionTable.
+			if c.ownCAs {
+				injector = injector.with("--trusted-namespaces=" + namespace)
+			}
+			c.measure(ctx, r, injector)
 			r.add(c.String(), "ratio", r[cell{c.String(), "time"}].median()/r[cell{cases[0].String(), "time"}].median())
 		}
 	}

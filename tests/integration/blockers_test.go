@@ -70,7 +70,7 @@ func TestARestoredCRDIsBlockedUntilFluxHasAppliedIt(t *testing.T) {
 	s.Expect(s.Cluster.Create(s.Ctx, s.Parse(manifest)[0], client.FieldOwner("velero"))).To(Succeed())
 	s.Expect(s.TryDeploy(fromFlux(s.CRD("conversion: {strategy: None}")))).To(MatchError(apierrors.IsInvalid, "invalid"))
 	s.Expect(findings(s, 1, "--fix")).To(ContainElement(And(
-		HaveField("State", check.Blocks), HaveField("Manager", "velero"), HaveField("Message", ContainSubstring("have it apply once")))))
+		HaveField("State", check.Blocks), HaveField("Manager", "velero"), HaveField("Message", ContainSubstring("so that Flux applies it once")))))
 
 	s.Deploy(kit.WithMetadata(manifest, "annotations: {applied: once}"))
 	s.Expect(findings(s, 0, "--fix")).To(ContainElement(And(HaveField("State", check.Fixed), HaveField("Manager", "velero"))))
@@ -96,7 +96,7 @@ func TestACAInjectionWithoutSources(t *testing.T) {
 	const claimsOnly = "targets: [{service: widget-webhook}]\nfieldOwnership: {takeOverFrom: [operator]}"
 	s.Deploy(s.Targets(), s.CAInjection("claims", claimsOnly))
 	controller := s.Run()
-	s.Await("claims", meta.ReadyCondition, meta.SucceededReason, "Injects nothing, since it has no spec.sources", "operator from 4 targets")
+	s.Await("claims", meta.ReadyCondition, meta.SucceededReason, "injects nothing, since it has no spec.sources", "operator from 4 targets")
 	s.Expect(controller.TargetWrites()).To(BeEmpty())
 
 	for _, kind := range target.BuiltIn {

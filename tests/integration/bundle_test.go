@@ -66,7 +66,7 @@ func TestTheLastGoodBundleOutlivesItsSource(t *testing.T) {
 		s.AwaitFailure(v1alpha1.InvalidBundleReason, "Secret ca", bad.cause, "last good bundle")
 	}
 	s.Deploy(s.Source(manyCAs(257 << 10)))
-	s.AwaitFailure(v1alpha1.InvalidBundleReason, "past 256 KiB", "last good bundle")
+	s.AwaitFailure(v1alpha1.InvalidBundleReason, "the limit is 256 KiB", "last good bundle")
 	s.Deploy(s.Injection("sources: [{secret: {name: ca, key: tls.crt}}]"))
 	s.AwaitFailure(v1alpha1.InvalidBundleReason, "no key tls.crt", "its keys: ca.crt")
 	s.Expect(controller.TargetWrites()).To(HaveLen(2), "only the first injection")

@@ -240,7 +240,7 @@ func TestARestoredWebhookConfigurationIsReported(t *testing.T) {
 	s.Kubectl(fromFlux(s.Target(target.Validating)), "create", "--field-manager=velero", "-f", "-")
 	s.Deploy(s.Source(s.CA.PEM()), s.Injection())
 	s.Run()
-	s.Await("main", v1alpha1.OwnershipReleasedCondition, v1alpha1.ClaimHeldReason, "since it was created or restored")
+	s.Await("main", v1alpha1.OwnershipReleasedCondition, v1alpha1.ClaimHeldReason, "since the target was created or restored")
 	s.Expect(s.Check().Code).To(Equal(1))
 
 	s.Deploy(fromFlux(s.Target(target.Validating)))

@@ -181,7 +181,7 @@ spec:
                         in the annotation cagraft.dev/injected-by.
                       type: string
                     parted:
-                      description: Parted is true if the injection no longer serves
+                      description: Released is true if the injection no longer serves
                         the slots, but they still hold its bundle.
                       type: boolean
                     server:

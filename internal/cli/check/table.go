@@ -35,8 +35,8 @@ func (n *numbered) add(text string) int {
 	return n.numbers[text]
 }
 
-// Table has a section for each deployer and field manager, and below them each remark once.
-func (r *Report) Table(p *output.Page) {
+// Write has a section for each deployer and field manager, and below them each remark once.
+func (r *Report) Write(p *output.Page) {
 	var headings, remarks numbered
 	rows, webhooks, commands := map[string][]row{}, map[row][]string{}, map[string]*numbered{}
 	numbersWidth := 0

@@ -75,8 +75,8 @@ type Verified struct {
 	Message string                 `json:"message"`
 }
 
-// Table shows slots that differ only in their names once.
-func (r *Report) Table(p *output.Page) {
+// Write shows slots that differ only in their names once.
+func (r *Report) Write(p *output.Page) {
 	if r.Controller != "" {
 		p.Paragraph("Warning: ", r.Controller+".")
 		p.Gap()

@@ -120,8 +120,8 @@ func (r *Report) add(d diagnosis.Diagnosis) {
 	r.Slots = append(r.Slots, s)
 }
 
-// Table prints nothing for an empty list, as kubectl does.
-func (r *Report) Table(p *output.Page) {
+// Write prints nothing for an empty list, as kubectl does.
+func (r *Report) Write(p *output.Page) {
 	if len(r.Slots) == 0 {
 		return
 	}

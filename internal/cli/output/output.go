@@ -13,7 +13,7 @@ var Formats = []string{"table", "json", "yaml"}
 
 // Report is plain data that can also be shown to a person.
 type Report interface {
-	Table(*Page)
+	Write(*Page)
 }
 
 // Print writes a report in one of the Formats. A table has lines of up to width characters.
@@ -31,7 +31,7 @@ func Print(w io.Writer, r Report, format string, width int) error {
 		return err
 	}
 	page := Page{width: max(width, minWidth)}
-	r.Table(&page)
+	r.Write(&page)
 	_, err := io.WriteString(w, page.text.String())
 	return err
 }
