@@ -64,6 +64,7 @@ func TestTheTableGivesWhatTheControllerWould(t *testing.T) {
 		controller.AwaitQuiet()
 		s.Expect(s.Values(target.Validating)).To(HaveEach(cmp.Or(test.later, test.want)), name)
 		s.Delete(append(injections, manifest)...)
+		controller.AwaitQuiet() // or the next CAInjection could adopt the CA of the deleted target
 	}
 }
 
