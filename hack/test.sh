@@ -11,6 +11,6 @@ code=0
 # Vetting is left to lint, since it analyses every dependency again for each set of flags.
 go test -vet=off -count=1 "$@" || code=$?
 if [ -s "$CAGRAFT_SKIPPED" ]; then
-  echo "SKIPPED: $(cut -d/ -f1 "$CAGRAFT_SKIPPED" | sort -u | grep -c .) tests that need a later Kubernetes: 1.36 for the guard, and 1.30 for least privilege."
+  echo "SKIPPED: $(cut -d/ -f1 "$CAGRAFT_SKIPPED" | sort -u | grep -c .) tests that need a later Kubernetes, such as 1.36 for the guard, or 1.30 for least privilege."
 fi
 exit $code

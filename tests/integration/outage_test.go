@@ -57,6 +57,7 @@ func TestAnEndpointThatDoesNotListen(t *testing.T) {
 	s.Expect(findings(s, 0)).To(ConsistOf(HaveField("Problem", check.Problem(v1alpha1.EndpointRefusesReason))))
 	s.Expect(explained(s, "validating/"+s.Name).Slots).To(ConsistOf(HaveField("NextStep", ContainSubstring("Fix the server"))))
 
+	suite.Need(t, "an endpoint's condition terminating", 22)
 	t.Log("one that is terminating is not called by every API server")
 	s.Delete(endpointSlice(s, 2, 1, true))
 	s.AwaitVerified(v1alpha1.ServersTrustedReason)

@@ -201,6 +201,7 @@ func TestAClaimStaysWhereACommitMayAlsoMoveTheStorageVersion(t *testing.T) {
 	s.Await("main", v1alpha1.OwnershipReleasedCondition, v1alpha1.ClaimHeldReason, "cagraft leaves that claim")
 	controller.Shutdown()
 
+	suite.Need(t, "conversion-check", 30)
 	s.UseConversionCheck()
 	s.Eventually(func() int { return s.Check("--fix").Code }).Should(BeZero())
 	s.Expect(s.TryDeploy(s.Release(false, "v1", "v2"))).To(MatchError(ContainSubstring(target.LossyDrop)))

@@ -79,7 +79,9 @@ type Proxy struct {
 	// applies outlives a Reset.
 	applies atomic.Int64
 	// writing counts the writes that the API server has yet to answer.
-	writing  atomic.Int64
+	writing atomic.Int64
+	// orphaned is set once the client has been killed.
+	orphaned atomic.Bool
 	mu       sync.Mutex
 	requests []Request
 	hook     Interceptor
@@ -120,6 +122,9 @@ func (p *Proxy) serve(w http.ResponseWriter, r *http.Request, upstream http.Hand
 	}
 	request := Request{r.Method, r.URL.Path, r.URL.Query(), r.Header.Get("Content-Type"), string(body)}
 	forward := func(w http.ResponseWriter) {
+		if p.orphaned.Load() {
+			return
+		}
 		r.Body = io.NopCloser(strings.NewReader(request.Body))
 		if request.IsWrite() {
 			p.writing.Add(1)

@@ -118,6 +118,13 @@ func (c *Controller) fetch(address, path string) string {
 	return body
 }
 
+// Kill ends the controller as a crash would. Requests that a hook still holds never
+// reach the API server, even if the proxy has yet to notice that their client is gone.
+func (c *Controller) Kill() {
+	c.Process.Kill()
+	c.orphaned.Store(true)
+}
+
 // Shutdown stops the controller, and expects a clean exit.
 func (c *Controller) Shutdown() {
 	c.s.T.Helper()
