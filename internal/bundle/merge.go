@@ -83,7 +83,7 @@ func CheckSize(inputs []Input) error {
 	for _, in := range inputs {
 		size += len(in.Data)
 		if size > MaxInput {
-			return fmt.Errorf("with %s, the sources take more than %d KiB in all; %s", in.Name, MaxInput>>10, sizeRemedy)
+			return fmt.Errorf("%s brings the sources to more than %d KiB in all; %s", in.Name, MaxInput>>10, sizeRemedy)
 		}
 	}
 	return nil

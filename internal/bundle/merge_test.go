@@ -138,7 +138,7 @@ func TestBadSourcesAreRefused(t *testing.T) {
 		"PEM, then base64":      {one.PEM() + b64(two.PEM()), "outside its PEM blocks"},
 		"a block without lines": {one.PEM() + strings.Join(lines[1:len(lines)-2], ""), "outside its PEM blocks"},
 		"cut DER":               {string(one.Raw[:200]), "no whole DER certificate"},
-		"too large":             {strings.Repeat(" ", MaxInput), "past 1024 KiB"},
+		"too large":             {strings.Repeat(" ", MaxInput), "more than 1024 KiB"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			g := NewWithT(t)

@@ -42,6 +42,6 @@ func TestReadingStopsAtTheFirstSourcePastTheLimit(t *testing.T) {
 	s.Deploy(s.Source(strings.Repeat("x", 600<<10)), s.Injection("sources: ["+strings.Repeat("{secret: {name: ca}}, ", 15)+"{secret: {name: last}}]"))
 	controller := s.Run()
 
-	s.AwaitFailure(v1alpha1.InvalidBundleReason, "with Secret ca (key ca.crt), the sources take more than 1024 KiB")
+	s.AwaitFailure(v1alpha1.InvalidBundleReason, "Secret ca (key ca.crt) brings the sources to more than 1024 KiB")
 	s.Expect(controller.Requests(func(r kit.Request) bool { return strings.Contains(r.Path, "/secrets/") })).To(HaveLen(2))
 }
